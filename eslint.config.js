@@ -1,0 +1,51 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import ts from 'typescript-eslint';
+
+/** The folders of `src`, lowest first. A folder imports only from the rows before its own. */
+const LAYERS = [
+  ['time'],
+  ['telemetry'],
+  ['contract'],
+  ['drift'],
+  ['breaker'],
+  ['warehouse'],
+  ['enforce'],
+  ['notify'],
+  ['checks'],
+  ['store'],
+  ['config'],
+  ['operations'],
+  ['fleet'],
+  ['api'],
+  ['console'],
+  ['cli'],
+];
+
+const layering = LAYERS.flatMap((row, index) =>
+  row.map((folder) => {
+    const barred = [...LAYERS.slice(index).flat(), 'demo'].filter((other) => other !== folder);
+    const pattern = { regex: `^(\\.\\./)+(${barred.join('|')})/`, message: `src/${folder} lies below that folder.` };
+    return { files: [`src/${folder}/**`], rules: { 'no-restricted-imports': ['error', { patterns: [pattern] }] } };
+  }),
+);
+
+export default defineConfig(
+  { ignores: ['dist', '.tools', '.tripline'] },
+  js.configs.recommended,
+  ts.configs.recommended,
+  { languageOptions: { globals: { process: 'readonly', console: 'readonly', URL: 'readonly' } } },
+  {
+    files: ['src/**/*.ts', 'demo/**/*.ts'],
+    extends: [ts.configs.strictTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      '@typescript-eslint/explicit-module-boundary-types': 'error',
+      '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],
+      '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
+      '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: true }],
+    },
+  },
+  { rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }] } },
+  layering,
+);

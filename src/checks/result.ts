@@ -1,0 +1,37 @@
+import type { Clause, Severity } from '../contract/model.ts';
+
+/** One thing that a contract promises. */
+export interface Check {
+  /** Unique in its contract, and stable when other rules are added or reordered. */
+  id: string;
+  kind: string;
+  clause: Clause;
+  /** Logical names. An SLA that names no table has neither. */
+  object?: string;
+  column?: string;
+  severity: Severity;
+  /** The promise in a few words: `never null`, `at most 2h old`. */
+  expected: string;
+  /** A cron schedule of its own. */
+  schedule?: string;
+  /** Why it can never run, whatever the data. */
+  skipped?: string;
+}
+
+export type Status = 'pass' | 'warn' | 'fail' | 'error' | 'learning' | 'skipped';
+
+export interface CheckResult extends Omit<Check, 'schedule' | 'skipped'> {
+  status: Status;
+  /** In `unit`; null when nothing was measured. */
+  value: number | null;
+  unit?: 'rows' | 'percent' | 'seconds';
+  /** What was found, in a sentence that stands alone: `3 of 1,204 rows are null`. */
+  message: string;
+  /** For a row-level check: the rows read, and those that break it. */
+  rows?: number;
+  failingRows?: number;
+  /** A few of the rows that break it, by column, with classified columns hidden. */
+  samples?: Record<string, string | null>[];
+  /** A query that shows the rows that break it. */
+  sql?: string;
+}

@@ -1,0 +1,226 @@
+import type { Problem } from './problem.ts';
+
+/** An ODCS contract, reduced to what can be executed. The loader has applied every default and spelling. */
+export interface Contract {
+  id: string;
+  version: string;
+  name?: string;
+  /** In lower case; `active` when the file gives none. */
+  status: string;
+  domain?: string;
+  tags: string[];
+  owners: string[];
+  endOfLife?: Date;
+  servers: Server[];
+  objects: DataObject[];
+  slas: Sla[];
+  settings: Settings;
+  file: string;
+  /** Departures from the standard that were read leniently. */
+  warnings: Problem[];
+}
+
+export interface Server {
+  name: string;
+  /** In lower case, and `postgres` for both of its spellings. */
+  type: string;
+  host?: string;
+  port?: string;
+  /** The database or catalog. */
+  database?: string;
+  schema?: string;
+  path?: string;
+  format?: string;
+  delimiter?: string;
+  encoding?: string;
+  line: number;
+}
+
+/** The contract-wide part of the `tripline` custom property. */
+export interface Settings {
+  /** Left out, the daemon's default applies. */
+  schedule?: string;
+  timezone: string;
+  mode: 'enforce' | 'observe';
+  tripAfter: number;
+  restoreAfter: number;
+  exempt: string[];
+  /** Later entries win. */
+  checks: CheckSetting[];
+}
+
+export interface CheckSetting {
+  /** A clause, a kind or a check's id. */
+  match: string;
+  severity?: Severity;
+  /** The percentage of rows, 0 to 100, that may break a row-level check. */
+  tolerance?: Decimal;
+  line: number;
+}
+
+export type Severity = 'error' | 'warning' | 'info';
+export type Clause = 'schema' | 'semantics' | 'sla';
+
+/** A number in plain decimal digits, kept as text so that nothing rounds it. */
+export type Decimal = string;
+
+/** A table, view or file. */
+export interface DataObject {
+  name: string;
+  physicalName: string;
+  properties: Property[];
+  rules: Rule[];
+  /** The relationships of the object and of its properties. */
+  foreignKeys: ForeignKey[];
+  /** A SQL condition that picks the rows which the contract speaks of. */
+  where?: string;
+  /** Whether an undeclared column is a breach. */
+  closed: boolean;
+  /** Columns that must not exist. */
+  forbidden: string[];
+  line: number;
+}
+
+export type LogicalType =
+  'string' | 'integer' | 'number' | 'boolean' | 'date' | 'timestamp' | 'time' | 'object' | 'array' | 'map' | 'vector';
+
+/** A column, or a part of one. */
+export interface Property {
+  name: string;
+  physicalName: string;
+  logicalType?: LogicalType;
+  physicalType?: string;
+  required: boolean;
+  unique: boolean;
+  /** The place in the object's primary key, from 1. */
+  primaryKey?: number;
+  classification?: string;
+  /** Whether its values, or those of a part of it, must stay out of samples and messages. */
+  classified: boolean;
+  options: TypeOptions;
+  /** The only values allowed. */
+  enum?: Scalar[];
+  rules: Rule[];
+  /** The fields of an `object`. */
+  properties: Property[];
+  /** The elements of an `array`. */
+  items?: Property;
+  map?: { key: Property; value: Property };
+  line: number;
+}
+
+/** A listed value, as its source text: `01234` stays so, and `true` is the text `true`. */
+export type Scalar = string | null;
+
+/** `logicalTypeOptions`. A bound is a `Decimal` for numbers, and ISO 8601 text for dates and times. */
+export interface TypeOptions {
+  minimum?: string;
+  maximum?: string;
+  exclusiveMinimum?: string;
+  exclusiveMaximum?: string;
+  multipleOf?: Decimal;
+  minLength?: number;
+  maxLength?: number;
+  /** A valid ECMA-262 expression, matched unanchored. */
+  pattern?: string;
+  format?: string;
+  /** Whether the timestamps carry a zone. */
+  timezone?: boolean;
+  /** The zone of timestamps that carry none. */
+  defaultTimezone?: string;
+  minItems?: number;
+  maxItems?: number;
+  uniqueItems?: boolean;
+  minProperties?: number;
+  maxProperties?: number;
+  required?: string[];
+  dimensions?: number;
+}
+
+export interface ForeignKey {
+  /** Logical names of properties of the object that holds the key. */
+  from: string[];
+  to: ForeignTarget;
+  line: number;
+}
+
+export type ForeignTarget =
+  /** An object of this contract and its properties, by logical name. */
+  | { type: 'local'; object: string; properties: string[] }
+  /** Properties of the contract in `file`, a path relative to this one; `references` are as written after the `#`. */
+  | { type: 'file'; file: string; references: string[] }
+  | { type: 'unresolved'; reason: string };
+
+export type Operator =
+  'mustBe' | 'mustNotBe' | 'mustBeGreaterThan' | 'mustBeGreaterOrEqualTo' | 'mustBeLessThan' | 'mustBeLessOrEqualTo';
+
+/** One demand on a measured value. `true` and `false` are read as 1 and 0. */
+export type Comparison =
+  | { operator: Operator; value: Decimal }
+  | { operator: 'mustBeBetween' | 'mustNotBeBetween'; low: Decimal; high: Decimal };
+
+interface RuleBase {
+  id?: string;
+  name?: string;
+  severity: Severity;
+  /** A cron schedule of the rule's own, in the contract's time zone. */
+  schedule?: string;
+  line: number;
+}
+
+export interface MetricRule extends RuleBase {
+  type: 'metric';
+  metric: 'nullValues' | 'missingValues' | 'invalidValues' | 'duplicateValues' | 'rowCount';
+  unit: 'rows' | 'percent';
+  /** At least one; all must hold. */
+  comparisons: Comparison[];
+  missingValues?: Scalar[];
+  validValues?: Scalar[];
+  pattern?: string;
+  /** For a rule on an object: the logical names of the properties that it measures together. */
+  properties?: string[];
+}
+
+export interface SqlRule extends RuleBase {
+  type: 'sql';
+  /** With its placeholders still in it. */
+  query: string;
+  comparisons: Comparison[];
+}
+
+/** A rule that cannot run: `skipped` when it is not Tripline's to run, `error` when a part of it is missing. */
+export interface InertRule extends RuleBase {
+  type: 'inert';
+  status: 'skipped' | 'error';
+  reason: string;
+}
+
+export type Rule = MetricRule | SqlRule | InertRule;
+
+interface SlaBase {
+  id?: string;
+  schedule?: string;
+  line: number;
+}
+
+/** An entry with several elements becomes one of these for each. */
+export interface FreshnessSla extends SlaBase {
+  type: 'freshness';
+  /** Logical names. */
+  object: string;
+  column: string;
+  /** In milliseconds. */
+  maxAge: number;
+}
+
+/** A promise that Tripline does not measure. It is reported as `skipped`. */
+export interface InertSla extends SlaBase {
+  type: 'inert';
+  /** The SLA's long name, such as `availability`. */
+  property: string;
+  object?: string;
+  column?: string;
+  reason: string;
+}
+
+export type Sla = FreshnessSla | InertSla;

@@ -1,0 +1,84 @@
+import type { Finding, TableName } from '../warehouse/warehouse.ts';
+
+/** What one contract wants kept from readers. */
+export interface Block {
+  contract: string;
+  /** A name may differ in case from the engine's, and the table may not exist. */
+  tables: TableName[];
+  /** The logins that run checks. An enforcer that cannot spare them all refuses to block. */
+  checkers: string[];
+  /** Users and groups that the contract spares, beside those in the enforcer's own settings. */
+  exempt: string[];
+  /** For engines that can tell a refused reader why. */
+  reason: string;
+}
+
+/**
+ * How far the engine matches the wanted access, as read back from it.
+ * `pending`: not yet. `partial`: a reader still gets through. `failed`: it could not be done.
+ */
+export type EnforcementStatus = 'enforced' | 'pending' | 'partial' | 'failed';
+
+export interface Report {
+  status: EnforcementStatus;
+  /** For a person: who is blocked, who still gets through and why, or the cause of a failure. */
+  detail: string;
+  /** The readers who were shut out, where the engine can name them. */
+  blocked?: string[];
+}
+
+/** A block that the engine holds. */
+export interface Hold {
+  contract: string;
+  tables: TableName[];
+  /** What will be given back on release, where access was taken away to block. */
+  grants?: HeldGrant[];
+}
+
+export interface HeldGrant {
+  table: string;
+  grantee: string;
+  /** Undefined for a grant on the whole table. */
+  column?: string;
+}
+
+/** What a block would do. */
+export interface Preview {
+  /** Who would lose access. */
+  blocked: string[];
+  /** Who would keep it on purpose. */
+  spared: Exception[];
+  /** Who could not be blocked. */
+  unblockable: Exception[];
+  /** Why the block would fail, if it would. */
+  refusal?: string;
+}
+
+export interface Exception {
+  who: string;
+  why: string;
+}
+
+/**
+ * Makes one policy engine match the wanted access. `block` and `release` are idempotent, write only on a difference,
+ * read back before they report, and touch nothing that Tripline did not create or record. Every method is
+ * time-limited, and rejects when the engine cannot be reached. The caller sends one request at a time.
+ */
+export interface Enforcer {
+  /**
+   * Makes `block.tables` exactly the tables that the contract holds, and repairs any tampering.
+   * Where several contracts hold a table, only those whom all of them exempt are spared.
+   */
+  block(block: Block): Promise<Report>;
+  /** Ends the contract's holds. A table opens once no contract holds it. */
+  release(contract: string): Promise<Report>;
+  /** The holds that the engine itself records, which outlive Tripline's store. */
+  held(): Promise<Hold[]>;
+  /** Changes nothing. */
+  preview(block: Block): Promise<Preview>;
+  /** Drops a grantee's held grants, so that release does not give them back. Returns those dropped. */
+  forget?(contract: string, grantee: string): Promise<HeldGrant[]>;
+  /** Tries the connection and the privileges. Never rejects. */
+  diagnose(): Promise<Finding[]>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,27 @@
+const HIDDEN = '[hidden]';
+
+/** Shorter values are left out of the list: replacing them would garble ordinary words, and give the value away. */
+const SHORTEST_SECRET = 6;
+
+const secrets = new Set<string>();
+
+/** From now on `redact` hides this value. */
+export function keepSecret(value: string): void {
+  if (value.length < SHORTEST_SECRET) return;
+  for (const spelling of [value, encodeURIComponent(value), JSON.stringify(value).slice(1, -1)]) secrets.add(spelling);
+}
+
+/** Hides the passwords in URLs, and every value given to `keepSecret`. */
+export function redact(text: string): string {
+  let safe = text
+    .replace(/(:\/\/[^\s/:"]*:)[^\s"]*@/g, `$1${HIDDEN}@`)
+    .replace(/([?&](?:ssl)?password=)[^\s&"]*/gi, `$1${HIDDEN}`);
+  for (const secret of secrets) safe = safe.replaceAll(secret, HIDDEN);
+  return safe;
+}
+
+/** What went wrong, in words that are safe to log, store and show. */
+export function describeError(error: unknown): string {
+  if (error instanceof AggregateError && error.message === '') return describeError(error.errors[0]);
+  return redact(error instanceof Error ? error.message : String(error));
+}

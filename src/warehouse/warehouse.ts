@@ -1,0 +1,116 @@
+import type { Dialect } from './dialect.ts';
+
+/** A table as a contract names it. The parts that it leaves out are the connection's defaults. */
+export interface TableRef {
+  schema?: string;
+  name: string;
+}
+
+/** A table as the engine knows it, and as enforcers are told of it. */
+export interface TableName {
+  database?: string;
+  schema?: string;
+  name: string;
+}
+
+export type TypeFamily =
+  | 'string'
+  | 'integer'
+  | 'decimal'
+  | 'float'
+  | 'boolean'
+  | 'date'
+  | 'timestamp'
+  | 'timestamptz'
+  | 'time'
+  | 'uuid'
+  | 'json'
+  | 'array'
+  | 'struct'
+  | 'map'
+  | 'binary'
+  | 'other';
+
+export interface ColumnType {
+  family: TypeFamily;
+  /** As the engine spells it, with its size: `character varying(20)`. */
+  name: string;
+  items?: ColumnType;
+  fields?: Column[];
+  key?: ColumnType;
+  value?: ColumnType;
+}
+
+export interface Column {
+  name: string;
+  type: ColumnType;
+}
+
+export interface Table {
+  name: TableName;
+  /** What goes after `FROM`, quoted. */
+  sql: string;
+  columns: Column[];
+  /**
+   * False for CSV and JSON, whose files declare no types. Their scalar columns have the family `string` and hold the
+   * text as it was written, so a declared type is checked value by value.
+   */
+  typed: boolean;
+}
+
+/** Values come as the engine's text, so that nothing is rounded or moved to another zone on the way. */
+export type Row = (string | null)[];
+
+/** A failure whose message holds no value from a table and no secret, so it may be shown and stored. */
+export class WarehouseError extends Error {
+  /** `query` spoils only the statement that was sent; after `connection`, further ones are pointless. */
+  readonly reason: 'query' | 'privilege' | 'timeout' | 'connection';
+
+  constructor(reason: WarehouseError['reason'], message: string) {
+    super(message);
+    this.reason = reason;
+  }
+}
+
+/** One run's read-only, time-limited use of a warehouse, in UTC. Methods reject with a `WarehouseError`. */
+export interface Session {
+  /** Finds a table by its exact name, else by the one name that differs only in case. Undefined if there is none. */
+  describe(table: TableRef): Promise<Table | undefined>;
+  /** Runs one SELECT that Tripline wrote. A failed one does not spoil the next. Calls may overlap. */
+  query(sql: string): Promise<Row[]>;
+  /**
+   * Runs one SELECT that holds SQL from a contract, with unqualified names looked up in `schema`.
+   * Whatever it does, it changes no data, ends at the time limit, and leaves nothing behind for a later statement.
+   */
+  queryUntrusted(sql: string, schema?: string): Promise<Row[]>;
+  close(): Promise<void>;
+}
+
+/** One line of `tripline doctor`. */
+export interface Finding {
+  level: 'ok' | 'warning' | 'error';
+  message: string;
+}
+
+export interface Warehouse {
+  readonly dialect: Dialect;
+  /** The role that runs the checks, which no block may shut out. Undefined where there are no roles. */
+  readonly login: string | undefined;
+  /** The most likely full name of a table, without asking the engine. */
+  qualify(table: TableRef): TableName;
+  /** Aborting `signal` cancels what is running. */
+  open(signal?: AbortSignal): Promise<Session>;
+  /** Tries the connection, and says whether the login can do more than read. Never rejects. */
+  diagnose(): Promise<Finding[]>;
+  close(): Promise<void>;
+}
+
+export interface WarehouseOptions {
+  /** The limit on each query, in milliseconds. */
+  timeout: number;
+}
+
+/** `schema.table`, for messages and for matching an enforcer's `scope`. */
+export function tableLabel({ schema, name }: TableName): string {
+  return schema === undefined ? name : `${schema}.${name}`;
+}
