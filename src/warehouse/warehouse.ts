@@ -4,6 +4,18 @@ import type { Dialect } from './dialect.ts';
 export interface TableRef {
   schema?: string;
   name: string;
+  /** What the contract declares. Files without types of their own are read by it. */
+  columns?: ColumnHint[];
+}
+
+export interface ColumnHint {
+  /** The physical name. */
+  name: string;
+  logicalType?: string;
+  /** The declared date pattern, in `strptime`'s notation. */
+  format?: string;
+  /** Whether messages must leave its values out. */
+  classified: boolean;
 }
 
 /** A table as the engine knows it, and as enforcers are told of it. */
@@ -44,6 +56,8 @@ export interface ColumnType {
 export interface Column {
   name: string;
   type: ColumnType;
+  /** Why its values have no one meaning, such as dates that may be day first or month first. Checks on them are errors. */
+  unreadable?: string;
 }
 
 export interface Table {
