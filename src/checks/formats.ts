@@ -1,0 +1,71 @@
+import { type DateFormat, javaDateFormat } from './formats/java-date.ts';
+import { STRING_FORMATS } from './formats/strings.ts';
+
+/** `date-time`, `dateTime` and `DATE_TIME` are one name. */
+function plain(name: string): string {
+  return name.toLowerCase().replace(/[\s_-]/g, '');
+}
+
+/**
+ * An ECMA-262 pattern that every engine can express, for a string's `format`: a name, or a Java date pattern.
+ * Empty for a format that constrains nothing, and undefined for an unknown one.
+ */
+export function stringFormat(name: string): string | undefined {
+  if (['password', 'binary'].includes(plain(name))) return '';
+  const pattern = STRING_FORMATS.get(plain(name));
+  if (pattern !== undefined) return `^${pattern}$`;
+  // A short word such as `md` or `hash` would also parse as date fields.
+  return isoFormat(name)?.pattern ?? (/yy|YY|HH/.test(name) ? javaDateFormat(name)?.pattern : undefined);
+}
+
+const NUMBER_ALIASES = new Map([
+  ['float', 'f32'],
+  ['double', 'f64'],
+  ['long', 'i64'],
+]);
+
+/**
+ * The largest floats are often printed rounded up, as 3.4028235e38. These are the last whole numbers that still round
+ * to them, not to infinity.
+ */
+const LARGEST_FLOATS = new Map([
+  ['f32', 2n ** 128n - 2n ** 103n - 1n],
+  ['f64', 2n ** 1024n - 2n ** 970n - 1n],
+]);
+
+/** The inclusive range of a number's `format`, in plain decimal digits. Undefined for an unknown one. */
+export function numberFormat(name: string): { minimum: string; maximum: string } | undefined {
+  const short = NUMBER_ALIASES.get(plain(name)) ?? plain(name).replace(/^(?:(i)nt|(u)int|(f)loat)/, '$1$2$3');
+  const largest = LARGEST_FLOATS.get(short);
+  if (largest !== undefined) return { minimum: String(-largest), maximum: String(largest) };
+
+  if (!/^[iu](?:8|16|32|64|128)$/.test(short)) return undefined;
+  const count = 2n ** BigInt(short.slice(1));
+  const minimum = short.startsWith('i') ? -count / 2n : 0n;
+  return { minimum: String(minimum), maximum: String(minimum + count - 1n) };
+}
+
+/** How text in a date's `format` looks and is read: a Java pattern, or a name such as `date-time`. */
+export function dateFormat(format: string): DateFormat | undefined {
+  return isoFormat(format) ?? javaDateFormat(format);
+}
+
+/** RFC 3339, and what ISO 8601 and SQL engines also write: no offset, a short one, a space for the `T`. */
+const TIME = '(?:[01]\\d|2[0-3]):[0-5]\\d:(?:[0-5]\\d|60)(?:\\.\\d+)?(?:[Zz]|[+-](?:[01]\\d|2[0-3])(?::?[0-5]\\d)?)?';
+
+function isoFormat(name: string): DateFormat | undefined {
+  const date = javaDateFormat('yyyy-MM-dd');
+  const day = date?.pattern.slice(1, -1) ?? '';
+  switch (plain(name)) {
+    case 'date':
+      return date;
+    case 'time':
+      return { pattern: `^${TIME}$` };
+    case 'datetime':
+    case 'timestamp':
+    case 'rfc3339':
+      return { pattern: `^${day}[Tt ]${TIME}$` };
+    default:
+      return undefined;
+  }
+}

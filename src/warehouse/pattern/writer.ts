@@ -1,0 +1,199 @@
+import { type AST, visitRegExpAST } from '@eslint-community/regexpp';
+import { WarehouseError } from '../warehouse.ts';
+import {
+  ASTRAL,
+  type CharacterNode,
+  type CharacterSet,
+  charactersOf,
+  complement,
+  contains,
+  subtract,
+  SURROGATES,
+  union,
+  WORD,
+} from './characters.ts';
+import { type Flavour, spellSet } from './flavours.ts';
+import { repeat } from './repeat.ts';
+
+const MAX_DEPTH = 100;
+const MAX_OUTPUT = 1_000_000;
+
+interface Piece {
+  text: string;
+  /** How many characters and classes it holds once its repetitions are written out. */
+  size: number;
+  /** The largest product of nested bounds in it. */
+  bound: number;
+}
+
+/** Writes one parsed pattern in an engine's flavour. Only whether it matches is kept, so laziness and names go. */
+export class PatternWriter {
+  readonly #flavour: Flavour;
+  readonly #unicode: boolean;
+  readonly #pattern: AST.Pattern;
+  /** The groups that a backreference needs, in order. Capturing any other would only slow the engine. */
+  readonly #captured: AST.CapturingGroup[] = [];
+  #hasNonBoundary = false;
+
+  constructor(pattern: AST.Pattern, unicode: boolean, flavour: Flavour) {
+    this.#pattern = pattern;
+    this.#unicode = unicode;
+    this.#flavour = flavour;
+    visitRegExpAST(pattern, {
+      onCapturingGroupEnter: (group) => {
+        if (group.references.length > 0) this.#captured.push(group);
+      },
+    });
+  }
+
+  write(): string {
+    const { text } = this.#alternatives(this.#pattern.alternatives, 0);
+    return this.#hasNonBoundary && this.#flavour.searchesBytes ? `^${this.#flavour.any}*(?:${text})` : text;
+  }
+
+  #alternatives(alternatives: AST.Alternative[], depth: number): Piece {
+    if (depth > MAX_DEPTH) throw this.#refusal(`groups nested more than ${MAX_DEPTH} deep`);
+    const sequences = alternatives.map(({ elements }) => {
+      const pieces = this.#joinSurrogates(elements).map((element) => this.#element(element, depth));
+      return this.#join(pieces, '');
+    });
+    return this.#join(sequences, '|');
+  }
+
+  #join(pieces: Piece[], separator: string): Piece {
+    const size = pieces.reduce((sum, piece) => sum + piece.size, 0);
+    const length = pieces.reduce((sum, piece) => sum + piece.text.length, 0);
+    if (size > this.#flavour.maxSize || length > MAX_OUTPUT) throw this.#refusal('so many characters and repetitions');
+    const bound = Math.max(1, ...pieces.map((piece) => piece.bound));
+    return { text: pieces.map((piece) => piece.text).join(separator), size, bound };
+  }
+
+  #element(node: AST.Element, depth: number): Piece {
+    switch (node.type) {
+      case 'Group':
+      case 'CapturingGroup': {
+        const inner = this.#alternatives(node.alternatives, depth + 1);
+        const captures = node.type === 'CapturingGroup' && node.references.length > 0;
+        return { ...inner, text: `(${captures ? '' : '?:'}${inner.text})` };
+      }
+      case 'Quantifier':
+        return this.#quantifier(node, depth);
+      case 'Assertion':
+        return this.#assertion(node, depth);
+      case 'Backreference':
+        return single(this.#backreference(node));
+      case 'ExpressionCharacterClass':
+        throw this.#refusal(`the class ${node.raw}`);
+      default:
+        return single(spellSet(this.#characters(node), this.#flavour));
+    }
+  }
+
+  #quantifier(node: AST.Quantifier, depth: number): Piece {
+    const { maxBound, boundsMultiply, maxSize } = this.#flavour;
+    const inner = this.#element(node.element, depth);
+    const atom = node.element.type === 'Assertion' ? `(?:${inner.text})` : inner.text;
+    const count = Math.max(1, node.max === Infinity ? node.min : node.max);
+    const size = Math.max(1, inner.size) * count;
+    const limit = boundsMultiply ? Math.floor(maxBound / inner.bound) : maxBound;
+    const copies = count / limit;
+    if (size > maxSize || copies * atom.length > MAX_OUTPUT) {
+      throw this.#refusal(`a repetition as long as ${node.raw}`, 'Use minLength and maxLength for the length.');
+    }
+    if (copies > 1 && this.#captured.some((group) => group.start >= node.start && group.end <= node.end)) {
+      throw this.#refusal(`a backreference inside a repetition as long as ${node.raw}`);
+    }
+    return { text: repeat(atom, node.min, node.max, limit), size, bound: inner.bound * Math.min(count, limit) };
+  }
+
+  #assertion(node: AST.Assertion, depth: number): Piece {
+    switch (node.kind) {
+      case 'start':
+        return single('^');
+      case 'end':
+        return single('$');
+      case 'word':
+        this.#hasNonBoundary ||= node.negate;
+        return single(this.#flavour.asciiBoundaries ? node.raw : this.#boundary(node));
+      default: {
+        if (!this.#flavour.lookaround) throw this.#refusal(`the ${node.kind} ${node.raw}`);
+        const inner = this.#alternatives(node.alternatives, depth + 1);
+        return { ...inner, text: `(?${node.kind === 'lookbehind' ? '<' : ''}${node.negate ? '!' : '='}${inner.text})` };
+      }
+    }
+  }
+
+  /** Where the pattern itself settles one side, as in `\bcat\b`, one look at the other side is enough. */
+  #boundary(node: AST.WordBoundaryAssertion): string {
+    const word = spellSet(WORD, this.#flavour);
+    const look = (direction: '<' | '', otherIsWord: boolean): string =>
+      `(?${direction}${otherIsWord === node.negate ? '=' : '!'}${word})`;
+    const siblings = node.parent.type === 'Alternative' ? node.parent.elements : [];
+    const index = siblings.indexOf(node);
+    const [before, after] = [isWord(siblings[index - 1]), isWord(siblings[index + 1])];
+    if (before !== undefined) return look('', before);
+    if (after !== undefined) return look('<', after);
+    return `(?:(?<=${word})${look('', true)}|(?<!${word})${look('', false)})`;
+  }
+
+  /**
+   * JavaScript lets a reference to an unset group match nothing, where engines fail it, and PostgreSQL does not retry
+   * the inside of a group that it has left. So the group must stand earlier in a sequence that holds the reference.
+   */
+  #backreference(node: AST.Backreference): string {
+    if (!this.#flavour.backreferences) throw this.#refusal(`the backreference ${node.raw}`);
+    const group = node.resolved as AST.CapturingGroup;
+    let follows = false;
+    for (let outer: AST.Node | null = node.parent; outer; outer = outer.parent) {
+      if (outer.type === 'Assertion') throw this.#refusal(`the backreference ${node.raw} inside a ${outer.kind}`);
+      follows ||= outer === group.parent && outer.type === 'Alternative' && group.end <= node.start;
+    }
+    if (!follows) {
+      throw this.#refusal(`the backreference ${node.raw} to a group that is optional, repeated, nested or later`);
+    }
+    return `(?:\\${this.#captured.indexOf(group) + 1})`;
+  }
+
+  /** Outside Unicode mode a pattern names UTF-16 halves, while engines hold whole characters. */
+  #characters(node: CharacterNode): CharacterSet {
+    const set = charactersOf(node);
+    if (this.#unicode || (node.type === 'Character' && node.value > 0xffff)) return set;
+    if (contains(set, SURROGATES)) return union([set, ASTRAL]);
+    if (contains(complement(set), SURROGATES)) return subtract(set, ASTRAL);
+    throw this.#refusal(`half of a surrogate pair, in ${node.parent.raw}`);
+  }
+
+  #joinSurrogates(elements: AST.Element[]): AST.Element[] {
+    if (this.#unicode) return elements;
+    const joined: AST.Element[] = [];
+    for (const element of elements) {
+      const previous = joined.at(-1);
+      if (previous?.type === 'Character' && element.type === 'Character') {
+        const value = String.fromCodePoint(previous.value, element.value).codePointAt(0) ?? 0;
+        if (value !== previous.value) {
+          joined[joined.length - 1] = { ...previous, value };
+          continue;
+        }
+      }
+      joined.push(element);
+    }
+    return joined;
+  }
+
+  #refusal(construct: string, remedy = 'Rewrite the pattern, or use a SQL rule.'): WarehouseError {
+    return new WarehouseError('query', `${this.#flavour.engine} cannot match a pattern with ${construct}. ${remedy}`);
+  }
+}
+
+function single(text: string): Piece {
+  return { text, size: 1, bound: 1 };
+}
+
+/** Whether an element starts and ends with a word character. Undefined unless that is certain either way. */
+function isWord(node: AST.Element | undefined): boolean | undefined {
+  if (node?.type === 'Quantifier') return node.min > 0 ? isWord(node.element) : undefined;
+  if (node?.type !== 'Character' && node?.type !== 'CharacterClass' && node?.type !== 'CharacterSet') return undefined;
+  const set = charactersOf(node);
+  if (contains(WORD, set)) return true;
+  return contains(complement(WORD), set) ? false : undefined;
+}
