@@ -1,0 +1,42 @@
+import { subjectKey, unconfirmed, unsettled } from './state.ts';
+import type { Breaker } from './state.ts';
+
+/**
+ * The access that should hold.
+ * - `open`: nothing to block, or a person has excused it.
+ * - `observed`: open, but only because the contract does not enforce.
+ * - `gated`: blocked for those who ask `gate`; the enforcers are not told.
+ * - `automatic`, `manual`: blocked by the incident, or by a person.
+ */
+export type Want = 'open' | 'observed' | 'gated' | 'automatic' | 'manual';
+
+export function wantOf(breaker: Breaker): Want {
+  if (breaker.override?.access === 'block') return 'manual';
+  if (!breaker.incident || isExcused(breaker)) return 'open';
+  return ({ none: 'observed', gate: 'gated', enforcers: 'automatic' } as const)[breaker.incident.reach];
+}
+
+export const BLOCKING_WANTS: readonly Want[] = ['gated', 'automatic', 'manual'];
+
+export type Access = 'allowed' | 'blocked';
+
+export function accessOf(want: Want): Access {
+  return BLOCKING_WANTS.includes(want) ? 'blocked' : 'allowed';
+}
+
+function isExcused(breaker: Breaker): boolean {
+  const covers = breaker.override?.covers ?? breaker.incident?.released?.covers;
+  if (!covers) return false;
+  const covered = new Set(covers.map(subjectKey));
+  return unsettled(breaker).every((failure) => covered.has(subjectKey(failure)));
+}
+
+/** Why a healthy breaker cannot vouch for its data, if it cannot. */
+export function doubtOf(breaker: Breaker): string | undefined {
+  if (breaker.incident) return undefined;
+  if (!breaker.policy.runnable) return 'it has no checks to run';
+  if (breaker.blind) return 'some of its checks cannot run';
+  if (unconfirmed(breaker).length > 0) return 'a check has just failed, and a re-run is confirming that';
+  const judged = breaker.sightings.some(({ status }) => status === 'pass' || status === 'warn' || status === 'fail');
+  return judged ? undefined : 'it has not been checked yet';
+}

@@ -1,0 +1,77 @@
+import type { Observation, RunEvent, Transition } from './events.ts';
+import { ADOPTED, phaseOf, subjectKey, subjectOf } from './state.ts';
+import type { Breaker, Incident, Status } from './state.ts';
+
+const clears = (status: Status): boolean => status === 'pass' || status === 'warn';
+
+/** Counts a run's results into a draft of the breaker. */
+export function observe(draft: Breaker, event: RunEvent, now: number): Transition[] {
+  const news = sight(draft, event);
+  if (!draft.incident) return suspect(draft, news, now);
+
+  const complete = event.full && news.length === event.observations.length;
+  return pursue(draft, draft.incident, news, complete, now);
+}
+
+/** Notes each check's latest result, and returns the observations that no later run has overtaken. */
+function sight(draft: Breaker, { run, observations }: RunEvent): Observation[] {
+  const sightings = new Map(draft.sightings.map((sighting) => [sighting.check, sighting]));
+  const news = observations.filter(({ check }) => run > (sightings.get(check)?.run ?? -Infinity));
+  for (const { check, status } of news) {
+    // Of a check's several windows, one that errors makes the check blind.
+    const seen = sightings.get(check);
+    if (seen?.run !== run || seen.status !== 'error') sightings.set(check, { check, status, run });
+  }
+  draft.sightings = [...sightings.values()];
+  return news;
+}
+
+function suspect(draft: Breaker, news: Observation[], now: number): Transition[] {
+  const suspects = new Map(draft.suspects.map((each) => [subjectKey(each), each]));
+  for (const observation of news) {
+    const key = subjectKey(observation);
+    if (clears(observation.status)) suspects.delete(key);
+    if (observation.status !== 'fail') continue;
+    const failures = (suspects.get(key)?.failures ?? 0) + 1;
+    suspects.set(key, { ...subjectOf(observation), failures, lastFailedAt: now });
+  }
+  draft.suspects = [...suspects.values()];
+  // The failure after the `tripAfter`th is the confirming re-run.
+  if (!draft.suspects.some(({ failures }) => failures > draft.policy.tripAfter)) return [];
+
+  // Whatever else is failing belongs to the incident, so that an override covers all that its author could see.
+  const subjects = draft.suspects.map(subjectOf);
+  const failures = subjects.map((subject) => ({ ...subject, clear: 0 }));
+  draft.incident = { movedAt: now, failures, reach: draft.policy.reach, unverified: false };
+  draft.suspects = [];
+  return [{ type: 'tripped', subjects }];
+}
+
+function pursue(draft: Breaker, incident: Incident, news: Observation[], complete: boolean, now: number): Transition[] {
+  const before = phaseOf(draft);
+  const failures = new Map(incident.failures.map((failure) => [subjectKey(failure), failure]));
+  const failing = news.filter(({ status }) => status === 'fail').map(subjectOf);
+  const added = failing.filter((subject) => !failures.has(subjectKey(subject)));
+
+  const flawless = complete && news.every(({ status }) => status !== 'error');
+  const adoption = flawless ? [{ check: ADOPTED }] : [];
+  for (const subject of [...news.filter(({ status }) => clears(status)), ...adoption]) {
+    const failure = failures.get(subjectKey(subject));
+    if (failure) failure.clear = Math.min(failure.clear + 1, draft.policy.restoreAfter);
+  }
+  for (const subject of failing) failures.set(subjectKey(subject), { ...subject, clear: 0 });
+
+  if (flawless && incident.unverified) {
+    // What the new version no longer judges can never be cleared by a result.
+    const judged = new Set([...news.filter(({ status }) => status !== 'skipped'), ...adoption].map(subjectKey));
+    for (const [key, failure] of failures) if (!judged.has(key)) failure.clear = draft.policy.restoreAfter;
+    incident.unverified = false;
+  }
+  incident.failures = [...failures.values()];
+  if (failing.length > 0) incident.reach = draft.policy.reach;
+
+  const after = phaseOf(draft);
+  if (after === before) return added.length > 0 ? [{ type: 'spread', subjects: added }] : [];
+  incident.movedAt = now;
+  return [after === 'tripped' ? { type: 'relapsed', subjects: failing } : { type: 'recovering' }];
+}

@@ -1,0 +1,106 @@
+/** A breaker is stored as JSON, so a change to these types needs a migration. Times are epoch milliseconds. */
+export interface Breaker {
+  policy: Policy;
+  /** The latest result of each check. */
+  sightings: Sighting[];
+  /** What is failing, but has not opened an incident yet. */
+  suspects: Suspect[];
+  incident?: Incident;
+  override?: Override;
+  blind?: { since: number; reported: boolean };
+}
+
+/** How far a block goes: nowhere (the contract only observes), to `gate` alone, or to the enforcers as well. */
+export type Reach = 'none' | 'gate' | 'enforcers';
+
+export interface Policy {
+  tripAfter: number;
+  restoreAfter: number;
+  reach: Reach;
+  /** From then on the reach is `none`. */
+  endOfLife?: number;
+  /** How long checks may error before that is reported. */
+  blindAfter: number;
+  /** False once the contract is retired, its file is gone, or it has no check that can run. */
+  runnable: boolean;
+}
+
+export type Status = 'pass' | 'warn' | 'fail' | 'error' | 'learning' | 'skipped';
+
+export interface Sighting {
+  check: string;
+  status: Status;
+  /** Runs are numbered in the order in which they start. */
+  run: number;
+}
+
+/** What can fail: a check, or one time window of a check. */
+export interface Subject {
+  check: string;
+  /** The window's start. */
+  window?: number;
+}
+
+export interface Suspect extends Subject {
+  /** In a row. */
+  failures: number;
+  lastFailedAt: number;
+}
+
+export interface Failure extends Subject {
+  /** Clear results since it last failed. */
+  clear: number;
+}
+
+export interface Incident {
+  /** When it last tripped, began to recover or was edited. Re-runs back off from here. */
+  movedAt: number;
+  /** Everything that has failed in it. */
+  failures: Failure[];
+  /** A failing run raises this to the policy's reach; nothing else does. */
+  reach: Reach;
+  /** The contract has changed, and no full, error-free run has judged the new version. */
+  unverified: boolean;
+  released?: { actor: string; covers: Subject[] };
+}
+
+export interface Override {
+  access: 'allow' | 'block';
+  actor: string;
+  reason: string;
+  expiresAt: number;
+  /** The failures that an `allow` excuses. */
+  covers: Subject[];
+}
+
+/** Stands for the unknown cause of an adopted block. Only a full, error-free run clears it. */
+export const ADOPTED = '(adopted block)';
+
+export type Phase = 'healthy' | 'tripped' | 'recovering';
+
+export function newBreaker(policy: Policy): Breaker {
+  return { policy, sightings: [], suspects: [] };
+}
+
+export function phaseOf({ incident }: Breaker): Phase {
+  if (!incident) return 'healthy';
+  return incident.failures.some((failure) => failure.clear === 0) ? 'tripped' : 'recovering';
+}
+
+export function subjectKey({ check, window }: Subject): string {
+  return `${window ?? ''}@${check}`;
+}
+
+export function subjectOf({ check, window }: Subject): Subject {
+  return window === undefined ? { check } : { check, window };
+}
+
+/** The failures that still keep the incident open. */
+export function unsettled({ incident, policy }: Breaker): Failure[] {
+  return incident?.failures.filter((failure) => failure.clear < policy.restoreAfter) ?? [];
+}
+
+/** The suspects that trip the breaker if they fail once more. */
+export function unconfirmed({ suspects, policy }: Breaker): Suspect[] {
+  return suspects.filter((suspect) => suspect.failures >= policy.tripAfter);
+}
