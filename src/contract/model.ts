@@ -33,6 +33,8 @@ export interface Server {
   format?: string;
   delimiter?: string;
   encoding?: string;
+  /** The fields that still hold a `${VARIABLE}`, since it has no value. They must not be used. */
+  unresolved?: string[];
   line: number;
 }
 
@@ -66,6 +68,8 @@ export type Decimal = string;
 
 /** A table, view or file. */
 export interface DataObject {
+  /** What a relationship may call it. */
+  id?: string;
   name: string;
   physicalName: string;
   properties: Property[];
@@ -86,6 +90,8 @@ export type LogicalType =
 
 /** A column, or a part of one. */
 export interface Property {
+  /** What a relationship may call it. */
+  id?: string;
   name: string;
   physicalName: string;
   logicalType?: LogicalType;

@@ -1,0 +1,55 @@
+import { DateTime } from 'luxon';
+import type { Value } from './value.ts';
+
+const CLOCK = String.raw`(\d{1,2}):(\d\d)(?::(\d\d)([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[+-]\d\d(?::?\d\d)?)?`;
+const TIME = new RegExp(`^${CLOCK}$`, 'i');
+const DATE_AND_TIME = /^(.+?)(?:T|,? )(\d{1,2}:.*)$/i;
+const DATE_FORMATS = [
+  'yyyy M d',
+  'yyyyMMdd',
+  'd M yyyy',
+  'M d yyyy',
+  'd MMM yyyy',
+  'd MMMM yyyy',
+  'MMM d yyyy',
+  'MMMM d yyyy',
+];
+const ENGLISH_UTC = { locale: 'en-US', zone: 'UTC' };
+const LONGEST = 64;
+
+/** A time of day in ISO 8601. It is rewritten as text, since a `Date` would drop its microseconds. */
+export function isoTime(text: string): string | undefined {
+  const match = TIME.exec(text);
+  if (!match) return undefined;
+  const [, hours, minutes = '', seconds = '00', fraction = '', half, zone = ''] = match;
+  const hour = half ? (Number(hours) % 12) + (half.toLowerCase() === 'pm' ? 12 : 0) : Number(hours);
+  const offset = /^[a-z]/i.test(zone) ? 'Z' : zone && `${zone.slice(0, 3)}:${zone.length > 3 ? zone.slice(-2) : '00'}`;
+  const iso = `${String(hour).padStart(2, '0')}:${minutes}:${seconds}${fraction.replace(',', '.')}${offset}`;
+  return DateTime.fromISO(`2000-01-01T${iso}`, ENGLISH_UTC).isValid ? iso : undefined;
+}
+
+/** Every date or timestamp that the text could mean, in ISO 8601. A declared `format` settles day against month. */
+export function isoDates(text: string, format = ''): string[] {
+  if (text.length > LONGEST) return [];
+  const [, day = text, clock] = DATE_AND_TIME.exec(text) ?? [];
+  const time = clock === undefined ? '' : isoTime(clock);
+  if (time === undefined) return [];
+
+  const ruledOut = /^d+\W+M/.test(format) ? 'M d yyyy' : /^M+\W+d/.test(format) ? 'd M yyyy' : undefined;
+  const words = day.replace(/[\s,./-]+/g, ' ');
+  const dates = DATE_FORMATS.filter((each) => each !== ruledOut).flatMap(
+    (each) => DateTime.fromFormat(words, each, ENGLISH_UTC).toISODate() ?? [],
+  );
+  return [...new Set(dates)].map((date) => (time ? `${date}T${time}` : date));
+}
+
+export function readDate(value: Value, format?: string): string | undefined {
+  const nonEmpty = (text: string): string[] | undefined => {
+    const dates = isoDates(text, format);
+    return dates.length > 0 ? dates : undefined;
+  };
+  const [date, other] = value.parsed(nonEmpty, 'a date', 'Write it as 2026-01-31 or 2026-01-31T09:00:00Z.') ?? [];
+  if (other === undefined) return date;
+  value.refuse(`The date ${value.shown} is ambiguous.`, `Write ${date ?? ''} or ${other}.`);
+  return undefined;
+}

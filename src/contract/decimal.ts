@@ -1,0 +1,18 @@
+import Big from 'big.js';
+import type { Decimal } from './model.ts';
+
+const LONGEST = 400;
+
+/** Reads a number as YAML or JSON may write it, without rounding. A comma is ambiguous, so it is no number. */
+export function parseDecimal(text: string): Decimal | undefined {
+  if (text.length > LONGEST) return undefined;
+  const spelt = text.replace(/(?<=\d)_(?=\d)/g, '').replace(/^\+/, '');
+  if (/^0(x[\da-f]+|o[0-7]+)$/i.test(spelt)) return BigInt(spelt).toString();
+  if (!/^-?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(spelt)) return undefined;
+  const number = new Big(spelt);
+  return Math.abs(number.e) > LONGEST ? undefined : number.toFixed();
+}
+
+export function compareDecimals(a: Decimal, b: Decimal): number {
+  return new Big(a).cmp(b);
+}

@@ -1,0 +1,197 @@
+import { Composer, isAlias, isMap, isScalar, Lexer, LineCounter, Parser } from 'yaml';
+import type { CST, ParsedNode, YAMLError, YAMLMap } from 'yaml';
+import { InputError } from './problem.ts';
+import { quote } from './spelling.ts';
+
+export const MAX_BYTES = 4 * 1024 * 1024;
+const MAX_DEPTH = 100;
+/** Counted with every alias expanded, which is how a reader meets them. */
+const MAX_EXPANDED_CHARACTERS = 4 * MAX_BYTES;
+const MAX_VALUES = 500_000;
+
+/** A value with its line. Aliases and merge keys are already resolved. */
+export type Tree =
+  | { kind: 'scalar'; line: number; value: unknown; /** As written, less its quotes. */ text: string }
+  | { kind: 'list'; line: number; items: Tree[] }
+  | { kind: 'map'; line: number; entries: Map<string, Entry> };
+
+export interface Entry {
+  /** The line of the key. */
+  line: number;
+  tree: Tree;
+}
+
+export function tooLarge(file: string): InputError {
+  const message = `The file is larger than the limit of ${MAX_BYTES / 1024 / 1024} MiB.`;
+  return new InputError([{ file, message, remedy: 'Check that it is the right file, or split it.' }]);
+}
+
+/** Reads YAML or JSON into plain values. `lineOf` gives the line of a path, or of its nearest ancestor that exists. */
+export function parseYaml(text: string, file: string): { value: unknown; lineOf: (path: PropertyKey[]) => number } {
+  const root = parseTree(text, file);
+  return { value: plain(root), lineOf: (path) => lineOf({ line: root.line, tree: root }, path) };
+}
+
+function plain(tree: Tree): unknown {
+  if (tree.kind === 'scalar') return tree.value;
+  if (tree.kind === 'list') return tree.items.map(plain);
+  return Object.fromEntries([...tree.entries].map(([key, entry]) => [key, plain(entry.tree)]));
+}
+
+function lineOf({ line, tree }: Entry, [step, ...rest]: PropertyKey[]): number {
+  if (step === undefined || tree.kind === 'scalar') return line;
+  const item = tree.kind === 'list' ? tree.items[Number(String(step))] : undefined;
+  const next = tree.kind === 'map' ? tree.entries.get(String(step)) : item && { line: item.line, tree: item };
+  return next ? lineOf(next, rest) : line;
+}
+
+/** Reads YAML 1.2, of which JSON is a part. */
+export function parseTree(text: string, file: string): Tree {
+  if (Buffer.byteLength(text) > MAX_BYTES) throw tooLarge(file);
+  return new TreeBuilder(text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n'), file).parse();
+}
+
+const TOO_DEEP = [`Values are nested more than ${MAX_DEPTH} levels deep.`, 'Flatten the structure.'] as const;
+const QUOTE_IT = "Put the whole value in single quotes, as in '*/5 * * * *'.";
+
+interface Anchored {
+  tree: Tree;
+  values: number;
+  characters: number;
+  height: number;
+}
+
+class TreeBuilder {
+  readonly #text: string;
+  readonly #file: string;
+  readonly #lines = new LineCounter();
+  readonly #anchors = new Map<string, Anchored>();
+  #values = 0;
+  #characters = 0;
+  #deepest = 0;
+
+  constructor(text: string, file: string) {
+    this.#text = text;
+    this.#file = file;
+  }
+
+  parse(): Tree {
+    // The library's own search for repeated keys takes quadratic time, so `#map` does it.
+    const composer = new Composer({ schema: 'core', merge: false, uniqueKeys: false, resolveKnownTags: false });
+    let root: Tree | undefined;
+    for (const document of composer.compose(this.#tokens(), true, this.#text.length)) {
+      const fault = document.errors[0] ?? document.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
+      if (fault) throw this.#syntaxError(fault);
+      const tree = this.#build(document.contents, 0, 1);
+      if (tree.kind === 'scalar' && tree.value === null) continue;
+      if (root) throw this.#error(tree.line, 'A second YAML document starts here.', 'Give it a file of its own.');
+      root = tree;
+    }
+    return root ?? { kind: 'scalar', line: 1, value: null, text: '' };
+  }
+
+  /** Feeds the parser by hand, so that a file past a limit is refused before the rest of it is parsed. */
+  *#tokens(): Generator<CST.Token> {
+    const parser = new Parser(this.#lines.addNewLine);
+    this.#lines.addNewLine(0);
+    let lexemes = 0;
+    for (const lexeme of new Lexer().lex(this.#text)) {
+      for (const token of parser.next(lexeme)) {
+        yield token;
+        if (token.type === 'error') return;
+      }
+      if (parser.stack.length > MAX_DEPTH + 2) throw this.#error(this.#lineAt(parser.offset), ...TOO_DEEP);
+      if (++lexemes > 4 * MAX_VALUES) throw this.#tooMany(this.#lineAt(parser.offset));
+    }
+    yield* parser.end();
+  }
+
+  #build(node: ParsedNode | null, depth: number, parentLine: number): Tree {
+    const line = node ? this.#lineAt(node.range[0]) : parentLine;
+    if (!node) return { kind: 'scalar', line, value: null, text: '' };
+    if (isAlias(node)) {
+      const anchored = this.#anchors.get(node.source);
+      if (!anchored) throw this.#error(line, 'A value that starts with * must name an earlier anchor.', QUOTE_IT);
+      this.#count(anchored.values, anchored.characters, depth + anchored.height, line);
+      return anchored.tree;
+    }
+
+    const [values, characters, deepest] = [this.#values, this.#characters, this.#deepest];
+    this.#deepest = 0;
+    this.#count(1, isScalar(node) ? node.source.length : 0, depth, line);
+    let tree: Tree;
+    if (isScalar(node)) tree = { kind: 'scalar', line, value: node.value, text: node.source };
+    else if (isMap(node)) tree = { kind: 'map', line, entries: this.#map(node, depth + 1, line) };
+    else tree = { kind: 'list', line, items: node.items.map((item) => this.#build(item, depth + 1, line)) };
+
+    if (node.anchor) {
+      const size = { values: this.#values - values, characters: this.#characters - characters };
+      this.#anchors.set(node.anchor, { tree, ...size, height: this.#deepest - depth });
+    }
+    this.#deepest = Math.max(deepest, this.#deepest);
+    return tree;
+  }
+
+  #map(node: YAMLMap.Parsed, depth: number, mapLine: number): Map<string, Entry> {
+    const entries = new Map<string, Entry>();
+    let merged: Tree[] = [];
+    for (const pair of node.items) {
+      const key = this.#build(pair.key, depth, mapLine);
+      const { line } = key;
+      if (key.kind !== 'scalar')
+        throw this.#error(line, 'A key must be plain text.', 'Put text with { or [ in quotes.');
+      const tree = this.#build(pair.value, depth, line);
+      const earlier = entries.get(key.text);
+      if (earlier) {
+        const remedy = `Keep one, or add the "-" that starts a new list entry. The first is on line ${earlier.line}.`;
+        throw this.#error(line, `The key ${quote(key.text)} is repeated.`, remedy);
+      }
+      if (key.text === '<<') merged = merged.concat(tree.kind === 'list' ? tree.items : tree);
+      else entries.set(key.text, { line, tree });
+    }
+    for (const source of merged) {
+      if (source.kind !== 'map') throw this.#error(mapLine, '<< can merge only mappings.', 'Give it an alias of one.');
+      for (const [key, entry] of source.entries) if (!entries.has(key)) entries.set(key, entry);
+    }
+    return entries;
+  }
+
+  #count(values: number, characters: number, depth: number, line: number): void {
+    this.#values += values;
+    this.#characters += characters;
+    this.#deepest = Math.max(this.#deepest, depth);
+    if (depth > MAX_DEPTH) throw this.#error(line, ...TOO_DEEP);
+    if (this.#values > MAX_VALUES || this.#characters > MAX_EXPANDED_CHARACTERS) throw this.#tooMany(line);
+  }
+
+  #tooMany(line: number): InputError {
+    const limits = `${MAX_VALUES} values or ${MAX_EXPANDED_CHARACTERS / 1024 / 1024} MiB`;
+    return this.#error(line, `With aliases expanded, the file is past the limit of ${limits}.`, 'Split it.');
+  }
+
+  /** Only the first fault is told, since the later ones mostly follow from it. The line may hold a secret. */
+  #syntaxError({ code, message, pos: [offset] }: YAMLError): InputError {
+    const line = this.#lineAt(offset);
+    const source = this.#text.slice(this.#lines.lineStarts[line - 1], this.#lines.lineStarts[line]);
+    const explain = (what: string, remedy: string): InputError => this.#error(line, what, remedy);
+    if (/^(<{7}|={7}|>{7})/.test(source)) return explain('This is a merge conflict marker.', 'Finish the merge.');
+    if (code === 'TAB_AS_INDENT') return explain('A tab indents this line.', 'YAML is indented with spaces only.');
+    if (code === 'BAD_DQ_ESCAPE') {
+      const remedy = String.raw`Use single quotes, as in '\d+', or double the backslash, as JSON needs.`;
+      return explain('In double quotes, a backslash starts an escape, and this one is unknown.', remedy);
+    }
+    const special = /(?::|^ *-) +([*!@`%])/.exec(source)?.[1];
+    if (special) return explain(`A value that starts with ${special} has a special meaning in YAML.`, QUOTE_IT);
+    const cause = message.replace(/:? ".*/s, '').slice(0, 120);
+    const remedy = 'Check the indentation, quotes and brackets, and put a value that holds ": ", { or [ in quotes.';
+    return explain(`This is not valid YAML or JSON (${cause}).`, remedy);
+  }
+
+  #lineAt(offset: number): number {
+    return this.#lines.linePos(offset).line;
+  }
+
+  #error(line: number, message: string, remedy: string): InputError {
+    return new InputError([{ file: this.#file, line, message, remedy }]);
+  }
+}

@@ -1,0 +1,49 @@
+import { OPERATOR_SYNONYMS, OPERATORS } from './comparisons.ts';
+import { Shape } from './fields.ts';
+import type { Property, Rule } from './model.ts';
+import type { Value } from './value.ts';
+
+export const RULE = new Shape({
+  name: 'a quality rule',
+  keys: [
+    ...(['metric', 'rule', 'type', 'arguments', 'validValues', 'missingValues', 'pattern', 'properties'] as const),
+    ...([
+      'query',
+      'engine',
+      'implementation',
+      'unit',
+      'severity',
+      'scheduler',
+      'schedule',
+      'customProperties',
+    ] as const),
+    ...OPERATORS,
+  ],
+  labels: ['id', 'name', 'description', 'dimension', 'method', 'businessImpact', 'tags', 'authoritativeDefinitions'],
+  synonyms: OPERATOR_SYNONYMS,
+  closed: /^(must|should)/i,
+  misplaced: {
+    "Set it in the contract's tripline settings, under checks.": ['tolerance', 'tripline'],
+    "Set where in the object's tripline settings, or write a SQL rule.": ['where', 'filter'],
+    'Move it out of the rule, to the property.': ['required', 'unique', 'primaryKey', 'logicalTypeOptions'],
+  },
+});
+
+/** What the reader of one type of rule is given. */
+export interface RuleSource {
+  rule: Value;
+  fields: NonNullable<ReturnType<typeof RULE.read>>;
+  /** The object's properties, when the rule stands on an object. */
+  columns?: Property[];
+}
+
+type Body<Each> = Each extends Rule ? Omit<Each, 'id' | 'name' | 'severity' | 'schedule' | 'line'> : never;
+
+/** A rule less the parts that all types share. */
+export type RuleBody = Body<Rule>;
+
+/** A rule that its writer meant to run, and that cannot. */
+export function inert(at: Value, status: 'skipped' | 'error', reason: string, remedy: string): RuleBody {
+  at.warn(`${reason} It is reported as ${status === 'error' ? 'an error' : 'skipped'}.`, remedy);
+  return { type: 'inert', status, reason: `${reason} ${remedy}` };
+}

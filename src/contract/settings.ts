@@ -1,0 +1,154 @@
+import { compareDecimals, parseDecimal } from './decimal.ts';
+import { defined, Shape } from './fields.ts';
+import { readCron, readTimeZone } from './formats.ts';
+import type { CheckSetting, DataObject, Decimal, Settings, Severity } from './model.ts';
+import { closest, fold, quote, Vocabulary } from './spelling.ts';
+import type { Value } from './value.ts';
+
+export const SEVERITIES = new Vocabulary<Severity>(['error', 'warning', 'info'], {
+  critical: 'error',
+  fatal: 'error',
+  blocker: 'error',
+  high: 'error',
+  major: 'error',
+  medium: 'error',
+  warn: 'warning',
+  low: 'warning',
+  minor: 'warning',
+  trivial: 'warning',
+  information: 'info',
+  informational: 'info',
+});
+const MODES = new Vocabulary(['enforce', 'observe']);
+
+const CONTRACT_KEYS = [
+  'schedule',
+  'timezone',
+  'mode',
+  'tripAfter',
+  'restoreAfter',
+  'exempt',
+  'checks',
+  'calendar',
+  'notice',
+  'consumers',
+] as const;
+const OBJECT_KEYS = ['where', 'closed', 'forbidden', 'incremental'] as const;
+export const SETTING_KEYS = ['tripline', ...CONTRACT_KEYS, ...OBJECT_KEYS];
+export const SETTINGS_REMEDY = 'Put it in customProperties: [{property: tripline, value: {...}}].';
+
+const CONTRACT_SETTINGS = new Shape({
+  name: "the contract's tripline settings",
+  keys: CONTRACT_KEYS,
+  misplaced: { 'Move it to the tripline settings of an object in schema.': OBJECT_KEYS },
+  closed: true,
+});
+const OBJECT_SETTINGS = new Shape({
+  name: "an object's tripline settings",
+  keys: OBJECT_KEYS,
+  misplaced: { 'Move it to the tripline settings at the top of the contract.': CONTRACT_KEYS },
+  closed: true,
+});
+const CHECK_SETTING = new Shape({
+  name: 'an entry of checks',
+  keys: ['match', 'severity', 'tolerance', 'target'],
+  closed: true,
+});
+const CUSTOM_PROPERTY = new Shape({
+  name: 'the tripline custom property',
+  keys: ['property', 'value'],
+  labels: ['id', 'description', 'vendor'],
+  misplaced: { 'Indent it under value.': [...CONTRACT_KEYS, ...OBJECT_KEYS] },
+  closed: true,
+});
+
+export function readSettings(customProperties: Value | undefined): Settings {
+  const value = findSettings(customProperties);
+  const fields = (value && CONTRACT_SETTINGS.read(value)) ?? {};
+  warnUnused(fields.calendar, fields.notice, fields.consumers);
+  return defined({
+    schedule: fields.schedule && readCron(fields.schedule),
+    timezone: (fields.timezone && readTimeZone(fields.timezone)) ?? 'UTC',
+    mode: fields.mode?.choice(MODES) ?? 'enforce',
+    tripAfter: fields.tripAfter?.integer(1) ?? 1,
+    restoreAfter: fields.restoreAfter?.integer(1) ?? 2,
+    exempt: fields.exempt?.names() ?? [],
+    checks: fields.checks?.items().flatMap((entry) => readCheckSetting(entry) ?? []) ?? [],
+  });
+}
+
+export function readObjectSettings(
+  customProperties: Value | undefined,
+): Pick<DataObject, 'where' | 'closed' | 'forbidden'> {
+  const value = findSettings(customProperties);
+  const fields = (value && OBJECT_SETTINGS.read(value)) ?? {};
+  warnUnused(fields.incremental);
+  return {
+    where: fields.where?.text(),
+    closed: fields.closed?.boolean() ?? false,
+    forbidden: fields.forbidden?.names() ?? [],
+  };
+}
+
+/** For the levels of a contract that have no settings. */
+export function refuseSettings(customProperties: Value | undefined, level: string): void {
+  const remedy = 'Move them to the object or to the contract, whose checks setting can match a single check.';
+  findSettings(customProperties)?.refuse(`There are no tripline settings on ${level}.`, remedy);
+}
+
+function warnUnused(...values: (Value | undefined)[]): void {
+  for (const value of values) value?.warn(`${value.key} has no effect yet.`, 'Do not rely on it.');
+}
+
+function readCheckSetting(entry: Value): CheckSetting | undefined {
+  const fields = CHECK_SETTING.read(entry);
+  if (!fields) return undefined;
+  warnUnused(fields.target);
+  if (!fields.match) entry.refuse('An entry of checks has no match.', "Give a clause, a kind or a check's id.");
+  const remedy = 'Write it with its sign, as in 0.1%: a bare number could be rows, a fraction or a percentage.';
+  return defined({
+    match: fields.match?.text() ?? '',
+    severity: fields.severity?.choice(SEVERITIES),
+    tolerance: fields.tolerance?.parsed(parsePercentage, 'a percentage from 0% to 100%', remedy),
+    line: entry.line,
+  });
+}
+
+function parsePercentage(text: string): Decimal | undefined {
+  const digits = text.replace(/ ?(%|percent)$/i, '');
+  const share = parseDecimal(digits);
+  if (share === undefined || (digits === text && share !== '0')) return undefined;
+  return compareDecimals(share, '0') >= 0 && compareDecimals(share, '100') <= 0 ? share : undefined;
+}
+
+/** The value of the `tripline` custom property. Other tools' properties are not judged. */
+function findSettings(customProperties: Value | undefined): Value | undefined {
+  const [first, second] = customProperties?.items().flatMap((entry) => settingsIn(entry) ?? []) ?? [];
+  second?.refuse('The tripline settings are given twice.', `Merge these with those on line ${first?.line ?? 0}.`);
+  return first;
+}
+
+function settingsIn(entry: Value): Value | undefined {
+  const parts = entry.entries();
+  // A name such as `tripTime` is near to ours, but holds no mapping.
+  const isOurs = (name: string, holders: Value[]): boolean =>
+    /^tripline/i.test(name) ||
+    (closest(name, ['tripline']) !== undefined && holders.some(({ tree }) => tree.kind !== 'scalar'));
+  const accept = (name: string, at: Value): void => {
+    if (fold(name) !== 'tripline')
+      at.refuse(`Unknown custom property ${quote(name)}.`, `Did you mean tripline? ${SETTINGS_REMEDY}`);
+  };
+
+  const keyed = parts.find((part) => isOurs(part.key, [part]));
+  if (keyed) {
+    accept(keyed.key, keyed);
+    keyed.warn('ODCS writes a custom property as a pair of property and value.', SETTINGS_REMEDY);
+    return keyed.isNull ? undefined : keyed;
+  }
+  const named = parts.find(
+    (part) => closest(part.key, ['property', 'name', 'key']) && isOurs(part.label() ?? '', parts),
+  );
+  if (!named) return undefined;
+  accept(named.label() ?? '', named);
+  return CUSTOM_PROPERTY.read(entry)?.value;
+}

@@ -1,0 +1,188 @@
+import { parseDuration } from '../time/duration.ts';
+import { parseInstant } from '../time/instant.ts';
+import { readDate } from './dates.ts';
+import { parseDecimal } from './decimal.ts';
+import { defined, Shape } from './fields.ts';
+import { readSchedule } from './formats.ts';
+import type { Contract, DataObject, Property, Sla } from './model.ts';
+import { findNamed, nearestName, resolveReference, suggestReference } from './references.ts';
+import { refuseSettings } from './settings.ts';
+import { closest, quote, Vocabulary } from './spelling.ts';
+import type { Value } from './value.ts';
+
+const SLA = new Shape({
+  name: 'an SLA',
+  keys: ['property', 'value', 'unit', 'element', 'scheduler', 'schedule', 'customProperties'],
+  labels: ['id', 'valueExt', 'driver', 'description', 'authoritativeDefinitions'],
+  misplaced: {
+    'Write element: object.property.': ['column', 'field', 'object', 'table'],
+    "Set it in the contract's tripline settings, under checks.": ['severity', 'tolerance'],
+  },
+});
+type SlaFields = NonNullable<ReturnType<typeof SLA.read>>;
+
+const PROPERTIES = new Vocabulary(
+  [
+    ...(['latency', 'freshness', 'frequency', 'retention', 'availability', 'throughput', 'errorRate'] as const),
+    ...(['timeOfAvailability', 'generalAvailability', 'endOfSupport', 'endOfLife'] as const),
+    ...(['timeToDetect', 'timeToNotify', 'timeToRepair'] as const),
+  ],
+  {
+    ly: 'latency',
+    fy: 'frequency',
+    re: 'retention',
+    av: 'availability',
+    th: 'throughput',
+    er: 'errorRate',
+    ga: 'generalAvailability',
+    es: 'endOfSupport',
+    el: 'endOfLife',
+    td: 'timeToDetect',
+    tn: 'timeToNotify',
+    tr: 'timeToRepair',
+  },
+);
+type SlaProperty = (typeof PROPERTIES.words)[number];
+
+/** What an `element` names. `fault` says why that is less than it was meant to. */
+interface Element {
+  object?: DataObject;
+  property?: Property;
+  fault?: string;
+}
+
+type Body<Each> = Each extends Sla ? Omit<Each, 'id' | 'schedule' | 'line'> : never;
+/** Gives the measurable promise, or the reason why there is none. */
+type Reader = (fields: SlaFields, element: Element, entry: Value) => Body<Sla> | string;
+
+const READERS: Partial<Record<SlaProperty, Reader>> = { latency: readFreshness, freshness: readFreshness };
+/** Dates in the product's life, which promise nothing about its data. */
+const MILESTONES: (SlaProperty | undefined)[] = ['generalAvailability', 'endOfSupport', 'endOfLife'];
+
+interface Scope {
+  objects: DataObject[];
+  defaultElement?: Value;
+  timezone: string;
+}
+
+export function readSlas(list: Value | undefined, scope: Scope): Pick<Contract, 'slas' | 'endOfLife'> {
+  const read: Pick<Contract, 'slas' | 'endOfLife'> = { slas: [] };
+  for (const entry of list?.items() ?? []) {
+    const fields = SLA.read(entry);
+    if (!fields) continue;
+    if (!fields.property) {
+      entry.refuse(
+        'The SLA has no property.',
+        'ODCS lists SLAs as {property: latency, value: 2, unit: h, element: t.c}.',
+      );
+      continue;
+    }
+    refuseSettings(fields.customProperties, 'an SLA');
+    const property = fields.property.word(PROPERTIES);
+    if (property === 'endOfLife' && fields.value) {
+      entry.reading.claim('SLA', property, entry.line);
+      read.endOfLife = readEndOfLife(fields.value, scope.timezone);
+    }
+    if (!MILESTONES.includes(property)) read.slas.push(...readPromise(entry, fields, property, scope));
+  }
+  return read;
+}
+
+function readEndOfLife(value: Value, timezone: string): Date | undefined {
+  if (/\d/.test(value.label() ?? '')) return parseInstant(readDate(value) ?? '', timezone);
+  value.warn(`The endOfLife ${value.shown} is no date, so it has no effect.`, 'Write it as 2030-01-31.');
+  return undefined;
+}
+
+function readPromise(entry: Value, fields: SlaFields, property: SlaProperty | undefined, scope: Scope): Sla[] {
+  const id = fields.id?.label();
+  if (id !== undefined) entry.reading.claim('id', id, entry.line);
+  const shared = { id, schedule: readSchedule(fields), line: entry.line };
+  const name = property ?? fields.property?.label() ?? '';
+  const reader = property && READERS[property];
+
+  return readElements(fields.element ?? scope.defaultElement, scope.objects).map((element) => {
+    const body = reader ? reader(fields, element, entry) : `Tripline does not measure ${name}.`;
+    if (typeof body !== 'string') return defined({ ...shared, ...body });
+    const place = { object: element.object?.name, column: element.property?.name };
+    return defined({ ...shared, type: 'inert', property: name, ...place, reason: body });
+  });
+}
+
+/** Never empty: an SLA without an element has one that names nothing. */
+function readElements(value: Value | undefined, objects: DataObject[]): Element[] {
+  const references = value?.items().flatMap((item) => item.exact()?.split(',') ?? []) ?? [];
+  const distinct = new Set(references.flatMap((reference) => reference.trim() || []));
+  return value && distinct.size > 0 ? [...distinct].map((reference) => readElement(value, reference, objects)) : [{}];
+}
+
+function readElement(at: Value, reference: string, objects: DataObject[]): Element {
+  const column = resolveReference({ objects }, reference);
+  if (column) return column;
+  const holders = objects.flatMap((object) => {
+    const property = findNamed(object.properties, reference);
+    return property ? { object, property } : [];
+  });
+  const [holder] = holders;
+  if (holder && holders.length === 1) return holder;
+  const object = findNamed(objects, reference);
+  if (object) return { object };
+
+  const fault = `The element ${quote(reference)} names no declared column.`;
+  const near =
+    suggestReference(objects, reference) ??
+    (reference.includes('.')
+      ? undefined
+      : nearestName([...objects.flatMap(({ properties }) => properties), ...objects], reference));
+  if (holder)
+    at.refuse(
+      `Several objects have a property ${quote(reference)}.`,
+      `Name the object too: ${holder.object.name}.${reference}.`,
+    );
+  else if (near) at.refuse(fault, `Did you mean ${near}?`);
+  else at.warn(fault, 'Write object.property, and declare that property in schema.');
+  return { fault };
+}
+
+function readFreshness(fields: SlaFields, { object, property, fault }: Element, entry: Value): Body<Sla> | string {
+  const maxAge = readAge(fields, entry);
+  if (fault) return fault;
+  if (object && property && maxAge !== undefined)
+    return { type: 'freshness', object: object.name, column: property.name, maxAge };
+  const [reason, remedy] = property
+    ? ['The SLA gives no length of time.', 'Give a number as value, and a unit such as minutes, hours or days.']
+    : ['The SLA names no time column.', 'Add element: object.property.'];
+  entry.warn(`${reason} It is reported as skipped.`, remedy);
+  return `${reason} ${remedy}`;
+}
+
+const UNIT_NAMES = ['milliseconds', 'seconds', 'minutes', 'hours', 'days', 'weeks', 'months', 'years'].flatMap(
+  (name) => [name, name.slice(0, -1)],
+);
+
+function readAge({ value, unit }: SlaFields, entry: Value): number | undefined {
+  if (!value) entry.refuse('The SLA has no value.', 'Give the greatest age allowed, as in value: 2 and unit: h.');
+  const [amount, unitName] = [value?.text(), unit?.text()];
+  if (!value || amount === undefined) return undefined;
+
+  const unitLength = unitName === undefined ? undefined : parseDuration(`1${unitName}`);
+  if (unit && unitName !== undefined && (unitLength === undefined || !/^[a-z]+$/i.test(unitName))) {
+    const near = closest(unitName, UNIT_NAMES);
+    unit.expected('a unit of time', near ? `Did you mean ${near}?` : 'Write seconds, minutes, hours, days or weeks.');
+    return undefined;
+  }
+
+  const number = Number(parseDecimal(amount));
+  if (number >= 0) return unitLength === undefined ? undefined : number * unitLength;
+  const length = parseDuration(amount);
+  if (length === undefined && (unit || /\d/.test(amount))) {
+    value.expected('a length of time', 'Write a number with a unit, or a duration such as 90m or PT2H.');
+  } else if (
+    length !== undefined &&
+    unitLength !== undefined &&
+    length !== Number(/[\d.]+/.exec(amount)) * unitLength
+  ) {
+    value.refuse(`The value ${value.shown} has another unit than the one beside it.`, 'Keep one unit.');
+  }
+  return length;
+}

@@ -1,0 +1,25 @@
+export type Variables = Record<string, string | undefined>;
+
+const REFERENCE = /\$\{([A-Za-z_]\w*)(?::-([^}$]{0,4096}))?\}/g;
+
+/** These have a variable's syntax, and are filled in when a check runs. */
+export const PLACEHOLDERS = new Set(
+  'object property table column model field schema database catalog dataset project'.split(' '),
+);
+
+/** Fills in `${NAME}` and `${NAME:-default}`. One that is unset or empty stays as written, and is named in `missing`. */
+export function substitute(
+  source: string,
+  variables: Variables,
+  kept?: ReadonlySet<string>,
+): { text: string; missing: string[] } {
+  const missing: string[] = [];
+  const text = source.replace(REFERENCE, (reference, name: string, fallback: string | undefined) => {
+    if (fallback === undefined && kept?.has(name)) return reference;
+    const value = Object.hasOwn(variables, name) ? variables[name] : undefined;
+    if (value) return value;
+    if (fallback === undefined) missing.push(name);
+    return fallback ?? reference;
+  });
+  return { text, missing };
+}
