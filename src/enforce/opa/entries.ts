@@ -1,0 +1,102 @@
+import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import { z } from 'zod';
+import type { TableName } from '../../warehouse/warehouse.ts';
+
+/** A damaged list or reason does not drop the hold: that would open a table which another contract still blocks. */
+const tableHold = z.object({
+  contract: z.string(),
+  table: z.object({ database: z.string().optional(), schema: z.string().optional(), name: z.string() }),
+  checkers: z.array(z.string()).catch([]),
+  exempt: z.array(z.string()).catch([]),
+  reason: z.string().catch(''),
+});
+const storedEntry = z.object({ enforcer: z.string(), holds: z.array(z.unknown()).catch([]) });
+
+/** One contract's hold on one table. */
+export type TableHold = z.output<typeof tableHold>;
+
+/** `data.tripline.blocked` as it was read, which anyone may have changed. */
+export type Blocked = Record<string, unknown>;
+
+/** The names are in lower case, and null matches any. */
+interface Entry {
+  enforcer: string;
+  catalog: string | null;
+  schema: string | null;
+  table: string;
+  holds: TableHold[];
+}
+
+/** OPA has no compare-and-set, so each enforcer writes entries of its own, and cannot erase another's in a race. */
+export interface Owner {
+  enforcer: string;
+  catalog: string | undefined;
+}
+
+export type Patch = { op: 'add'; path: string; value: unknown } | { op: 'remove'; path: string };
+
+/** The same as `fold` in the policy. */
+function fold(name: string): string {
+  return name.toLowerCase().replaceAll('\u03c2', '\u03c3').replaceAll('i\u0307', 'i');
+}
+
+export function entriesFor({ enforcer, catalog }: Owner, holds: TableHold[]): Record<string, Entry> {
+  const entries: Record<string, Entry> = {};
+  // In a fixed order, so that contracts on one table do not rewrite its entry in turn.
+  for (const hold of holds.toSorted((a, b) => Number(a.contract > b.contract) - Number(a.contract < b.contract))) {
+    const name = {
+      catalog: catalog === undefined ? null : fold(catalog),
+      schema: hold.table.schema === undefined ? null : fold(hold.table.schema),
+      table: fold(hold.table.name),
+    };
+    // The label is for people and the digest tells keys apart, so that no key needs escaping in a path.
+    const label = [name.schema ?? [], name.table]
+      .flat()
+      .join('.')
+      .replace(/[^\w.]/g, '_');
+    const digest = createHash('sha256')
+      .update(JSON.stringify([enforcer, name]))
+      .digest('hex')
+      .slice(0, 16);
+    (entries[`${label}-${digest}`] ??= { enforcer, ...name, holds: [] }).holds.push(hold);
+  }
+  return entries;
+}
+
+export function enforcerOf(entry: unknown): string | undefined {
+  return storedEntry.safeParse(entry).data?.enforcer;
+}
+
+export function holdsIn(blocked: Blocked, { enforcer }: Owner): TableHold[] {
+  return Object.values(blocked).flatMap((value) => {
+    const entry = storedEntry.safeParse(value).data;
+    return entry?.enforcer === enforcer ? entry.holds.flatMap((hold) => tableHold.safeParse(hold).data ?? []) : [];
+  });
+}
+
+/** The JSON Patch that makes `holds` all that the contract holds. Empty when they already are. */
+export function patchFor(blocked: Blocked, owner: Owner, contract: string, holds: TableHold[]): Patch[] {
+  const others = holdsIn(blocked, owner).filter((hold) => hold.contract !== contract);
+  // Through JSON, as OPA will hand it back.
+  const wanted = JSON.parse(JSON.stringify(entriesFor(owner, [...others, ...holds]))) as Blocked;
+  const changed = Object.keys(wanted).filter((key) => !isDeepStrictEqual(blocked[key], wanted[key]));
+  const stale = Object.keys(blocked).filter(
+    (key) => !Object.hasOwn(wanted, key) && enforcerOf(blocked[key]) === owner.enforcer,
+  );
+  return [
+    ...changed.map((key): Patch => ({ op: 'add', path: pointer(key), value: wanted[key] })),
+    ...stale.map((key): Patch => ({ op: 'remove', path: pointer(key) })),
+  ];
+}
+
+/** OPA also decodes percent signs in a pointer. */
+function pointer(key: string): string {
+  return `/${encodeURIComponent(key.replaceAll('~', '~0').replaceAll('/', '~1'))}`;
+}
+
+export function distinctTables(tables: TableName[]): TableName[] {
+  return [
+    ...new Map(tables.map((table) => [JSON.stringify([table.database, table.schema, table.name]), table])).values(),
+  ];
+}

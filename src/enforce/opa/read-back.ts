@@ -1,0 +1,93 @@
+import { tableLabel } from '../../warehouse/warehouse.ts';
+import type { Report } from '../enforcer.ts';
+import { type Blocked, entriesFor, type Owner, type TableHold } from './entries.ts';
+import type { Replica } from './replica.ts';
+
+const DENY = ['tripline', 'deny'];
+const READER = 'tripline-probe';
+const RELOAD = "Load this version's policies/tripline.rego, and no other module in package tripline.";
+
+export interface Flaw extends Report {
+  /** The checks are shut out, so the block must not stay. */
+  locksOut?: true;
+}
+
+/** A made-up user whom the hold does not spare. */
+function readerFor({ exempt, checkers }: TableHold): string {
+  let user = READER;
+  while (exempt.includes(user) || checkers.includes(user)) user += '_';
+  return user;
+}
+
+/** A read in both the plain form and Trino's, since a site's rule may expect either. */
+function readBy(user: string, { table }: TableHold, owner: Owner): object {
+  const catalog = owner.catalog ?? table.database ?? 'default';
+  const schema = table.schema ?? 'default';
+  const resource = {
+    table: {
+      catalogName: catalog.toLowerCase(),
+      schemaName: schema.toLowerCase(),
+      tableName: table.name.toLowerCase(),
+      columns: [],
+    },
+  };
+  return {
+    ...{ user, groups: [], catalog, schema, table: table.name },
+    context: { identity: { user, groups: [] } },
+    action: { operation: 'SelectFromColumns', resource },
+  };
+}
+
+/** Asks Tripline's policy whether a hold works. */
+export async function policyFlaw(replica: Replica, owner: Owner, hold: TableHold): Promise<Flaw | undefined> {
+  const label = tableLabel(hold.table);
+  for (const checker of hold.checkers) {
+    if ((await replica.ask(DENY, readBy(checker, hold, owner))) === true) {
+      const detail = `${replica.name} would deny ${label} to ${checker}, who runs the checks. ${RELOAD}`;
+      return { status: 'failed', detail, locksOut: true };
+    }
+  }
+  if ((await replica.ask(DENY, readBy(readerFor(hold), hold, owner))) === true) return undefined;
+  return { status: 'failed', detail: `${replica.name} has the block, but does not deny ${label}. ${RELOAD}` };
+}
+
+/**
+ * Asks the site's own allow rule whether a hold works. A rule that refuses strangers refuses the made-up reader
+ * whether it heeds blocks or not, so somebody's answer must also be seen to turn on a block.
+ */
+export async function siteFlaw(
+  replica: Replica,
+  owner: Owner,
+  hold: TableHold,
+  path: string,
+): Promise<Flaw | undefined> {
+  const rule = path.replace(/^\/?(v1\/)?(data[./])?/, '').split(/[./]/);
+  const where = `The rule ${rule.join('/')} of ${replica.name}`;
+  const label = tableLabel(hold.table);
+  const allows = async (user: string): Promise<boolean> =>
+    (await replica.ask(rule, readBy(user, hold, owner))) === true;
+  const wouldAllow = async (user: string, blocked: Blocked): Promise<boolean> =>
+    (await replica.suppose(rule, readBy(user, hold, owner), blocked)) === true;
+
+  for (const checker of hold.checkers) {
+    if (!(await allows(checker)) && (await wouldAllow(checker, {}))) {
+      const detail = `${where} would deny ${label} to ${checker}, who runs the checks. Have it use data.tripline.deny.`;
+      return { status: 'failed', detail, locksOut: true };
+    }
+  }
+  const reader = readerFor(hold);
+  if (await allows(reader)) {
+    return {
+      status: 'partial',
+      detail: `${where} still lets anyone read ${label}. Add "not data.tripline.deny" to it.`,
+    };
+  }
+  const sparingNobody = entriesFor(owner, [{ ...hold, checkers: [], exempt: [] }]);
+  for (const user of [reader, ...hold.checkers, ...hold.exempt]) {
+    if ((await wouldAllow(user, {})) && !(await wouldAllow(user, sparingNobody))) return undefined;
+  }
+  const detail =
+    `${where} answers the same for ${label} with and without a block, so its readers may still get through. ` +
+    `Check that it exists, has "not data.tripline.deny", and otherwise lets the user ${reader} read.`;
+  return { status: 'partial', detail };
+}

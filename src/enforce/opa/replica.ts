@@ -1,0 +1,160 @@
+import { readFile } from 'node:fs/promises';
+import { z } from 'zod';
+import { redact } from '../../telemetry/secrets.ts';
+import type { HttpClient, Reply, Request } from '../http.ts';
+import type { Blocked, Patch } from './entries.ts';
+
+const BLOCKED = 'data/tripline/blocked';
+const POLICY = 'policies/tripline';
+const POLICY_FILE = new URL('../../../policies/tripline.rego', import.meta.url);
+const GATEWAY_ERRORS = [502, 503, 504];
+
+const answer = z.object({ result: z.unknown().optional() });
+const policyAnswer = z.object({ result: z.object({ raw: z.string() }) });
+const queryAnswer = z.object({ result: z.array(z.object({ answer: z.unknown() })).default([]) });
+const complaint = z.object({ message: z.string(), errors: z.array(z.object({ message: z.string() })).default([]) });
+
+/** OPA was reached, and did not do what was asked. */
+export class OpaRefusal extends Error {}
+
+interface Call {
+  method: Request['method'];
+  path: string;
+  /** Text is sent as it is, anything else as JSON. */
+  body?: unknown;
+  headers?: Record<string, string>;
+  /** Statuses that are no failure, beside 200 and 204. */
+  tolerate?: number[];
+}
+
+/** One OPA process, through its REST API. */
+export class Replica {
+  /** For messages. */
+  readonly name: string;
+  readonly #base: string;
+  readonly #token: string | undefined;
+  readonly #http: HttpClient;
+
+  constructor(url: string, token: string | undefined, http: HttpClient) {
+    this.#base = url.replace(/\/+$/, '');
+    this.name = `OPA at ${this.#base}`;
+    this.#token = token;
+    this.#http = http;
+  }
+
+  async blocked(): Promise<Blocked> {
+    const document = await this.#document(BLOCKED);
+    return isObject(document) ? document : {};
+  }
+
+  /** Applies the whole patch or none of it. */
+  async patch(patch: Patch[]): Promise<void> {
+    const call: Call = { method: 'PATCH', path: BLOCKED, body: patch };
+    const { status } = await this.#send({ ...call, tolerate: [404] });
+    if (status !== 404) return;
+    await this.#makeObject('data/tripline');
+    await this.#makeObject(BLOCKED);
+    await this.#send(call);
+  }
+
+  /** Leaves alone what another enforcer has just created, and replaces only what cannot hold entries. */
+  async #makeObject(path: string): Promise<void> {
+    const put: Call = { method: 'PUT', path, body: {} };
+    const { status } = await this.#send({ ...put, headers: { 'if-none-match': '*' }, tolerate: [304] });
+    if (status === 304 && !isObject(await this.#document(path))) await this.#send(put);
+  }
+
+  /** `operator`: package `tripline` was loaded some other way, and is not Tripline's to replace. */
+  async policyState(): Promise<'current' | 'operator' | 'changed' | 'absent'> {
+    const reply = await this.#send({ method: 'GET', path: POLICY, tolerate: [404] });
+    if (reply.status === 404) return (await this.ask(['tripline', 'deny'], {})) === undefined ? 'absent' : 'operator';
+    return this.#read(reply, policyAnswer).result.raw === (await readFile(POLICY_FILE, 'utf8')) ? 'current' : 'changed';
+  }
+
+  async ensurePolicy(): Promise<void> {
+    if (['current', 'operator'].includes(await this.policyState())) return;
+    await this.#send({ method: 'PUT', path: POLICY, body: await readFile(POLICY_FILE, 'utf8') });
+  }
+
+  /** Throws what a block would, from writes that cannot take effect: OPA checks rights and bundles first. */
+  async tryWriting(): Promise<void> {
+    await this.#send({
+      method: 'PATCH',
+      path: BLOCKED,
+      body: [{ op: 'remove', path: '/no-such-entry' }],
+      tolerate: [404],
+    });
+    if (['current', 'operator'].includes(await this.policyState())) return;
+    await this.#send({ method: 'PUT', path: POLICY, body: 'not a policy', tolerate: [400] });
+  }
+
+  /** A rule's value, if it has one. */
+  async ask(rule: string[], input: object): Promise<unknown> {
+    const reply = await this.#send({ method: 'POST', path: `data/${rule.join('/')}`, body: { input } });
+    return this.#read(reply, answer).result;
+  }
+
+  /** What a rule's value would be if `blocked` were all that is blocked. */
+  async suppose(rule: string[], input: object, blocked: Blocked): Promise<unknown> {
+    const reference = rule.map((step) => `[${JSON.stringify(step)}]`).join('');
+    const query = `answer := data${reference} with input as input.request with data.tripline.blocked as input.blocked`;
+    const reply = await this.#send({
+      method: 'POST',
+      path: 'query',
+      body: { query, input: { request: input, blocked } },
+    });
+    return this.#read(reply, queryAnswer).result[0]?.answer;
+  }
+
+  async #document(path: string): Promise<unknown> {
+    return this.#read(await this.#send({ method: 'GET', path }), answer).result;
+  }
+
+  async #send({ method, path, body, headers, tolerate = [] }: Call): Promise<Reply> {
+    const json = method === 'PATCH' ? 'application/json-patch+json' : 'application/json';
+    const reply = await this.#http.send(new URL(`${this.#base}/v1/${path}`), {
+      method,
+      headers: {
+        ...(body !== undefined && { 'content-type': typeof body === 'string' ? 'text/plain' : json }),
+        ...(this.#token !== undefined && { authorization: `Bearer ${this.#token}` }),
+        ...headers,
+      },
+      body: typeof body === 'string' ? body : JSON.stringify(body),
+    });
+    if ([200, 204, ...tolerate].includes(reply.status)) return reply;
+    if (GATEWAY_ERRORS.includes(reply.status)) throw new Error(`${this.name} is not available: HTTP ${reply.status}`);
+
+    const { message = '', errors = [] } = complaint.safeParse(parseJson(reply.text)).data ?? {};
+    const cause = redact([`HTTP ${reply.status}`, message, errors[0]?.message].filter(Boolean).join(': ')).slice(
+      0,
+      400,
+    );
+    throw new OpaRefusal(`${this.name} refused ${method} /v1/${path} (${cause}).${remedy(reply.status, message)}`);
+  }
+
+  #read<T>(reply: Reply, shape: z.ZodType<T>): T {
+    const parsed = shape.safeParse(parseJson(reply.text));
+    if (!parsed.success) throw new OpaRefusal(`${this.name} does not answer as OPA does. Check the enforcer's url.`);
+    return parsed.data;
+  }
+}
+
+function remedy(status: number, message: string): string {
+  if (message.includes('owned by bundle')) {
+    return ' List "roots" in the .manifest of that bundle and leave tripline out of them, so that blocks can be pushed.';
+  }
+  if (status === 401 || status === 403) return " Check the enforcer's token, and what OPA's system.authz allows it.";
+  return status >= 300 && status < 400 ? ' Redirects are not followed: give the final address as url.' : '';
+}
+
+function isObject(value: unknown): value is Blocked {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
