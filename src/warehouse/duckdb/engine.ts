@@ -1,0 +1,152 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir, totalmem } from 'node:os';
+import { join } from 'node:path';
+import type { DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
+import { formatDuration } from '../../time/duration.ts';
+import { type Column, type Row, WarehouseError } from '../warehouse.ts';
+import { columnType } from './column-type.ts';
+import { list, literal } from './sql.ts';
+
+/** All that an engine may read. */
+export interface Reach {
+  folders: string[];
+  files: string[];
+}
+
+/** The kinds of error that are raised before any row is read. */
+const QUOTABLE = new Set(['Parser', 'Syntax', 'Binder', 'Catalog']);
+
+export class EngineError extends WarehouseError {
+  readonly #text: string;
+
+  constructor(text: string) {
+    const kind = /^([A-Za-z ]+) Error: /.exec(text)?.[1] ?? 'Unknown';
+    if (QUOTABLE.has(kind)) super('query', text.split('\n', 1).join(''));
+    else if (kind === 'Permission') super('privilege', 'The query reads a file outside the source.');
+    else super('query', `The query failed (${kind} Error). DuckDB's message is withheld, as it may hold a value.`);
+    this.#text = text;
+  }
+
+  /** DuckDB's own words, to tell causes apart. They can hold a row's values, so they are kept from serialisers. */
+  get text(): string {
+    return this.#text;
+  }
+}
+
+/** One session's private in-memory DuckDB, which runs one statement at a time. */
+export class Engine {
+  /** Where spilled data and converted copies go. It is removed on close. */
+  readonly scratch: string;
+  readonly signal: AbortSignal;
+  readonly #instance: DuckDBInstance;
+  readonly #timeout: number;
+  readonly #closing = new AbortController();
+  #queue: Promise<unknown> = Promise.resolve();
+  #names = 0;
+
+  private constructor(instance: DuckDBInstance, scratch: string, timeout: number, signal?: AbortSignal) {
+    this.#instance = instance;
+    this.scratch = scratch;
+    this.#timeout = timeout;
+    this.signal = AbortSignal.any([this.#closing.signal, ...(signal ? [signal] : [])]);
+  }
+
+  static async start(reach: Reach, timeout: number, signal?: AbortSignal): Promise<Engine> {
+    const { DuckDBInstance } = await import('@duckdb/node-api');
+    // A daemon runs several sessions at once, and DuckDB would let each take most of the memory.
+    const memory = Math.min(totalmem(), process.constrainedMemory() || Infinity) / 4;
+    const instance = await DuckDBInstance.create(':memory:', {
+      autoinstall_known_extensions: 'false',
+      autoload_known_extensions: 'false',
+      memory_limit: `${Math.floor(memory)}B`,
+    });
+    const engine = new Engine(instance, await mkdtemp(join(tmpdir(), 'tripline-')), timeout, signal);
+    try {
+      await engine.execute(`
+        SET temp_directory = ${literal(join(engine.scratch, 'spill'))};
+        SET GLOBAL TimeZone = 'UTC';
+        SET GLOBAL Calendar = 'gregorian';
+        SET allowed_directories = ${list([...reach.folders, engine.scratch])};
+        SET allowed_paths = ${list(reach.files)};
+        SET enable_external_access = false;
+        SET lock_configuration = true;
+        CREATE SCHEMA _tripline`);
+    } catch (error) {
+      await engine.close();
+      throw error;
+    }
+    return engine;
+  }
+
+  /** A new name for a table or view, apart from those that rules use. */
+  name(): string {
+    return `_tripline.t${++this.#names}`;
+  }
+
+  async execute(sql: string): Promise<void> {
+    await this.#run((connection) => connection.run(sql));
+  }
+
+  /** The rows of one SELECT as text. `before` runs first, on the same connection. */
+  rows(sql: string, { before, limit }: { before?: string; limit?: number } = {}): Promise<Row[]> {
+    const select = `SELECT COLUMNS(*)::VARCHAR FROM query(${literal(sql)})${limit ? ` LIMIT ${limit}` : ''}`;
+    return this.#run(async (connection) => {
+      if (before) await connection.run(before);
+      return (await connection.runAndReadAll(select)).getRows() as Row[];
+    });
+  }
+
+  /** Named aggregates over a relation, as text. */
+  async measure<Key extends string>(from: string, measures: Record<Key, string>): Promise<Record<Key, string | null>> {
+    const [row = []] = await this.rows(`SELECT ${Object.values(measures).join(', ')} FROM ${from}`);
+    const entries = Object.keys(measures).map((key, index) => [key, row[index] ?? null]);
+    return Object.fromEntries(entries) as Record<Key, string | null>;
+  }
+
+  columns(from: string): Promise<Column[]> {
+    return this.#run(async (connection) => {
+      const result = await connection.run(`SELECT * FROM ${from} LIMIT 0`);
+      return result.columnNames().map((name, index) => ({ name, type: columnType(result.columnType(index)) }));
+    });
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    await this.#queue;
+    this.#instance.closeSync();
+    await rm(this.scratch, { recursive: true, force: true });
+  }
+
+  /** DuckDB spreads one statement over the cores, and each waiting one would hold a thread of Node's small pool. */
+  #run<T>(work: (connection: DuckDBConnection) => Promise<T>): Promise<T> {
+    const result = this.#queue.then(() => this.#runLimited(work));
+    this.#queue = result.catch(() => undefined);
+    return result;
+  }
+
+  async #runLimited<T>(work: (connection: DuckDBConnection) => Promise<T>): Promise<T> {
+    this.throwIfCancelled();
+    const connection = await this.#instance.connect();
+    const deadline = performance.now() + this.#timeout;
+    const late = (): boolean => performance.now() >= deadline;
+    // DuckDB forgets an interrupt that comes before a statement starts, so it is repeated.
+    const watch = setInterval(() => {
+      if (late() || this.signal.aborted) connection.interrupt();
+    }, 20);
+    try {
+      return await work(connection);
+    } catch (error) {
+      this.throwIfCancelled();
+      if (late())
+        throw new WarehouseError('timeout', `The query ran past its limit of ${formatDuration(this.#timeout)}.`);
+      throw new EngineError(error instanceof Error ? error.message : '');
+    } finally {
+      clearInterval(watch);
+      connection.closeSync();
+    }
+  }
+
+  throwIfCancelled(): void {
+    if (this.signal.aborted) throw new WarehouseError('connection', 'The run was cancelled.');
+  }
+}

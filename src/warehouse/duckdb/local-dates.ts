@@ -1,0 +1,61 @@
+import type { Styles } from './local-numbers.ts';
+import { list, literal, matches } from './sql.ts';
+
+export const ISO_DATE = '\\d{4}-\\d\\d-\\d\\d([T ]\\d\\d:\\d\\d:\\d\\d(\\.\\d+)?(Z|[+-]\\d\\d(:?\\d\\d)?)?)?';
+
+const WEEKDAY = '(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?';
+const CLOCK = '\\d\\d?:\\d\\d(?::\\d\\d(?:\\.\\d+)?)?(?:[ \u202f]?[AaPp][Mm])?';
+const ZONE = '(?: ?(Z|UTC|GMT|[+-]\\d\\d(?::?\\d\\d)?))?';
+const YEAR_FIRST = '\\d{4}[./-]\\d\\d?[./-]\\d\\d?';
+
+function named(year: string): string {
+  return `\\d\\d?\\.?[ /-][A-Za-z]{3,9}\\.?[ ,/-]+${year}|[A-Za-z]{3,9}\\.?[ -]\\d\\d?[ ,-]+${year}`;
+}
+
+/** Two digits stand for a year only in a declared date, and never in `26-01-15`, where it may come first. */
+function numeric(declared: boolean): string {
+  return `\\d\\d?[./-] ?\\d\\d?[./-] ?\\d{4}${declared ? '|\\d\\d?[./]\\d\\d?[./]\\d\\d' : ''}`;
+}
+
+/** How a date that is not in ISO 8601 starts. */
+export const LOCAL_DATE = `${WEEKDAY}(${numeric(false)}|${named('\\d{4}')}|\\d{4}[./]\\d\\d?[./]\\d).*`;
+
+/** `1:05 PM` as `13:05:00`, or NULL. */
+export function clockTime(value: string): string {
+  const formats = ['%H:%M', '%H:%M:%S', '%H:%M:%S.%f', '%I:%M%p', '%I:%M:%S%p', '%I:%M:%S.%f%p'];
+  return `try_strptime(translate(${value}, ' \u202f', ''), ${list(formats)})::TIME::VARCHAR`;
+}
+
+/** A value in the contract's own pattern as ISO 8601, or NULL. */
+export function declaredFormat(value: string, format: string): string {
+  const parsed = `try_strptime(${value}, ${literal(format)})`;
+  if (!/%-?[Yy]/.test(format)) return `${parsed}::TIME::VARCHAR`;
+  return /%-?[HI]/.test(format) ? `${parsed}::VARCHAR` : `${parsed}::DATE::VARCHAR`;
+}
+
+function read(value: string, order: '%d %m' | '%m %d', declared: boolean): string {
+  const year = declared ? '(?:\\d{4}|\\d\\d)' : '\\d{4}';
+  const day = `${YEAR_FIRST}|${numeric(declared)}|${named(year)}${declared ? '|\\d{8}' : ''}`;
+  const pattern = literal(`^${WEEKDAY}(${day})(?:(?:T|,? +)(${CLOCK})${ZONE})?$`);
+  // %Y would read 26 as the year 26, so %y is tried first.
+  const orders = [order, '%d %b', '%d %B', '%b %d', '%B %d'].flatMap((start) => [`${start} %y`, `${start} %Y`]);
+  const words = `regexp_replace(p.day, '[ ,./-]+', ' ', 'g')`;
+  const date = `CASE WHEN regexp_matches(p.day, '^\\d{4}') THEN try_strptime(${words}, ['%Y %m %d', '%Y%m%d'])
+    ELSE try_strptime(${words}, ${list(orders)}) END::DATE::VARCHAR`;
+  const time = `CASE WHEN p.clock = '' THEN '' ELSE ' ' || ${clockTime('p.clock')} || regexp_replace(p.zone, 'UTC|GMT', 'Z') END`;
+  // The lambda names the parts, so that the pattern runs once.
+  return `list_transform([regexp_extract(${value}, ${pattern}, ['day', 'clock', 'zone'])], lambda p: ${date} || ${time})[1]`;
+}
+
+/** Day first against month first. Dates with dots are written day first wherever they are in use. */
+export function dateStyles(value: string, declared: boolean): ReturnType<Styles> {
+  const standard = matches(value, ISO_DATE);
+  return {
+    first: `CASE WHEN NOT ${standard} THEN ${read(value, '%d %m', declared)} END`,
+    second: `CASE WHEN NOT ${standard} THEN ${read(value, '%m %d', declared)} END`,
+    standard,
+    firstByDefault: matches(value, '\\d+\\..*'),
+    question: 'that may be day first or month first.',
+    remedy: 'Declare it a date with logicalTypeOptions.format, such as dd/MM/yyyy, or save its dates as YYYY-MM-DD.',
+  };
+}

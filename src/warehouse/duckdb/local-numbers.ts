@@ -1,0 +1,41 @@
+import { literal, matches } from './sql.ts';
+
+/** Two rival ways to read a text, as SQL over the given value. */
+export type Styles = (value: string) => {
+  /** Each gives the canonical text, or NULL for a value that is not in its style. */
+  first: string;
+  second: string;
+  /** Holds for a value in a third, standard style. Where those prevail, local ones are strays. */
+  standard: string;
+  /** Holds for a value that is read the first way unless other values speak against it. */
+  firstByDefault: string;
+  question: string;
+  remedy: string;
+};
+
+export const PLAIN_NUMBER = '-?\\d+(\\.\\d+)?([eE][+-]?\\d+)?';
+/** What a number looks like when it is not plain. */
+export const LOCAL_NUMBER = '[+-]?\\d[\\d.]*,[\\d.,]+';
+
+const SPACERS = " \u00a0\u202f\u2009'’";
+
+function read(value: string, point: string, group: string): string {
+  const grouped = `[1-9]\\d{0,2}([${group}${SPACERS}]\\d{3})+${group === ',' ? '|[1-9]\\d?(,\\d\\d)+,\\d{3}' : ''}`;
+  const fraction = `[${point}]\\d+`;
+  const pattern = `[+−-]?((\\d+|${grouped})(${fraction})?|${fraction})([eE][+-]?\\d+)?`;
+  // translate drops the characters that have no counterpart.
+  const plain = `translate(${value}, ${literal(`${point}−${group}${SPACERS}`)}, '.-')`;
+  return `CASE WHEN ${matches(value, pattern)} THEN ${plain} END`;
+}
+
+/** `1,234.5` against `1.234,5`. A bare `1.234` is in doubt only in a file whose semicolons suggest decimal commas. */
+export function numberStyles(value: string, semicolons: boolean): ReturnType<Styles> {
+  return {
+    first: read(value, '.', ','),
+    second: read(value, ',', '.'),
+    standard: 'false',
+    firstByDefault: semicolons ? 'false' : `NOT contains(${value}, ',')`,
+    question: 'whose separator may mark either thousands or decimals.',
+    remedy: 'Save the file with commas between cells, a decimal point, and no thousands separators.',
+  };
+}

@@ -1,0 +1,124 @@
+import { readdir, realpath, stat } from 'node:fs/promises';
+import type { Stats } from 'node:fs';
+import { dirname, isAbsolute, join, relative, sep } from 'node:path';
+import picomatch from 'picomatch';
+import { WarehouseError } from '../warehouse.ts';
+import { badFile, fold, formatOf } from './data-file.ts';
+
+/** What writers and editors leave beside data: `_SUCCESS`, `.part.crc`, `~$orders.csv`. */
+const HIDDEN = /^([._]|~\$)/;
+const WILDCARD = /[*?[{]/;
+
+export function errorCode(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException).code;
+}
+
+export async function statOf(path: string): Promise<Stats | undefined> {
+  try {
+    return await stat(path);
+  } catch (error) {
+    if (errorCode(error) === 'ENOENT' || errorCode(error) === 'ENOTDIR') return undefined;
+    throw error;
+  }
+}
+
+/** The real path of a source's folder. Without that folder nothing is known of the data, so it is no breach. */
+export async function openRoot(folder: string): Promise<string> {
+  try {
+    await readdir(folder);
+    return await realpath(folder);
+  } catch (error) {
+    const cause = errorCode(error) === 'ENOENT' ? 'does not exist' : `cannot be read (${errorCode(error)})`;
+    throw new WarehouseError('connection', `The folder ${folder} ${cause}. Check the source's path.`);
+  }
+}
+
+/** Splits a path into the folder that exists as written, and the pattern below it. */
+export async function splitPattern(path: string): Promise<{ root: string; pattern: string }> {
+  let root = dirname(path);
+  while (WILDCARD.test(root) && !(await statOf(root))) root = dirname(root);
+  return { root, pattern: relative(root, path) };
+}
+
+/** Looks for files below one folder. Unlike glob libraries, it fails on a folder that it cannot list. */
+export class Finder {
+  readonly #root: string;
+  readonly #confined: boolean;
+
+  /** A confined finder refuses links that lead out of `root`, which must then be a real path. */
+  constructor(root: string, confined: boolean) {
+    this.#root = root;
+    this.#confined = confined;
+  }
+
+  /** The files that a relative pattern matches, with the data files of the folders that it matches. */
+  async match(pattern: string): Promise<string[]> {
+    const parts = pattern.split(sep === '/' ? '/' : /[\\/]/).filter((part) => part !== '' && part !== '.');
+    if (isAbsolute(pattern) || parts.includes('..')) throw this.#outside(pattern);
+    return [...new Set(await this.#walk(this.#root, parts, []))].sort();
+  }
+
+  /** The files of a table: `name.csv` and the like, the folder `name`, or what `name` matches as a pattern. */
+  async table(name: string): Promise<string[]> {
+    if (name === '' || name === '.' || name.includes('\0')) return [];
+    const stem = (entry: string): string => (formatOf(entry) ? entry.replace(/\.\w+?(\.gz)?$/i, '') : entry);
+    const entries = await readdir(this.#root);
+    const exact = entries.filter((entry) => [entry, stem(entry)].includes(name));
+    const similar = entries.filter((entry) => [entry, stem(entry)].map(fold).includes(fold(name)));
+    const candidates: [string, string[]][] = [];
+    for (const entry of exact.length > 0 ? exact : similar) {
+      const files = (await this.match(entry)).filter(formatOf);
+      if (files.length > 0) candidates.push([entry, files]);
+    }
+    if (candidates.length > 1) {
+      const message = `The table ${name} could be ${candidates.map(([entry]) => entry).join(' or ')}.`;
+      throw badFile(this.#root, message, 'Keep one of them, or give the file name as the physicalName.');
+    }
+    return candidates[0]?.[1] ?? (await this.match(name)).filter(formatOf);
+  }
+
+  async #walk(path: string, parts: string[], above: string[]): Promise<string[]> {
+    const stats = await statOf(path);
+    if (!stats) return [];
+    const real = await realpath(path);
+    const inside = relative(this.#root, real);
+    if (this.#confined && (inside.split(sep)[0] === '..' || isAbsolute(inside))) {
+      throw this.#outside(relative(this.#root, path));
+    }
+    if (!stats.isDirectory()) return stats.isFile() && parts.every((part) => part === '**') ? [path] : [];
+    if (above.includes(real)) return [];
+
+    const entries = await readdir(path);
+    const visible = entries.filter((entry) => !HIDDEN.test(entry) || entry.includes('='));
+    const descend = async (names: string[], rest: string[]): Promise<string[]> =>
+      (await Promise.all(names.map((name) => this.#walk(join(path, name), rest, [...above, real])))).flat();
+    const [part, ...rest] = parts;
+    if (part !== undefined && entries.includes(part)) return descend([part], rest);
+    if (entries.includes('_delta_log')) {
+      const message = 'This is a Delta table, whose folder also holds deleted rows.';
+      throw badFile(path, message, 'Check it through a warehouse, or export it as Parquet.');
+    }
+    if (part === undefined) return (await descend(visible, [])).filter(formatOf);
+    if (part === '**') {
+      const here = await this.#walk(path, rest, above);
+      return rest.length === 0 ? here : here.concat(await descend(visible, parts));
+    }
+    if (!WILDCARD.test(part)) return descend([part], rest);
+    const isMatch = picomatch(part.replace(/[()|+@]/g, '\\$&'), { nonegate: true, posix: true });
+    return descend(
+      visible.filter((entry) => isMatch(entry)),
+      rest,
+    );
+  }
+
+  #outside(name: string): WarehouseError {
+    return new WarehouseError('privilege', `${name} lies outside the folder ${this.#root}, so it is not read.`);
+  }
+}
+
+/** Whether a folder's files are the parts of one table, as `part-0.parquet` or `day=1/data.csv` are. */
+export function arePartsOfOne(root: string, files: string[]): boolean {
+  const paths = files.map((file) => relative(root, file));
+  const prefixes = new Set(paths.map((path) => /^[^\d=]*(?=[\d=])/.exec(path)?.[0]));
+  return prefixes.size === 1 && !prefixes.has(undefined);
+}

@@ -1,0 +1,51 @@
+import { randomUUID } from 'node:crypto';
+import { createReadStream, createWriteStream } from 'node:fs';
+import { join } from 'node:path';
+import { pipeline as connect, type Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { TextDecoder } from 'node:util';
+import { createGunzip } from 'node:zlib';
+import { badFile } from './data-file.ts';
+import type { Engine } from './engine.ts';
+
+export const ENCODING_REMEDY = "Save it as UTF-8, or set the server's encoding, such as windows-1252 or utf-16.";
+
+function decoderFor(file: string, encoding: string): TextDecoder {
+  try {
+    return new TextDecoder(encoding.replace(/^latin-1$/i, 'latin1'));
+  } catch {
+    throw badFile(file, `The encoding ${encoding} is not known.`, 'Use a name such as utf-8, utf-16 or windows-1252.');
+  }
+}
+
+/** A file's text, piece by piece, without a byte-order mark. */
+export async function* readText(file: string, encoding = 'utf-8'): AsyncGenerator<string> {
+  const decoder = decoderFor(file, encoding);
+  const bytes = createReadStream(file);
+  const stream: Readable = /\.gz$/i.test(file) ? connect(bytes, createGunzip(), () => undefined) : bytes;
+  for await (const chunk of stream) yield decoder.decode(chunk as Buffer, { stream: true });
+  yield decoder.decode();
+}
+
+/** At least the first `length` characters of a file. */
+export async function readHead(file: string, length: number, encoding?: string): Promise<string> {
+  let head = '';
+  for await (const text of readText(file, encoding)) {
+    head += text;
+    if (head.length >= length) break;
+  }
+  if (head.includes('\0')) throw badFile(file, `The file is not ${encoding ?? 'UTF-8'} text.`, ENCODING_REMEDY);
+  return head;
+}
+
+/** Writes text where the engine can read it, and returns the path. */
+export async function writeScratch(engine: Engine, text: AsyncIterable<string>): Promise<string> {
+  const copy = join(engine.scratch, randomUUID());
+  await pipeline(text, createWriteStream(copy), { signal: engine.signal });
+  return copy;
+}
+
+/** The file itself if it is in UTF-8, and else a copy that is. */
+export async function inUtf8(engine: Engine, file: string, encoding = 'utf-8'): Promise<string> {
+  return decoderFor(file, encoding).encoding === 'utf-8' ? file : writeScratch(engine, readText(file, encoding));
+}
