@@ -1,0 +1,155 @@
+import { tableLabel, type TableName } from '../../warehouse/warehouse.ts';
+import type { Grant } from './grant.ts';
+import { matching } from './names.ts';
+import { Roles, type Role } from './roles.ts';
+import { Refusal, type Transaction } from './session.ts';
+
+export interface Relation {
+  id: number;
+  schema: string;
+  name: string;
+  /** An `invoker view` reads its sources with the reader's own privileges. */
+  kind: 'table' | 'view' | 'invoker view' | 'materialized view';
+  owner: number;
+  /** Names by column number. */
+  columns: Record<number, string>;
+  grants: Grant[];
+  /** The grantees, other than the owner, of a privilege that can change its rows. */
+  writers: number[];
+  /** The grantees of USAGE on its schema. */
+  schemaUsers: number[];
+  /** The relations that a view selects from. */
+  sources: number[];
+  /** The owners of the views that read it with their owner's privileges. */
+  viewOwners: number[];
+}
+
+/** A relation in which rows of the table `root` can be seen. */
+export interface Route {
+  root: number;
+  relation: number;
+  /** A `part` is the table itself, a partition or a child. A `view` draws on a part, however indirectly. */
+  via: 'part' | 'view' | 'parent' | 'view of a parent';
+}
+
+const READS = `(pg_depend d JOIN pg_rewrite w ON d.classid = 'pg_rewrite'::regclass AND w.oid = d.objid
+  AND d.refclassid = 'pg_class'::regclass AND w.ev_type = '1' AND w.ev_class <> d.refobjid
+  JOIN pg_class v ON v.oid = w.ev_class AND v.relpersistence <> 't')`;
+
+const isInvoker = (alias: string): string => `EXISTS (SELECT FROM pg_options_to_table(${alias}.reloptions)
+  WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END)`;
+
+/** SQL for the grantees of USAGE on the schema `n`. */
+export const SCHEMA_USERS = `ARRAY(SELECT grantee::int8 FROM aclexplode(coalesce(n.nspacl, acldefault('n', n.nspowner)))
+  WHERE privilege_type = 'USAGE')`;
+
+export async function readRoles(tx: Transaction): Promise<Roles> {
+  // A superuser passes every test of membership, which says nothing about the groups that it was put in.
+  const groups = (test: string): string => `r.oid::int8 || ARRAY(
+    SELECT g.oid::int8 FROM groups g WHERE NOT r.rolsuper AND g.oid <> r.oid AND pg_has_role(r.oid, g.oid, ${test}))`;
+  const all = await tx.rows<Role & { self: boolean }>(`
+    WITH groups AS MATERIALIZED (
+      SELECT roleid AS oid FROM pg_auth_members UNION SELECT oid FROM pg_roles WHERE rolname = 'pg_database_owner'),
+    here AS MATERIALIZED (
+      SELECT oid, CASE WHEN current_setting('server_version_num')::int < 160000 THEN 'MEMBER' ELSE 'SET' END AS test
+      FROM pg_database WHERE datname = current_database())
+    SELECT r.oid::int8 AS id, r.rolname AS name, r.rolsuper AS superuser, r.rolname = current_user AS self,
+      r.rolcanlogin AND has_database_privilege(r.oid, here.oid, 'CONNECT') AS login,
+      ${groups("'USAGE'")} AS inherits, ${groups('here.test')} AS becomes,
+      (SELECT substr(setting, 6) FROM pg_db_role_setting, unnest(setconfig) setting
+        WHERE setrole = r.oid AND setdatabase IN (0, here.oid) AND setting LIKE 'role=%'
+        ORDER BY setdatabase DESC LIMIT 1) AS "startsAs"
+    FROM pg_roles r, here ORDER BY r.rolname`);
+  const self = all.find((role) => role.self);
+  if (!self) throw new Refusal("The enforcer's own role no longer exists.");
+  return new Roles(all, self);
+}
+
+/** The OID of a table, or undefined if there is none of that name. */
+export async function findTable(tx: Transaction, table: TableName): Promise<number | undefined> {
+  const label = tableLabel(table);
+  if (table.database !== undefined) {
+    const databases = await tx.rows<{ name: string; here: boolean }>(
+      'SELECT datname AS name, datname = current_database() AS here FROM pg_database',
+    );
+    const named = matching(databases, table.database, ({ name }) => name);
+    if (named.length !== 1 || !named[0]?.here) {
+      throw new Refusal(`${label} is in the database ${table.database}. Point the enforcer's url at that database.`);
+    }
+  }
+  const schema = table.schema ?? 'public';
+  const candidates = await tx.rows<{ id: number; schema: string; name: string }>(
+    `SELECT c.oid::int8 AS id, n.nspname AS schema, c.relname AS name
+     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+     WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm')
+       AND lower(n.nspname::text COLLATE "default") = lower($1) AND lower(c.relname::text COLLATE "default") = lower($2)`,
+    [schema, table.name],
+  );
+  const inSchema = matching(candidates, schema, (each) => each.schema);
+  const found = matching(inSchema, table.name, (each) => each.name);
+  if (found.length > 1) {
+    throw new Refusal(`${label} could be ${found.map(tableLabel).join(' or ')}. Spell it as the database does.`);
+  }
+  if (found[0] && /^(pg_|information_schema$)/.test(found[0].schema)) {
+    throw new Refusal(`${label} belongs to PostgreSQL itself, and is never blocked.`);
+  }
+  return found[0]?.id;
+}
+
+export function readRoutes(tx: Transaction, roots: number[]): Promise<Route[]> {
+  return tx.rows<Route>(
+    `WITH RECURSIVE parts(root, id) AS (
+       SELECT oid, oid FROM pg_class WHERE oid = ANY($1::oid[])
+       UNION SELECT root, inhrelid FROM parts JOIN pg_inherits ON inhparent = id
+         JOIN pg_class c ON c.oid = inhrelid AND c.relpersistence <> 't'),
+     tables(root, id, rank) AS (
+       SELECT root, id, 1 FROM parts
+       UNION SELECT root, inhparent, 3 FROM tables JOIN pg_inherits ON inhrelid = id),
+     routes(root, id, rank) AS (
+       SELECT root, id, min(rank) FROM tables GROUP BY root, id
+       UNION SELECT root, v.oid, CASE WHEN rank < 3 THEN 2 ELSE 4 END FROM routes JOIN ${READS} ON d.refobjid = id)
+     SELECT root::int8, id::int8 AS relation, (ARRAY['part', 'view', 'parent', 'view of a parent'])[min(rank)] AS via
+     FROM routes GROUP BY root, id ORDER BY root, id <> root, min(rank), id`,
+    [roots],
+  );
+}
+
+export async function readRelations(tx: Transaction, ids: number[]): Promise<Map<number, Relation>> {
+  const relations = await tx.rows<Relation>(
+    `SELECT c.oid::int8 AS id, n.nspname AS schema, c.relname AS name, c.relowner::int8 AS owner,
+       CASE WHEN c.relkind = 'm' THEN 'materialized view' WHEN c.relkind <> 'v' THEN 'table'
+         WHEN ${isInvoker('c')} THEN 'invoker view' ELSE 'view' END AS kind,
+       (SELECT coalesce(jsonb_object_agg(attnum, attname), '{}') FROM pg_attribute
+         WHERE attrelid = c.oid AND NOT attisdropped) AS columns,
+       coalesce(acl.grants, '[]') AS grants,
+       -- GRANT ALL on a view that takes no writes makes nobody a writer.
+       CASE WHEN acl.writers IS NULL OR c.relkind = 'm' THEN '{}' WHEN c.relkind <> 'v' THEN acl.writers
+         WHEN pg_relation_is_updatable(c.oid, true) <> 0 THEN acl.writers ELSE '{}' END AS writers,
+       ${SCHEMA_USERS} AS "schemaUsers",
+       ARRAY(SELECT DISTINCT d.refobjid::int8 FROM ${READS} WHERE w.ev_class = c.oid) AS sources,
+       ARRAY(SELECT DISTINCT v.relowner::int8 FROM ${READS}
+         WHERE d.refobjid = c.oid AND NOT ${isInvoker('v')}) AS "viewOwners"
+     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
+     LATERAL (
+       SELECT jsonb_agg(jsonb_build_object('grantor', grantor::int8, 'grantee', grantee::int8, 'column', attnum,
+           'grantable', is_grantable)) FILTER (WHERE privilege_type = 'SELECT') AS grants,
+         array_agg(DISTINCT grantee::int8)
+           FILTER (WHERE privilege_type IN ('INSERT', 'UPDATE', 'DELETE', 'TRUNCATE') AND grantee <> c.relowner) AS writers
+       FROM (SELECT 0 AS attnum, coalesce(c.relacl, acldefault('r', c.relowner)) AS items
+         UNION ALL SELECT attnum, attacl FROM pg_attribute WHERE attrelid = c.oid AND NOT attisdropped) lists,
+         aclexplode(items)) acl
+     WHERE c.oid = ANY($1::oid[])`,
+    [ids],
+  );
+  return new Map(relations.map((relation) => [relation.id, relation]));
+}
+
+/** The server's own word on which roles may select from each relation. */
+export async function readSelectors(tx: Transaction, ids: number[]): Promise<Map<number, Set<number>>> {
+  const rows = await tx.rows<{ id: number; roles: number[] }>(
+    `SELECT id::int8, coalesce(array_agg(r.oid::int8) FILTER (WHERE has_any_column_privilege(r.oid, id, 'SELECT')), '{}') AS roles
+     FROM pg_roles r, unnest($1::oid[]) id GROUP BY id`,
+    [ids],
+  );
+  return new Map(rows.map(({ id, roles }) => [id, new Set(roles)]));
+}

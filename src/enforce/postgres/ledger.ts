@@ -1,0 +1,202 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { TableName } from '../../warehouse/warehouse.ts';
+import type { Hold } from '../enforcer.ts';
+import type { Relation } from './catalog.ts';
+import { storedEntry, type StoredEntry } from './entry.ts';
+import { quote } from './names.ts';
+import { Refusal, type Transaction } from './session.ts';
+
+const VERSION = 1;
+const TABLES = ['ledger_version', 'ledger_holds', 'ledger_relations'];
+
+export interface LedgerRow {
+  key: number;
+  /** Its OID today. Null once it has been dropped, even if another has taken its name. */
+  relation: number | null;
+  schema: string;
+  name: string;
+  /** The row came through a dump and restore, so its OIDs mean nothing here. */
+  moved: boolean;
+  entry: StoredEntry;
+}
+
+/** The record of what is held, within one transaction. Until `prepare` creates it, it reads as empty. */
+export class Ledger {
+  readonly #tx: Transaction;
+  readonly #name: string;
+  readonly #schema: string;
+  /** Names this copy of the database, within which OIDs hold. Undefined while there is no ledger. */
+  #origin: string | undefined;
+
+  private constructor(tx: Transaction, schema: string) {
+    this.#tx = tx;
+    this.#name = schema;
+    this.#schema = quote(schema);
+  }
+
+  static async open(tx: Transaction, schema: string): Promise<Ledger> {
+    const ledger = new Ledger(tx, schema);
+    await ledger.#inspect();
+    return ledger;
+  }
+
+  get exists(): boolean {
+    return this.#origin !== undefined;
+  }
+
+  async #inspect(): Promise<void> {
+    const parts = await this.#tx.rows<{ id: number | null; owner: string; self: string; fault: string | null }>(
+      `WITH RECURSIVE mine(id) AS (
+         SELECT oid FROM pg_roles WHERE rolname = current_user
+         UNION SELECT roleid FROM mine JOIN pg_auth_members ON member = id)
+       SELECT part.id::int8, r.rolname AS owner, current_user AS self,
+         CASE WHEN part.id IS NOT NULL AND NOT pg_has_role(r.oid, 'USAGE') THEN 'closed'
+           WHEN NOT (r.rolsuper OR r.oid IN (SELECT id FROM mine) OR r.rolname = 'pg_database_owner'
+             OR r.oid = (SELECT datdba FROM pg_database WHERE datname = current_database())) THEN 'foreign' END AS fault
+       FROM pg_namespace n, LATERAL (
+         SELECT NULL::oid AS id, n.nspowner AS owner
+         UNION ALL SELECT oid, relowner FROM pg_class WHERE relnamespace = n.oid AND relname = ANY($2)) part
+       JOIN pg_roles r ON r.oid = part.owner
+       WHERE n.nspname = $1 ORDER BY part.id`,
+      [this.#name, TABLES],
+    );
+    // Whoever can write the ledger decides what the enforcer grants.
+    const faulty = parts.find(({ fault }) => fault !== null);
+    if (faulty) {
+      throw new Refusal(
+        `The ledger in the schema ${this.#name} belongs to ${faulty.owner}. If that role is Tripline's, log in as it, ` +
+          `or run: GRANT ${quote(faulty.owner)} TO ${quote(faulty.self)}. If not, set another "ledger".`,
+      );
+    }
+    const tables = parts.flatMap(({ id }) => id ?? []);
+    if (tables.length === 0) return;
+
+    const [stamp] = await this.#tx.rows<{ version: number; database: string; identifiable: boolean }>(
+      `SELECT version, (SELECT oid FROM pg_database WHERE datname = current_database()) AS database,
+         has_function_privilege('pg_control_system()', 'EXECUTE') AS identifiable
+       FROM ${this.#schema}.ledger_version`,
+    );
+    if (stamp?.version !== VERSION) {
+      throw new Refusal(
+        `The ledger in the schema ${this.#name} has the version ${stamp?.version ?? 'none'}, ` +
+          `and this Tripline reads version ${VERSION}. Upgrade Tripline.`,
+      );
+    }
+    const [cluster] = stamp.identifiable
+      ? await this.#tx.rows<{ id: string }>('SELECT system_identifier::text AS id FROM pg_control_system()')
+      : [];
+    this.#origin = [cluster?.id, stamp.database, tables[0]].join('/');
+  }
+
+  /** Refuses unless the ledger exists or can be created. */
+  async assertCreatable(): Promise<void> {
+    if (this.exists) return;
+    const [lack] = await this.#tx.rows<{ remedy: string }>(
+      `SELECT CASE WHEN n.oid IS NULL THEN format('GRANT CREATE ON DATABASE %I TO %I', current_database(), current_user)
+         ELSE format('GRANT USAGE, CREATE ON SCHEMA %I TO %I', nspname, current_user) END AS remedy
+       FROM (SELECT) one LEFT JOIN pg_namespace n ON nspname = $1
+       WHERE NOT coalesce(has_schema_privilege(n.oid, 'CREATE') AND has_schema_privilege(n.oid, 'USAGE'),
+         has_database_privilege(current_database(), 'CREATE'))`,
+      [this.#name],
+    );
+    if (lack) throw new Refusal(`The ledger cannot be created in the schema ${this.#name}. Run: ${lack.remedy}`);
+  }
+
+  /** Creates the ledger if need be, and takes from it whatever default privileges or a blanket GRANT gave away. */
+  async prepare(): Promise<void> {
+    if (!this.exists) await this.#create();
+    const openings = await this.#tx.rows<{ revoke: string }>(
+      `SELECT DISTINCT format('REVOKE ALL ON TABLE %s FROM %s CASCADE', c.oid::regclass,
+         CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END) AS revoke
+       FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
+         LATERAL (SELECT c.relacl AS items UNION ALL SELECT attacl FROM pg_attribute WHERE attrelid = c.oid) lists,
+         aclexplode(items)
+       WHERE nspname = $1 AND relname = ANY($2) AND grantee <> c.relowner`,
+      [this.#name, TABLES],
+    );
+    for (const { revoke } of openings) await this.#tx.run(revoke);
+  }
+
+  async #create(): Promise<void> {
+    await this.assertCreatable();
+    const schema = this.#schema;
+    const findSchema = 'SELECT nspacl FROM pg_namespace WHERE nspname = $1';
+    // IF NOT EXISTS would still ask for CREATE on the database.
+    if ((await this.#tx.rows(findSchema, [this.#name])).length === 0) {
+      await this.#tx.run(`CREATE SCHEMA ${schema}`);
+      const grantees = await this.#tx.rows<{ who: string }>(
+        `SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS who
+         FROM (${findSchema}) n, aclexplode(nspacl) WHERE grantee <> grantor`,
+        [this.#name],
+      );
+      for (const { who } of grantees) await this.#tx.run(`REVOKE ALL ON SCHEMA ${schema} FROM ${who}`);
+    }
+    await this.#tx.run(`
+      CREATE TABLE ${schema}.ledger_version (version int PRIMARY KEY);
+      INSERT INTO ${schema}.ledger_version VALUES (${VERSION});
+      CREATE TABLE ${schema}.ledger_holds (
+        contract text PRIMARY KEY,
+        tables jsonb NOT NULL,
+        since timestamptz NOT NULL DEFAULT now());
+      CREATE TABLE ${schema}.ledger_relations (
+        key int8 PRIMARY KEY,
+        origin text NOT NULL,
+        relation oid NOT NULL,
+        schema text NOT NULL,
+        name text NOT NULL,
+        contracts text[] NOT NULL,
+        entry jsonb NOT NULL,
+        UNIQUE (origin, relation))`);
+    await this.#inspect();
+  }
+
+  async holds(): Promise<Hold[]> {
+    if (!this.exists) return [];
+    return this.#tx.rows<Hold>(`SELECT contract, tables FROM ${this.#schema}.ledger_holds ORDER BY contract`);
+  }
+
+  /** With no tables, the hold ends. */
+  async setHold(contract: string, tables: TableName[]): Promise<void> {
+    const holds = `${this.#schema}.ledger_holds`;
+    if (tables.length === 0) return this.#tx.run(`DELETE FROM ${holds} WHERE contract = $1`, [contract]);
+    return this.#tx.run(
+      `INSERT INTO ${holds} (contract, tables)
+       SELECT $1, $2 WHERE NOT EXISTS (SELECT FROM ${holds} WHERE contract = $1::text AND tables = $2::jsonb)
+       ON CONFLICT (contract) DO UPDATE SET tables = excluded.tables`,
+      [contract, JSON.stringify(tables)],
+    );
+  }
+
+  /** The rows of what these contracts hold, and of these relations. */
+  async rows(contracts: string[], relations: number[] = []): Promise<LedgerRow[]> {
+    if (!this.exists) return [];
+    const table = `${this.#schema}.ledger_relations`;
+    const rows = await this.#tx.rows<LedgerRow>(
+      `SELECT key, today.id::int8 AS relation, schema, name, origin <> $1 AS moved, entry
+       FROM ${table} l, LATERAL (SELECT CASE WHEN l.origin = $1 THEN (SELECT oid FROM pg_class WHERE oid = l.relation)
+         ELSE (SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+           WHERE n.nspname = l.schema::name AND c.relname = l.name::name
+             AND NOT EXISTS (SELECT FROM ${table} WHERE origin = $1 AND relation = c.oid)) END AS id) today
+       WHERE contracts && $2::text[] OR today.id = ANY($3::oid[]) ORDER BY schema, name`,
+      [this.#origin, contracts, relations],
+    );
+    return rows.map((row) => ({ ...row, entry: storedEntry.parse(row.entry) }));
+  }
+
+  /** Puts `entry` in the place of `row`, if it differs. */
+  async save(row: LedgerRow | undefined, { id, schema, name }: Relation, entry: StoredEntry): Promise<void> {
+    if (row && isDeepStrictEqual(row, { ...row, moved: false, schema, name, entry })) return;
+    if (row) await this.remove(row);
+    const table = `${this.#schema}.ledger_relations`;
+    // The advisory lock keeps keys apart. A sequence would be one more thing for default privileges to open.
+    await this.#tx.run(
+      `INSERT INTO ${table} (key, origin, relation, schema, name, contracts, entry)
+       VALUES (coalesce($1::int8, (SELECT max(key) + 1 FROM ${table}), 1), $2, $3, $4, $5, $6, $7)`,
+      [row?.key, this.#origin, id, schema, name, entry.claims.map(({ contract }) => contract), JSON.stringify(entry)],
+    );
+  }
+
+  async remove({ key }: LedgerRow): Promise<void> {
+    await this.#tx.run(`DELETE FROM ${this.#schema}.ledger_relations WHERE key = $1`, [key]);
+  }
+}

@@ -1,0 +1,125 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Pool } from 'pg';
+
+const CONNECT_TIMEOUT = 10_000;
+const STATEMENT_TIMEOUT = 30_000;
+const LOCK_TIMEOUT = 2_000;
+const ATTEMPTS = 4;
+
+/** The bytes of "tripline". Every release must take this same lock. */
+const LOCK_KEY = '8390884927342603877';
+
+export interface Transaction {
+  /** Each row of a SELECT as JSON, in which an `int8` is a number. */
+  rows<Row>(select: string, values?: unknown[]): Promise<Row[]>;
+  run(statements: string, values?: unknown[]): Promise<void>;
+}
+
+/** The server was reached, but the request cannot be carried out. The message gives the remedy. */
+export class Refusal extends Error {}
+
+/** Someone else changed the catalog under the transaction, so another try may work. */
+export class Interference extends Refusal {}
+
+export interface Connection {
+  read<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
+  /** Excludes every other writer of the database's ledger, and starts over after a lock time-out or a clash. */
+  write<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
+  close(): Promise<void>;
+}
+
+/** Connects on first use. All settings end with the transaction, so a pooler or a shared backend keeps none. */
+export function openConnection(url: string): Connection {
+  let pool: Promise<Pool> | undefined;
+
+  async function transact<T>(begin: string, work: (tx: Transaction) => Promise<T>): Promise<T> {
+    const client = await (await (pool ??= createPool(url))).connect();
+    try {
+      await client.query(`${begin};
+        SET LOCAL search_path = pg_catalog, pg_temp;
+        SET LOCAL jit = off;
+        SET LOCAL lock_timeout = ${LOCK_TIMEOUT};
+        SET LOCAL statement_timeout = ${STATEMENT_TIMEOUT};
+        SET LOCAL idle_in_transaction_session_timeout = ${STATEMENT_TIMEOUT}`);
+      const result = await work({
+        async rows<Row>(select: string, values?: unknown[]) {
+          const { rows } = await client.query<{ row: Row }>(`SELECT to_jsonb(q) AS row FROM (${select}) q`, values);
+          return rows.map(({ row }) => row);
+        },
+        async run(statements, values) {
+          await client.query(statements, values);
+        },
+      });
+      await client.query('COMMIT');
+      client.release();
+      return result;
+    } catch (error) {
+      // A server that has gone silent would not answer a ROLLBACK. Dropping the connection has the same effect.
+      if (isRefusal(error)) await client.query('ROLLBACK').catch(() => undefined);
+      client.release(true);
+      throw error;
+    }
+  }
+
+  return {
+    read: (work) => transact('BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY', work),
+    async write(work) {
+      for (let attempt = 1; ; attempt++) {
+        try {
+          // At a stricter level the snapshot would date from before the lock was won.
+          return await transact('BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE', async (tx) => {
+            await tx.run(`SELECT pg_advisory_xact_lock(${LOCK_KEY})`);
+            return work(tx);
+          });
+        } catch (error) {
+          if (!isClash(error)) throw error;
+          if (attempt === ATTEMPTS) {
+            throw new Refusal(`Gave up after ${ATTEMPTS} tries: ${error.message}. Look for a long transaction.`);
+          }
+          await sleep(attempt * 50);
+        }
+      }
+    },
+    async close() {
+      const closing = pool;
+      pool = undefined;
+      await (await closing)?.end();
+    },
+  };
+}
+
+async function createPool(url: string): Promise<Pool> {
+  const { default: pg } = await import('pg');
+  const pool = new pg.Pool({
+    connectionString: url,
+    fallback_application_name: 'tripline',
+    max: 2,
+    connectionTimeoutMillis: CONNECT_TIMEOUT,
+    query_timeout: STATEMENT_TIMEOUT + CONNECT_TIMEOUT,
+    allowExitOnIdle: true,
+  });
+  // A lost connection fails the query that needs it. Without listeners it would end the process as well.
+  pool.on('error', () => undefined);
+  pool.on('connect', (client) => client.on('error', () => undefined));
+  return pool;
+}
+
+function sqlState(error: unknown): string | undefined {
+  return error instanceof Error && 'severity' in error && 'code' in error ? String(error.code) : undefined;
+}
+
+/** Whether the request was turned down, as opposed to the server being out of reach or refusing the login. */
+export function isRefusal(error: unknown): error is Error {
+  const state = sqlState(error);
+  return error instanceof Refusal || (state !== undefined && !/^(08|28|3D|53|57P|25P03)/.test(state));
+}
+
+function isClash(error: unknown): error is Error {
+  // A lock time-out, a deadlock, or a table, role or column that went away after it was read.
+  const states = ['55P03', '40P01', '42P01', '42704', '42703'];
+  return (
+    error instanceof Interference ||
+    states.includes(sqlState(error) ?? '') ||
+    (error instanceof Error && error.message.startsWith('tuple concurrently'))
+  );
+}

@@ -1,0 +1,111 @@
+import { actorFor } from './access.ts';
+import type { Relation } from './catalog.ts';
+import { merge, PUBLIC, sameGrants, slot, WHOLE, without, type Grant } from './grant.ts';
+import { quote } from './names.ts';
+import type { Roles } from './roles.ts';
+
+/** One GRANT or REVOKE of SELECT. */
+export interface Step {
+  action: 'grant' | 'grant with option' | 'revoke' | 'revoke option';
+  grantor: number;
+  grantee: number;
+  /** Column numbers, or `WHOLE` alone. */
+  columns: number[];
+}
+
+/**
+ * The statements that turn one ACL into another, none of which needs CASCADE.
+ * A REVOKE on a table also strips the grantee's column grants, so those come off first and go back on last.
+ */
+export function stepsBetween(owner: number, from: Grant[], to: Grant[]): Step[] {
+  if (sameGrants(from, to)) return [];
+  const onTable = (grants: Grant[]): Grant[] => grants.filter(({ column }) => column === WHOLE);
+  const onColumns = (grants: Grant[]): Grant[] => grants.filter(({ column }) => column !== WHOLE);
+
+  const options = new Set(to.filter(({ grantable }) => grantable).map((grant) => `${grant.grantee} ${grant.column}`));
+  const needingTableOption = onColumns(to).filter(
+    ({ grantor, column, grantable }) => grantor !== owner && !grantable && !options.has(`${grantor} ${column}`),
+  );
+  return [
+    ...transition(owner, onColumns(from), []),
+    ...transition(owner, onTable(from), onTable(to), needingTableOption),
+    ...transition(owner, [], without(onColumns(to), needingTableOption)),
+  ];
+}
+
+/**
+ * The owner props up each grantor with a grant option of its own, and takes the props away last. In between no grant
+ * depends on another, so even chains that run in a circle, which have no deepest grantor, come apart and go together.
+ */
+function transition(owner: number, from: Grant[], to: Grant[], columnGrants: Grant[] = []): Step[] {
+  const byOwner = (grants: Grant[]): Grant[] => grants.filter(({ grantor }) => grantor === owner);
+  const byOthers = (grants: Grant[]): Grant[] => grants.filter(({ grantor }) => grantor !== owner);
+  const props = [
+    ...byOthers([...without(from, to), ...without(to, from)]),
+    ...columnGrants.map((grant) => ({ ...grant, column: WHOLE })),
+  ].map(({ grantor, column }) => ({ grantor: owner, grantee: grantor, column, grantable: true }));
+  const propped = merge(byOwner(to), byOwner(from), props);
+  return [
+    ...raise(byOwner(from), propped),
+    ...raise(byOthers(from), byOthers(to)),
+    ...lower(byOthers(from), byOthers(to)),
+    ...raise([], columnGrants),
+    ...lower(propped, byOwner(to)),
+  ];
+}
+
+function raise(from: Grant[], to: Grant[]): Step[] {
+  return bundle(without(merge(from, to), from), ({ grantable }) => (grantable ? 'grant with option' : 'grant'));
+}
+
+function lower(from: Grant[], to: Grant[]): Step[] {
+  const staying = new Set(to.map(slot));
+  return bundle(without(merge(from, to), to), (grant) => (staying.has(slot(grant)) ? 'revoke option' : 'revoke'));
+}
+
+function bundle(grants: Grant[], actionFor: (grant: Grant) => Step['action']): Step[] {
+  const steps = new Map<string, Step>();
+  for (const grant of grants) {
+    const { grantor, grantee, column } = grant;
+    const action = actionFor(grant);
+    const key = `${action} ${grantor} ${grantee}`;
+    const step = steps.get(key) ?? { action, grantor, grantee, columns: [] };
+    step.columns.push(column);
+    steps.set(key, step);
+  }
+  return [...steps.values()];
+}
+
+/** SQL for the steps, which ends in the enforcer's own role. */
+export function stepsSql(relation: Relation, steps: Step[], roles: Roles): string {
+  const statements: string[] = [];
+  let current = roles.self;
+  const become = (role = roles.self): void => {
+    if (role.id !== current.id) statements.push(`SET LOCAL ROLE ${quote(role.name)}`);
+    current = role;
+  };
+  for (const step of steps) {
+    const grantor = roles.get(step.grantor);
+    become(grantor && actorFor(relation, grantor, roles));
+    statements.push(stepSql(relation, step, roles));
+  }
+  become(roles.self);
+  return statements.join(';\n');
+}
+
+function stepSql(relation: Relation, { action, grantee, columns }: Step, roles: Roles): string {
+  const names = columns.flatMap((column) => relation.columns[column] ?? []).map(quote);
+  const privilege = columns.includes(WHOLE) ? 'SELECT' : `SELECT (${names.join(', ')})`;
+  const what = `${privilege} ON TABLE ${quote(relation.schema)}.${quote(relation.name)}`;
+  const whom = grantee === PUBLIC ? 'PUBLIC' : quote(roles.nameOf(grantee));
+  switch (action) {
+    case 'grant':
+      return `GRANT ${what} TO ${whom}`;
+    case 'grant with option':
+      return `GRANT ${what} TO ${whom} WITH GRANT OPTION`;
+    case 'revoke':
+      return `REVOKE ${what} FROM ${whom} RESTRICT`;
+    case 'revoke option':
+      return `REVOKE GRANT OPTION FOR ${what} FROM ${whom} RESTRICT`;
+  }
+}
