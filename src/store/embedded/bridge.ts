@@ -20,7 +20,7 @@ const NO_COPY = encode('f', 'the embedded database does not support it');
 export class Bridge {
   readonly #backend: Backend;
   readonly #sessions = new Map<Duplex, Session>();
-  #lastTurn = Promise.resolve();
+  #lastTurn: Promise<unknown> = Promise.resolve();
   /** The setup that the backend is known to be in. */
   #setup: string | undefined;
   #walCheckedAt = 0;
@@ -56,7 +56,7 @@ export class Bridge {
     await this.#inTurn(() => this.#backend.stop()).catch(() => undefined);
   }
 
-  #inTurn(work: () => Promise<void>): Promise<void> {
+  #inTurn(work: () => Promise<unknown>): Promise<unknown> {
     const turn = this.#lastTurn.then(work);
     this.#lastTurn = turn.catch(() => undefined);
     return turn;
@@ -141,7 +141,7 @@ export class Bridge {
     this.#sessions.delete(client);
     if (closes.length === 0) return;
     // This fails only if the backend has ended, and its statements with it.
-    await this.#inTurn(async () => void (await this.#backend.exchange([...closes, SYNC]))).catch(() => undefined);
+    await this.#inTurn(() => this.#backend.exchange([...closes, SYNC])).catch(() => undefined);
   }
 
   #hangUpAll(): void {

@@ -1,8 +1,35 @@
 /** The thread in which PGlite runs, since its queries block the event loop. It answers each message with one. */
+import { fstatSync, fsyncSync } from 'node:fs';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
-import { PGlite } from '@electric-sql/pglite';
+import { type Extension, PGlite } from '@electric-sql/pglite';
 
-const SETTINGS = ['shared_buffers=16MB', 'min_wal_size=32MB', 'max_wal_size=64MB', 'timezone=UTC'];
+const SETTINGS = [
+  'shared_buffers=16MB',
+  'min_wal_size=32MB',
+  'max_wal_size=64MB',
+  'timezone=UTC',
+  'fsync=on',
+  'wal_sync_method=fsync',
+];
+
+interface Emscripten {
+  NODEFS: { stream_ops: { fsync?: (stream: { nfd: number }) => number } };
+}
+
+/** PGlite's file system does nothing on `fsync`, so a power cut could take commits back or tear the database. */
+const durability: Extension = {
+  name: 'durability',
+  setup(_, options: { preRun: ((module: Emscripten) => void)[] }) {
+    options.preRun.push(({ NODEFS }) => {
+      NODEFS.stream_ops.fsync = ({ nfd }) => {
+        // Windows cannot flush a folder, and PostgreSQL does without it there.
+        if (process.platform !== 'win32' || fstatSync(nfd).isFile()) fsyncSync(nfd);
+        return 0;
+      };
+    });
+    return Promise.resolve({});
+  },
+};
 
 const port = parentPort as MessagePort;
 
@@ -12,6 +39,7 @@ async function start(dataDir: string): Promise<PGlite> {
     return await PGlite.create({
       dataDir: `file://${dataDir}`,
       startParams: [...PGlite.defaultStartParams, ...SETTINGS.flatMap((setting) => ['-c', setting])],
+      extensions: { durability },
       onStderr(line) {
         complaint = /(?:FATAL|PANIC): +(.*)/.exec(line)?.[1] ?? complaint;
         return false;
