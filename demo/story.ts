@@ -1,0 +1,97 @@
+import type { CheckResult } from '../src/checks/result.ts';
+import type { Flight } from './flights.ts';
+import { read, show, type Stage, waitFor } from './stage.ts';
+import { count, paint, say } from './terminal.ts';
+
+interface Scene {
+  title: string;
+  play: (stage: Stage) => Promise<void>;
+}
+
+/** Each scene waits for the daemon or the warehouse, and prints what they say. None tells the daemon anything. */
+export const STORY: Scene[] = [
+  { title: 'A healthy run', play: healthyRun },
+  badLoad('with delays in seconds, and without the name of one airport', (flight) => ({
+    ...flight,
+    delay: flight.delay * 60,
+    destination: flight.destination === 'SFO' ? null : flight.destination,
+  })),
+  { title: 'The breaker trips', play: trip },
+  { title: 'Readers are blocked', play: block },
+  { title: 'The repair', play: repair },
+  { title: 'Access returns by itself', play: restore },
+];
+
+async function healthyRun(stage: Stage): Promise<void> {
+  const results = await waitFor(stage, 'a run in which every check passes', stage.daemon.results, allPass);
+  const clauses = ['schema', 'semantics', 'sla']
+    .map((clause) => ({ clause, checks: results.filter((result) => result.clause === clause).length }))
+    .filter(({ checks }) => checks > 0)
+    .map(({ clause, checks }) => `${clause}: ${checks}`);
+  say('good', `All ${results.length} checks pass ${paint('dim', `(${clauses.join(', ')})`)}`);
+  show(await read(stage, 'analyst'));
+}
+
+function badLoad(fault: string, spoil: (flight: Flight) => Flight): Scene {
+  return {
+    title: 'A bad load',
+    async play(stage) {
+      say('plain', `The producer reloads yesterday's ${await loadYesterday(stage, spoil)} flights`, fault);
+    },
+  };
+}
+
+async function trip(stage: Stage): Promise<void> {
+  await waitFor(stage, 'the trip', stage.daemon.status, ({ state }) => state === 'tripped');
+  for (const { status, object, column, expected, message } of await stage.daemon.results()) {
+    if (status !== 'fail') continue;
+    const name = [object, column].filter(Boolean).join('.');
+    say('bad', name, `${paint('dim', 'expected')}  ${expected}`, `${paint('dim', 'actual')}    ${message}`);
+  }
+  say('bad', `A second run agrees, and the contract is ${paint(['red', 'bold'], 'tripped')}`);
+}
+
+async function block(stage: Stage): Promise<void> {
+  const refusal = await waitFor(
+    stage,
+    'the block',
+    () => read(stage, 'analyst'),
+    ({ allowed }) => !allowed,
+  );
+  const { enforcement } = await waitFor(stage, "the enforcer's report", stage.daemon.status, (status) =>
+    status.enforcement.every((enforcer) => enforcer.status !== 'pending'),
+  );
+  for (const { enforcer, status, detail } of enforcement) {
+    say('plain', `The ${enforcer} enforcer reports: ${status}`, ...(detail ? [paint('dim', detail)] : []));
+  }
+  show(refusal);
+  show(await read(stage, 'producer'));
+}
+
+async function repair(stage: Stage): Promise<void> {
+  say('plain', `The producer loads yesterday's ${await loadYesterday(stage)} flights again, correctly`);
+  const results = await waitFor(stage, 'the checks to pass', stage.daemon.results, allPass);
+  say('good', `All ${results.length} checks pass, and must do so once more`);
+}
+
+async function restore(stage: Stage): Promise<void> {
+  await waitFor(stage, 'the recovery', stage.daemon.status, ({ state }) => state === 'healthy');
+  say('good', `The contract is ${paint(['green', 'bold'], 'healthy')}`);
+  show(
+    await waitFor(
+      stage,
+      'the restore',
+      () => read(stage, 'analyst'),
+      ({ allowed }) => allowed,
+    ),
+  );
+}
+
+function allPass(results: CheckResult[]): boolean {
+  return results.length > 0 && results.every(({ status }) => status === 'pass');
+}
+
+async function loadYesterday({ load, start }: Stage, spoil?: (flight: Flight) => Flight): Promise<string> {
+  const today = start.startOf('day');
+  return count(await load(today.minus({ days: 1 }), today, spoil));
+}
