@@ -1,6 +1,80 @@
-/** The SQL fragments in which engines differ. */
+import type { ColumnType } from './warehouse.ts';
+
+/** An expression and its type. */
+export interface Value {
+  sql: string;
+  type: ColumnType;
+  /** For a number read from text: that text, which holds the digits that the type may have lost. */
+  written?: string;
+}
+
+export type Comparator = '<' | '<=' | '=' | '>=' | '>';
+export type TimeFamily = 'date' | 'timestamp' | 'timestamptz' | 'time';
+export type Part = 'items' | 'keys' | 'values';
+
+/** The members of one row's array or map. */
+export interface Members {
+  /** One member, for use in the expressions that are handed to the methods below. */
+  each: Value;
+  /** Whether `condition` holds for any member. */
+  some(condition: string): string;
+  /** Whether two of the members for which `condition` holds agree on all of `keys`. */
+  repeat(keys: string[], condition: string): string;
+}
+
+/**
+ * The SQL fragments in which engines differ. Arguments named `text` or `condition` are SQL. A method throws a
+ * `WarehouseError` for what the engine cannot express.
+ */
 export interface Dialect {
   readonly name: string;
+  /** Whether text types keep a size, as in `varchar(20)`. */
+  readonly sizedText: boolean;
   identifier(name: string): string;
   literal(text: string): string;
+  /** A date or time, from ISO 8601 text. */
+  timeLiteral(iso: string, family: TimeFamily): string;
+
+  /** The aggregate that counts the rows for which `condition` holds. */
+  countIf(condition: string): string;
+  /** Shares conditions out among as few scans as the engine's limits allow. */
+  splitScan(conditions: string[]): string[][];
+
+  /** A stored value in the form that the other methods take. JSON's `null` becomes NULL. */
+  read(value: Value): Value;
+  isNull(value: Value): string;
+  /** A value as text that compares code point by code point, without padding. A JSON string loses its quotes. */
+  text(value: Value): string;
+  /** In code points. */
+  longerThan(text: string, length: number): string;
+  shorterThan(text: string, length: number): string;
+  /** Whether an ECMA-262 pattern matches anywhere in the text. */
+  matches(text: string, pattern: string): string;
+
+  /** Compares a number with one in plain digits: exactly, or for a float in the float's own precision. */
+  compare(number: Value, comparator: Comparator, digits: string): string;
+  /** Exactly, or for a float within its rounding error. False for NaN and the infinities. */
+  isMultiple(number: Value, digits: string): string;
+  isNaN(number: Value): string;
+  /** The seconds since 1970 of a date or timestamp. One without a zone is taken as UTC. */
+  epoch(sql: string): string;
+  isFinite(time: string): string;
+
+  /** The readers give NULL for text that spells no such value. */
+  parseNumber(text: string): Value;
+  /** Reads ISO 8601. A `date` has no time of day and a `timestamptz` has one, in `zone` if it has no offset. */
+  parseTime(text: string, family: Exclude<TimeFamily, 'timestamp'>, zone: string): Value;
+  parseJson(text: string): Value;
+  /** Respells a date in `strptime`'s notation as ISO 8601. */
+  toIso(text: string, strptime: string): string;
+  /** Respells a number without a plus sign or idle zeros. Other text stays as it is. */
+  plainNumber(text: string): string;
+
+  isJson(json: Value, kind: 'string' | 'number' | 'boolean' | 'object' | 'array'): string;
+  /** A field of a struct by its exact name, or the entry of a map or JSON object. Undefined if the type has none. */
+  field(value: Value, name: string): Value | undefined;
+  /** Undefined if the type has no such part. `nested` says that the members are declared to be arrays themselves. */
+  members(value: Value, part: Part, options: { alias: string; nested?: boolean }): Members | undefined;
+  /** How many items or keys an array, map or JSON value has. Undefined if the type has no such part. */
+  size(value: Value, part: 'items' | 'keys'): string | undefined;
 }

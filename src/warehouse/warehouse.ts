@@ -47,6 +47,8 @@ export interface ColumnType {
   family: TypeFamily;
   /** As the engine spells it, with its size: `character varying(20)`. */
   name: string;
+  /** Other names that this very type goes by, such as the domains that are built on it. */
+  aliases?: string[];
   items?: ColumnType;
   fields?: Column[];
   key?: ColumnType;
@@ -97,6 +99,8 @@ export interface Session {
    * Whatever it does, it changes no data, ends at the time limit, and leaves nothing behind for a later statement.
    */
   queryUntrusted(sql: string, schema?: string): Promise<Row[]>;
+  /** For an engine with replicas: how many milliseconds this one may be behind its primary. */
+  lag?(): Promise<number>;
   close(): Promise<void>;
 }
 

@@ -1,0 +1,54 @@
+import Big from 'big.js';
+import type { Comparison, Operator } from '../contract/model.ts';
+import type { Verdict } from './kind.ts';
+
+/** The words for each operator, and the signs of (value − limit) that satisfy it. */
+const OPERATORS: Record<Operator, [string, number[]]> = {
+  mustBe: ['exactly', [0]],
+  mustNotBe: ['other than', [-1, 1]],
+  mustBeGreaterThan: ['more than', [1]],
+  mustBeGreaterOrEqualTo: ['at least', [0, 1]],
+  mustBeLessThan: ['less than', [-1]],
+  mustBeLessOrEqualTo: ['at most', [-1, 0]],
+};
+
+const ON_AN_END = {
+  mustBeBetween:
+    'That is an end of mustBeBetween, which the standard leaves out and other tools take in. To say which is meant, ' +
+    'use mustBeGreaterOrEqualTo and mustBeLessOrEqualTo, or mustBeGreaterThan and mustBeLessThan',
+  mustNotBeBetween:
+    'That is an end of mustNotBeBetween, which the standard allows and other tools do not. To say which is meant, ' +
+    'move the end, or add mustNotBe',
+};
+
+export function describeComparisons(comparisons: Comparison[], unit = ''): string {
+  const words = comparisons.map((each) =>
+    'value' in each
+      ? `${OPERATORS[each.operator][0]} ${each.value}${unit}`
+      : `${each.operator === 'mustBeBetween' ? '' : 'not '}between ${each.low}${unit} and ${each.high}${unit}`,
+  );
+  return words.join(' and ');
+}
+
+/** Judges the fraction `value / per` without dividing, so that nothing is rounded. `found` says what was measured. */
+export function judge(
+  comparisons: Comparison[],
+  found: string,
+  value: Big,
+  per = 1,
+): Pick<Verdict, 'outcome' | 'message'> {
+  const sign = (limit: string): number => value.cmp(new Big(limit).times(per));
+  let doubt: string | undefined;
+  for (const each of comparisons) {
+    if ('value' in each) {
+      if (!OPERATORS[each.operator][1].includes(sign(each.value))) return { outcome: 'missed', message: found };
+    } else if (sign(each.low) === 0 || sign(each.high) === 0) {
+      doubt = ON_AN_END[each.operator];
+    } else if ((sign(each.low) > 0 && sign(each.high) < 0) !== (each.operator === 'mustBeBetween')) {
+      return { outcome: 'missed', message: found };
+    }
+  }
+  return doubt === undefined
+    ? { outcome: 'met', message: found }
+    : { outcome: 'doubtful', message: `${found}. ${doubt}` };
+}

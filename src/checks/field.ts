@@ -1,0 +1,110 @@
+import type { Dialect, Members, Value } from '../warehouse/dialect.ts';
+import { findByName } from '../warehouse/names.ts';
+import { type ColumnType, WarehouseError } from '../warehouse/warehouse.ts';
+import { type Context, type Site, Skipped } from './kind.ts';
+import { type Source, sourceOf } from './source.ts';
+
+/** A property as it is found in a table. */
+export interface Field {
+  site: Site;
+  source: Source;
+  dialect: Dialect;
+  value: Value;
+  /** Whether the engine gives it a type. In CSV and inside JSON each value has its own. */
+  typed: boolean;
+  /** The arrays and maps that it lies in, outermost first. */
+  within: Members[];
+  /** For a field of an object: the condition that the object is there. */
+  parentExists?: string;
+}
+
+const ABSENT: Value = { sql: 'CAST(NULL AS varchar)', type: { family: 'string', name: 'varchar' } };
+const CONTAINERS = ['object', 'array', 'map', 'vector'];
+
+export async function fieldOf(context: Context, site: Site): Promise<Field> {
+  return locate(await sourceOf(context, site.object), site);
+}
+
+/** Skips the check when the column or part is missing, which the column's own check reports. */
+export function locate(source: Source, site: Site): Field {
+  const field = tryLocate(source, site);
+  if (!field) throw new Skipped(`The column ${site.column} is missing.`);
+  return field;
+}
+
+export function tryLocate(source: Source, site: Site): Field | undefined {
+  const { dialect, table } = source;
+  const { property, parent } = site;
+  if (!parent) {
+    const column = source.column(property.physicalName);
+    if (!column) return undefined;
+    if (column.unreadable !== undefined) throw new WarehouseError('privilege', column.unreadable);
+    const value = dialect.read({ sql: dialect.identifier(column.name), type: column.type });
+    return { site, source, dialect, value, typed: table.typed, within: [] };
+  }
+
+  const outer = tryLocate(source, parent.site);
+  if (!outer) return undefined;
+  const container = containerOf(outer);
+  const typed = outer.typed && container.type.family !== 'json';
+  const field = { site, source, dialect, typed, within: outer.within };
+  // Where values bring their own shape, a part that none of them has is null. The type check judges the shape.
+  const absent = typed ? undefined : ABSENT;
+
+  if (parent.step === 'field') {
+    const value = entryOf(dialect, container, property.physicalName) ?? absent;
+    const parentExists =
+      container.type.family === 'json' ? dialect.isJson(container, 'object') : `NOT (${dialect.isNull(container)})`;
+    return value && { ...field, value, parentExists };
+  }
+  const members = membersOf(outer, parent.step);
+  if (!members) return absent && { ...field, value: absent, parentExists: 'false' };
+  const keepsType = members.each.type.family !== 'json' || container.type.items?.family === 'json';
+  return { ...field, typed: typed && keepsType, value: members.each, within: [...outer.within, members] };
+}
+
+/** A value that is to have parts. As text, it is taken to be JSON. */
+export function containerOf(field: Field): Value {
+  const { dialect, value } = field;
+  return value.type.family === 'string' && holdsText(field) ? dialect.parseJson(dialect.text(value)) : value;
+}
+
+export function membersOf(field: Field, part: 'items' | 'keys' | 'values'): Members | undefined {
+  const { items } = field.site.property;
+  const nested = part === 'items' && (items?.items !== undefined || items?.logicalType === 'array');
+  return field.dialect.members(containerOf(field), part, { alias: `tripline_${field.within.length + 1}`, nested });
+}
+
+export function entryOf(dialect: Dialect, container: Value, name: string): Value | undefined {
+  return dialect.field(container, findByName(container.type.fields ?? [], name)?.name ?? name);
+}
+
+/** Whether the contract expects values of its logical type to be written as text here. */
+export function holdsText({ typed, value, site: { property } }: Field): boolean {
+  if (value.type.family !== 'string') return false;
+  if (!typed || /char|text|string|clob/i.test(property.physicalType ?? '')) return true;
+  const { logicalType = '', options } = property;
+  return ['date', 'timestamp', 'time'].includes(logicalType) && options.format !== undefined;
+}
+
+export function isContainer(logicalType: string): boolean {
+  return CONTAINERS.includes(logicalType);
+}
+
+/** Turns a condition on a value into one on its row: in an array or map, any member will do. */
+export function inRow({ within }: Pick<Field, 'within'>, condition: string): string {
+  return within.reduceRight((inner, members) => members.some(inner), condition);
+}
+
+export function isPresent({ dialect, value }: Field): string {
+  return `NOT (${dialect.isNull(value)})`;
+}
+
+export function isAbsent({ dialect, value, parentExists }: Field): string {
+  return parentExists === undefined ? dialect.isNull(value) : `(${parentExists} AND ${dialect.isNull(value)})`;
+}
+
+/** The error for a rule that makes no sense on the type found. */
+export function misfit({ site }: Field, type: ColumnType, lack: string): Error {
+  return new Error(`${site.column} has the type ${type.name}, which ${lack}.`);
+}

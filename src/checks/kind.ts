@@ -1,0 +1,62 @@
+import type { Contract, DataObject, Decimal, Property, Severity } from '../contract/model.ts';
+import type { Dialect } from '../warehouse/dialect.ts';
+import type { Session } from '../warehouse/warehouse.ts';
+import type { Check, CheckResult } from './result.ts';
+import type { Source } from './source.ts';
+
+/** What a check found. Its severity turns a `missed` into a status, and a `doubtful` only ever warns. */
+export interface Verdict extends Pick<CheckResult, 'unit' | 'message' | 'rows' | 'failingRows' | 'samples' | 'sql'> {
+  outcome: 'met' | 'missed' | 'doubtful';
+  value?: number;
+}
+
+/** Thrown by a check that does not apply. Any other error makes the result an `error`. */
+export class Skipped extends Error {}
+
+export interface Referenced {
+  contract: Contract;
+  schema?: string;
+}
+
+/** What a check is given to run with. */
+export interface Context {
+  contract: Contract;
+  now: Date;
+  dialect: Dialect;
+  session: Session;
+  schema: string | undefined;
+  tolerance: Decimal | undefined;
+  /** The rows of an object. Undefined if its table is missing. */
+  find(object: DataObject, owner?: Referenced): Promise<Source | undefined>;
+  referenced(file: string): Promise<Referenced | undefined>;
+}
+
+/** A check as its kind makes it, before ids are made unique and the contract's settings apply. */
+export interface Draft extends Omit<Check, 'severity'> {
+  severity?: Severity;
+  /** The id that the contract gives it, which takes the place of the derived one. */
+  ownId?: string;
+  /** Tells it from other checks that derive the same id. */
+  definition?: unknown;
+  line: number;
+  /** Left out, the check is reported as skipped. */
+  run?: (context: Context) => Promise<Verdict>;
+}
+
+/** A property, and the way to it from its column. */
+export interface Site {
+  object: DataObject;
+  property: Property;
+  /** Logical names: `amount`, `address.zip`, `lines.items.sku`. */
+  column: string;
+  parent?: { site: Site; step: 'field' | 'items' | 'keys' | 'values' };
+}
+
+/** A family of checks: it drafts those that each part of a contract calls for. */
+export interface Kind {
+  /** The values of `kind` that its checks have. */
+  names: string[];
+  ofObject?(object: DataObject, contract: Contract): Draft[];
+  ofProperty?(site: Site): Draft[];
+  ofContract?(contract: Contract): Draft[];
+}

@@ -1,0 +1,64 @@
+import type { Comparator, Value } from '../../warehouse/dialect.ts';
+import { type Field, isPresent } from '../field.ts';
+import type { Draft, Kind, Site } from '../kind.ts';
+import { rowCheck } from '../rows.ts';
+import { compareTime, timesOf } from '../times.ts';
+import { isText, meaningOf, numberOf, parseDecimal } from '../values.ts';
+
+/** Each bound, the comparison that breaks it, and the words for keeping and breaking it. */
+const BOUNDS = [
+  ['minimum', '<', 'at least', 'below'],
+  ['exclusiveMinimum', '<=', 'more than', 'at or below'],
+  ['maximum', '>', 'at most', 'above'],
+  ['exclusiveMaximum', '>=', 'less than', 'at or above'],
+] as const;
+
+export const bounds: Kind = {
+  names: [...BOUNDS.map(([kind]) => kind), 'multipleOf'],
+  ofProperty(site) {
+    const { options } = site.property;
+    const drafts = BOUNDS.flatMap(([kind, comparator, kept, broken]) => {
+      const bound = options[kind];
+      if (bound === undefined) return [];
+      const words = { expected: `${kept} ${bound}`, phrase: `are ${broken} ${bound}` };
+      return rowCheck(site, { kind, ...words, broken: (field) => beyond(field, comparator, bound) });
+    });
+    return options.multipleOf === undefined ? drafts : [...drafts, multipleOf(site, options.multipleOf)];
+  },
+};
+
+/** Whether a value lies beyond a bound. NaN lies beyond all. */
+export function beyond(field: Field, comparator: Comparator, bound: string): string {
+  const { dialect } = field;
+  const digits = parseDecimal(bound)?.toFixed();
+  if (digits !== undefined) {
+    const number = numberOf(field);
+    const nan = isText(field.value) || number.type.family === 'integer' ? [] : [dialect.isNaN(number)];
+    return [dialect.compare(number, comparator, digits), ...nan, ...illegible(field, 'number', [number])].join(' OR ');
+  }
+  const times = timesOf(field, /^\d\d:/.test(bound));
+  const tests = times.map((time) => {
+    const test = compareTime(field, time, comparator, bound);
+    if (test === undefined) throw new Error(`The bound ${bound} cannot be compared with a ${time.type.name}.`);
+    return test;
+  });
+  return [...tests, ...illegible(field, 'time', times)].join(' OR ');
+}
+
+/** Text that cannot be read fails the type check. Where no such type is declared, it has to fail here. */
+function illegible(field: Field, meaning: 'number' | 'time', readings: Value[]): string[] {
+  if (!isText(field.value) || meaningOf(field) === meaning) return [];
+  return [`(${[isPresent(field), ...readings.map(({ sql }) => `${sql} IS NULL`)].join(' AND ')})`];
+}
+
+function multipleOf(site: Site, step: string): Draft {
+  return rowCheck(site, {
+    kind: 'multipleOf',
+    expected: `a multiple of ${step}`,
+    phrase: `are not a multiple of ${step}`,
+    broken(field) {
+      const number = numberOf(field);
+      return [`NOT (${field.dialect.isMultiple(number, step)})`, ...illegible(field, 'number', [number])].join(' OR ');
+    },
+  });
+}

@@ -1,0 +1,80 @@
+import { containerOf, entryOf, type Field, isPresent, membersOf, misfit } from '../field.ts';
+import type { Draft, Kind, Site } from '../kind.ts';
+import { rowCheck } from '../rows.ts';
+import { identityOf } from '../values.ts';
+import { formatList } from '../words.ts';
+
+/** Each limit, what it counts, the comparison that breaks it, and the words for keeping and breaking it. */
+const SIZES = [
+  ['minItems', 'items', '<', 'at least', 'fewer than'],
+  ['maxItems', 'items', '>', 'at most', 'more than'],
+  ['dimensions', 'items', '<>', 'exactly', 'other than'],
+  ['minProperties', 'keys', '<', 'at least', 'fewer than'],
+  ['maxProperties', 'keys', '>', 'at most', 'more than'],
+] as const;
+
+/** The options of arrays, vectors, objects and maps. */
+export const collections: Kind = {
+  names: [...SIZES.map(([kind]) => kind), 'uniqueItems', 'requiredProperties'],
+  ofProperty(site) {
+    const { options } = site.property;
+    const sizes = SIZES.flatMap(([kind, part, comparator, kept, broken]) => {
+      const limit = options[kind];
+      if (limit === undefined) return [];
+      const noun = part === 'items' ? 'items' : 'properties';
+      return rowCheck(site, {
+        kind,
+        expected: `${kept} ${limit} ${noun}`,
+        phrase: `have ${broken} ${limit} ${noun}`,
+        broken(field) {
+          const size = field.dialect.size(containerOf(field), part);
+          if (size === undefined) throw misfit(field, field.value.type, `has no ${noun}`);
+          return `${size} ${comparator} ${limit}`;
+        },
+      });
+    });
+    return [
+      ...sizes,
+      ...(options.uniqueItems ? [uniqueItems(site)] : []),
+      ...(options.required?.length ? [requiredProperties(site, options.required)] : []),
+    ];
+  },
+};
+
+function uniqueItems(site: Site): Draft {
+  return rowCheck(site, {
+    kind: 'uniqueItems',
+    expected: 'no item twice',
+    phrase: 'have an item twice',
+    broken(field) {
+      const members = membersOf(field, 'items');
+      if (!members) throw misfit(field, field.value.type, 'has no items');
+      const item: Field = {
+        ...field,
+        value: members.each,
+        site: { ...site, property: site.property.items ?? site.property },
+      };
+      // In JSON, 1 and "1" are different items.
+      const key = item.value.type.family === 'json' ? item.value.sql : identityOf(item);
+      return members.repeat([key], isPresent(item));
+    },
+  });
+}
+
+function requiredProperties(site: Site, names: string[]): Draft {
+  return rowCheck(site, {
+    kind: 'requiredProperties',
+    expected: `has ${formatList(names)}`,
+    phrase: 'lack a required property',
+    broken(field) {
+      const { dialect } = field;
+      const container = containerOf(field);
+      const absences = names.map((name) => {
+        const physicalName = site.property.properties.find((each) => each.name === name)?.physicalName;
+        const entry = entryOf(dialect, container, physicalName ?? name);
+        return entry ? dialect.isNull(entry) : 'true';
+      });
+      return `${isPresent(field)} AND (${absences.join(' OR ')})`;
+    },
+  });
+}

@@ -1,0 +1,75 @@
+import type { DataObject } from '../../contract/model.ts';
+import { isPresent, locate } from '../field.ts';
+import type { Context, Draft, Kind, Site } from '../kind.ts';
+import { type Breaches, countBreaches, judgeRows } from '../rows.ts';
+import { about, columnsOf, partsOf, rootOf } from '../site.ts';
+import { sourceOf } from '../source.ts';
+import { identityOf } from '../values.ts';
+
+/** Unique columns and primary keys. That a key is never null is its columns' `required` check. */
+export const keys: Kind = {
+  names: ['unique', 'primaryKey'],
+  ofObject: (object) => primaryKey(object, columnsOf(object)),
+  ofProperty(site) {
+    const unique: Draft = {
+      ...about(site, 'unique', 'semantics'),
+      expected: 'no value twice',
+      run: async (context) => judgeRows(await countDuplicates(context, site.object, [site]), context),
+    };
+    return [...(site.property.unique ? [unique] : []), ...primaryKey(site, partsOf(site))];
+  },
+};
+
+function primaryKey(owner: DataObject | Site, candidates: Site[]): Draft[] {
+  const key = candidates
+    .filter(({ property }) => property.primaryKey !== undefined)
+    .sort((one, other) => (one.property.primaryKey ?? 0) - (other.property.primaryKey ?? 0));
+  const [first] = key;
+  if (!first) return [];
+  return [
+    {
+      ...about(owner, 'primaryKey', 'semantics'),
+      ...(key.length === 1 && { column: first.column }),
+      expected: `no two rows with the same ${key.map(({ column }) => column).join(', ')}`,
+      run: async (context) => judgeRows(await countDuplicates(context, first.object, key), context),
+    },
+  ];
+}
+
+/**
+ * Counts the surplus rows: all but one of those that agree on `sites`. Rows with a null there are left out. In an array
+ * or map, it counts the rows whose own members repeat.
+ */
+export async function countDuplicates(context: Context, object: DataObject, sites: Site[]): Promise<Breaches> {
+  const source = await sourceOf(context, object);
+  const fields = sites.map((site) => locate(source, site));
+  const identities = fields.map(identityOf);
+  const complete = fields.map(isPresent).join(' AND ');
+
+  const nested = fields.find(({ within }) => within.length > 0);
+  const members = nested?.within.at(-1);
+  if (nested && members) {
+    const outer = { ...nested, within: nested.within.slice(0, -1) };
+    return countBreaches(outer, members.repeat(identities, complete), 'have a value twice');
+  }
+
+  // A distinct count stays out of the shared scan, all of which it would make serial.
+  const list = identities.join(', ');
+  const groups = `SELECT count(*) AS size, count(CASE WHEN ${complete} THEN 1 END) AS whole ${source.from()} GROUP BY ${list}`;
+  const [[rows, found] = []] = await source.query(
+    fields.length === 1
+      ? `SELECT count(*), count(${list}) - count(DISTINCT ${list}) ${source.from()}`
+      : `SELECT sum(size), sum(CASE WHEN whole > 0 THEN whole - 1 END) FROM (${groups}) AS tripline_groups`,
+  );
+  const repeated = `(${list}) IN (SELECT ${list} ${source.from(complete)} GROUP BY ${list} HAVING count(*) > 1)`;
+  return {
+    rows: Number(rows),
+    found: Number(found),
+    phrase: 'repeat an earlier value',
+    evidence: () =>
+      source.evidence(
+        repeated,
+        sites.map((site) => rootOf(site).column),
+      ),
+  };
+}

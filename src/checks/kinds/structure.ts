@@ -1,0 +1,93 @@
+import type { DataObject } from '../../contract/model.ts';
+import { tableLabel } from '../../warehouse/warehouse.ts';
+import { tryLocate } from '../field.ts';
+import type { Draft, Kind, Site } from '../kind.ts';
+import { about, partsOf, withParts } from '../site.ts';
+import { type Source, sourceOf } from '../source.ts';
+import { formatList } from '../words.ts';
+
+/** Which tables and columns there are. */
+export const structure: Kind = {
+  names: ['table', 'column', 'closed', 'forbidden'],
+  ofObject: (object) => [
+    table(object),
+    ...(object.closed ? [closed(object)] : []),
+    ...object.forbidden.map((name) => forbidden(object, name)),
+  ],
+  ofProperty: (site) => (site.parent ? [] : [column(site)]),
+};
+
+function undeclared({ object, table }: Source): string[] {
+  const present = new Set(table.columns.map(({ name }) => name));
+  // A declared name that is there exactly does not also cover the column that differs from it in case.
+  const declared = new Set(
+    object.properties.map(({ physicalName: name }) => (present.has(name) ? `=${name}` : `~${name.toLowerCase()}`)),
+  );
+  return [...present].filter((name) => !declared.has(`=${name}`) && !declared.has(`~${name.toLowerCase()}`));
+}
+
+function table(object: DataObject): Draft {
+  return {
+    ...about(object, 'table', 'schema'),
+    expected: 'exists',
+    async run(context) {
+      const source = await context.find(object);
+      if (!source) {
+        const name = tableLabel({ schema: context.schema, name: object.physicalName });
+        return { outcome: 'missed', message: `The table ${name} is missing` };
+      }
+      const others = undeclared(source);
+      const note = others.length > 0 ? `, with columns that are not declared: ${formatList(others)}` : '';
+      return { outcome: 'met', message: `The table ${tableLabel(source.table.name)} exists${note}` };
+    },
+  };
+}
+
+function closed(object: DataObject): Draft {
+  return {
+    ...about(object, 'closed', 'schema'),
+    expected: 'only the declared columns',
+    async run(context) {
+      const others = undeclared(await sourceOf(context, object));
+      return others.length > 0
+        ? { outcome: 'missed', value: others.length, message: `Columns that are not declared: ${formatList(others)}` }
+        : { outcome: 'met', value: 0, message: 'Every column is declared' };
+    },
+  };
+}
+
+function forbidden(object: DataObject, name: string): Draft {
+  return {
+    ...about(object, 'forbidden', 'schema'),
+    id: `${object.name}.${name}.forbidden`,
+    column: name,
+    expected: 'does not exist',
+    async run(context) {
+      const { columns } = (await sourceOf(context, object)).table;
+      const found = columns.find((each) => each.name.toLowerCase() === name.toLowerCase());
+      return found
+        ? { outcome: 'missed', message: `The forbidden column ${found.name} exists` }
+        : { outcome: 'met', message: `There is no column ${name}` };
+    },
+  };
+}
+
+function column(site: Site): Draft {
+  const name = site.property.physicalName;
+  return {
+    ...about(site, 'column', 'schema'),
+    expected: 'exists',
+    async run(context) {
+      const source = await sourceOf(context, site.object);
+      const field = tryLocate(source, site);
+      if (!field) return { outcome: 'missed', message: `The column ${name} is missing` };
+      const missing = withParts(partsOf(site)).filter((part) => !tryLocate(source, part));
+      if (missing.length === 0) return { outcome: 'met', message: `The column ${name} exists` };
+      const parts = formatList(missing.map((part) => part.column));
+      return {
+        outcome: 'missed',
+        message: `The column ${name} has the type ${field.value.type.name}, which lacks ${parts}`,
+      };
+    },
+  };
+}

@@ -1,0 +1,147 @@
+import type { LogicalType } from '../../contract/model.ts';
+import { SPELLING } from '../../warehouse/standard-sql.ts';
+import type { TypeFamily } from '../../warehouse/warehouse.ts';
+import { containerOf, type Field, holdsText, isContainer, isPresent } from '../field.ts';
+import { dateFormat } from '../formats.ts';
+import { type Draft, type Kind, type Site, Skipped, type Verdict } from '../kind.ts';
+import { rowCheck } from '../rows.ts';
+import { isoText, timesOf } from '../times.ts';
+import { demandsOf, hasPhysicalType, scaleOf } from '../type-names.ts';
+import { booleanOf, numberOf } from '../values.ts';
+
+/** The families that are of a logical type, whatever their values. Before ODCS 3.1, `date` stood for timestamps too. */
+const FAMILIES: Record<LogicalType, TypeFamily[]> = {
+  string: ['string', 'uuid', 'other'],
+  integer: ['integer'],
+  number: ['integer', 'decimal', 'float'],
+  boolean: ['boolean'],
+  date: ['date', 'timestamp', 'timestamptz'],
+  timestamp: ['timestamp', 'timestamptz'],
+  time: ['time'],
+  object: ['struct', 'map'],
+  map: ['map'],
+  array: ['array'],
+  vector: ['array'],
+};
+
+export const types: Kind = {
+  names: ['type', 'physicalType', 'timezone'],
+  ofProperty(site) {
+    const { logicalType, physicalType, options } = site.property;
+    return [
+      ...(logicalType === undefined ? [] : [logical(site, logicalType)]),
+      ...(physicalType === undefined ? [] : [physical(site, physicalType)]),
+      ...(options.timezone === undefined ? [] : [zoned(site, options.timezone)]),
+    ];
+  },
+};
+
+function byType({ value }: Field, fits: boolean): Verdict {
+  return { outcome: fits ? 'met' : 'missed', message: `The type is ${value.type.name}` };
+}
+
+function logical(site: Site, type: LogicalType): Draft {
+  const phrase = `are not of the type ${type}`;
+  return rowCheck(site, {
+    kind: 'type',
+    clause: 'schema',
+    expected: type,
+    phrase,
+    broken: (field) => notOfType(field, type),
+  });
+}
+
+function notOfType(field: Field, type: LogicalType): string | Verdict {
+  const { dialect, value, typed } = field;
+  const { family } = value.type;
+  if (FAMILIES[type].includes(family)) return byType(field, true);
+  if (type === 'string' || isContainer(type)) {
+    // The standard has no logical type for bytes, and had none for times: with its physical type, `string` stands in.
+    const { physicalType } = field.site.property;
+    const standsIn = type === 'string' && ['binary', 'json', 'time'].includes(family) && physicalType !== undefined;
+    if (standsIn && typed && hasPhysicalType(physicalType, value.type, dialect.sizedText)) return byType(field, true);
+    // A JSON file does not tell maps from objects.
+    if (type === 'map' && family === 'struct' && !typed) return byType(field, true);
+  }
+  if (type === 'integer' && family === 'decimal') {
+    const scale = scaleOf(value.type);
+    // A sum of integers in a view is a decimal of no stated scale.
+    return scale === undefined ? `NOT (${dialect.isMultiple(value, '1')})` : byType(field, scale <= 0);
+  }
+  if (family !== 'json' && !holdsText(field)) return byType(field, false);
+  return `${isPresent(field)} AND NOT coalesce(${spells(field, type)}, false)`;
+}
+
+/** Whether one text or JSON value is of the type. */
+function spells(field: Field, type: LogicalType): string {
+  const { dialect, value, source } = field;
+  // A file's values are judged as text throughout, also in the columns that mix several kinds of JSON.
+  const asJson = (kind: 'string' | 'number' | 'boolean', test: string): string =>
+    value.type.family === 'json' && source.table.typed ? `${dialect.isJson(value, kind)} AND ${test}` : test;
+  switch (type) {
+    case 'object':
+    case 'map':
+      return dialect.isJson(containerOf(field), 'object');
+    case 'array':
+    case 'vector':
+      return dialect.isJson(containerOf(field), 'array');
+    case 'string':
+      return asJson('string', `NOT (${dialect.isJson(value, 'object')} OR ${dialect.isJson(value, 'array')})`);
+    case 'boolean':
+      return asJson('boolean', `${booleanOf(field)} IS NOT NULL`);
+    case 'number':
+      return asJson('number', `${numberOf(field).sql} IS NOT NULL`);
+    case 'integer':
+      return asJson('number', dialect.isMultiple(numberOf(field), '1'));
+    case 'date':
+    case 'timestamp':
+    case 'time': {
+      const format = dateFormat(field.site.property.options.format ?? '');
+      const inFormat = format ? [dialect.matches(dialect.text(value), format.pattern)] : [];
+      const plain = { ...field, site: { ...field.site, property: { ...field.site.property, options: {} } } };
+      return [...inFormat, ...timesOf(plain, type === 'time').map((time) => `${time.sql} IS NOT NULL`)].join(' OR ');
+    }
+  }
+}
+
+function physical(site: Site, declared: string): Draft {
+  return rowCheck(site, {
+    kind: 'physicalType',
+    clause: 'schema',
+    expected: declared,
+    phrase: `do not fit the type ${declared}`,
+    broken(field) {
+      const { dialect, value } = field;
+      if (field.typed) {
+        const fits = hasPhysicalType(declared, value.type, dialect.sizedText);
+        if (fits !== undefined) return byType(field, fits);
+        throw new Skipped(
+          `The type is ${value.type.name}, and Tripline does not know a type ${declared} to compare it with.`,
+        );
+      }
+      const { logicalType, maxLength } = demandsOf(declared);
+      if (maxLength !== undefined) return dialect.longerThan(dialect.text(value), maxLength);
+      // Such values are all text, so only the logical type says more about them.
+      if (logicalType === undefined || (logicalType === 'string' && site.property.logicalType !== undefined)) {
+        throw new Skipped('CSV and JSON values have no physical type.');
+      }
+      return notOfType(field, logicalType);
+    },
+  });
+}
+
+function zoned(site: Site, wanted: boolean): Draft {
+  return rowCheck(site, {
+    kind: 'timezone',
+    clause: 'schema',
+    expected: wanted ? 'with a time zone' : 'without a time zone',
+    phrase: wanted ? 'have no time zone' : 'have a time zone',
+    broken(field) {
+      const { family, name } = field.value.type;
+      if (family !== 'string' && family !== 'json') {
+        return byType(field, (family === 'timestamptz' || /with time zone|timetz/i.test(name)) === wanted);
+      }
+      return `${wanted ? 'NOT ' : ''}(${field.dialect.matches(isoText(field), SPELLING.offset)})`;
+    },
+  });
+}

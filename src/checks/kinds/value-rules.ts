@@ -1,0 +1,47 @@
+import { type Field, isAbsent, isPresent } from '../field.ts';
+import type { Draft, Kind } from '../kind.ts';
+import { rowCheck } from '../rows.ts';
+import { isListed } from '../values.ts';
+import { formatList } from '../words.ts';
+
+const text = ({ dialect, value }: Field): string => dialect.text(value);
+
+export function mismatches(field: Field, pattern: string): string {
+  return `NOT (${field.dialect.matches(text(field), pattern)})`;
+}
+
+/** Nulls, listed values, lengths and patterns. */
+export const valueRules: Kind = {
+  names: ['required', 'enum', 'minLength', 'maxLength', 'pattern'],
+  ofProperty(site) {
+    const { required, primaryKey, enum: allowed, options } = site.property;
+    const { minLength, maxLength, pattern } = options;
+    const drafts: Draft[] = [];
+    const add = (kind: string, expected: string, phrase: string, broken: (field: Field) => string): number =>
+      drafts.push(rowCheck(site, { kind, expected, phrase, broken }));
+
+    if (required || primaryKey !== undefined) add('required', 'never null', 'are null', isAbsent);
+    if (allowed) {
+      add(
+        'enum',
+        `one of ${formatList(allowed)}`,
+        'have a value that is not listed',
+        (field) => `${isPresent(field)} AND NOT ${isListed(field, allowed)}`,
+      );
+    }
+    if (minLength !== undefined) {
+      add('minLength', `at least ${minLength} characters`, `are shorter than ${minLength} characters`, (field) =>
+        field.dialect.shorterThan(text(field), minLength),
+      );
+    }
+    if (maxLength !== undefined) {
+      add('maxLength', `at most ${maxLength} characters`, `are longer than ${maxLength} characters`, (field) =>
+        field.dialect.longerThan(text(field), maxLength),
+      );
+    }
+    if (pattern !== undefined) {
+      add('pattern', `matches ${pattern}`, 'do not match the pattern', (field) => mismatches(field, pattern));
+    }
+    return drafts;
+  },
+};

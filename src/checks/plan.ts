@@ -1,0 +1,92 @@
+import type { CheckSetting, Contract, Decimal, Severity } from '../contract/model.ts';
+import { InputError } from '../contract/problem.ts';
+import { closest } from '../contract/spelling.ts';
+import { withUniqueIds } from './ids.ts';
+import type { Draft, Kind } from './kind.ts';
+import { bounds } from './kinds/bounds.ts';
+import { collections } from './kinds/collections.ts';
+import { foreignKeys } from './kinds/foreign-keys.ts';
+import { formats } from './kinds/formats.ts';
+import { freshness } from './kinds/freshness.ts';
+import { inert } from './kinds/inert.ts';
+import { keys } from './kinds/keys.ts';
+import { metrics } from './kinds/metrics.ts';
+import { sqlRules } from './kinds/sql-rules.ts';
+import { structure } from './kinds/structure.ts';
+import { types } from './kinds/types.ts';
+import { valueRules } from './kinds/value-rules.ts';
+import type { Check } from './result.ts';
+import { columnsOf, withParts } from './site.ts';
+import { formatList } from './words.ts';
+
+const KINDS: Kind[] = [
+  structure,
+  types,
+  valueRules,
+  keys,
+  foreignKeys,
+  bounds,
+  formats,
+  collections,
+  metrics,
+  sqlRules,
+  freshness,
+  inert,
+];
+const CLAUSES = ['schema', 'semantics', 'sla'];
+
+export interface PlannedCheck extends Draft {
+  severity: Severity;
+  tolerance?: Decimal;
+}
+
+/** Every check that a contract calls for. Throws an `InputError` for ids that clash, and settings that match nothing. */
+export function planChecks(contract: Contract): Check[] {
+  return planToRun(contract).map(({ run, tolerance, ownId, definition, line, ...check }) => check);
+}
+
+export function planToRun(contract: Contract): PlannedCheck[] {
+  const drafts = [
+    ...contract.objects.flatMap((object) => [
+      ...KINDS.flatMap((kind) => kind.ofObject?.(object, contract) ?? []),
+      ...withParts(columnsOf(object)).flatMap((site) => KINDS.flatMap((kind) => kind.ofProperty?.(site) ?? [])),
+    ]),
+    ...KINDS.flatMap((kind) => kind.ofContract?.(contract) ?? []),
+  ];
+  const checks = withUniqueIds(drafts, contract.file).map((draft): PlannedCheck => ({
+    ...draft,
+    severity: draft.severity ?? 'error',
+  }));
+
+  refuseStrays(contract, checks);
+  for (const setting of contract.settings.checks) {
+    for (const check of checks.filter((each) => matches(setting, each))) {
+      check.severity = setting.severity ?? check.severity;
+      check.tolerance = setting.tolerance ?? check.tolerance;
+    }
+  }
+  return checks;
+}
+
+function matches({ match }: CheckSetting, { clause, kind, id, ownId }: Draft): boolean {
+  return [clause, kind, id, ownId].includes(match);
+}
+
+/** A clause or kind may have no checks yet. Anything else that matches none is a typo. */
+function refuseStrays({ file, settings }: Contract, checks: Draft[]): void {
+  const known = [...CLAUSES, ...KINDS.flatMap((kind) => kind.names)];
+  const problems = settings.checks
+    .filter((setting) => !known.includes(setting.match) && !checks.some((check) => matches(setting, check)))
+    .map(({ match, line }) => {
+      const names = [...known, ...checks.map((check) => check.id)];
+      const near = names.filter((name) => name.startsWith(`${match}.`));
+      const hint = near.length > 0 ? formatList(near) : closest(match, names);
+      return {
+        file,
+        line,
+        message: `The setting for ${match} matches no clause, kind or id of a check.`,
+        remedy: `${hint === undefined ? '' : `Did you mean ${hint}? `}\`tripline validate\` lists the checks.`,
+      };
+    });
+  if (problems.length > 0) throw new InputError(problems);
+}

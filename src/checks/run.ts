@@ -1,0 +1,101 @@
+import type { Contract, DataObject } from '../contract/model.ts';
+import { describeError } from '../telemetry/secrets.ts';
+import type { Session, TableName, Warehouse } from '../warehouse/warehouse.ts';
+import { type Context, type Referenced, Skipped, type Verdict } from './kind.ts';
+import { type PlannedCheck, planToRun } from './plan.ts';
+import type { CheckResult, Status } from './result.ts';
+import { Source } from './source.ts';
+
+export interface RunOptions {
+  warehouse: Warehouse;
+  /** The schema of the contract's server. */
+  schema?: string;
+  now: Date;
+  /** The ids of the checks to run. Left out, all run. */
+  only?: ReadonlySet<string>;
+  signal?: AbortSignal;
+  /** Loads the contract that a foreign key points into. The check is skipped without one. */
+  referenced?: (file: string) => Promise<Referenced | undefined>;
+}
+
+export interface Run {
+  /** One for each check, in the order of the plan. */
+  results: CheckResult[];
+  /** The tables that were found, as the engine names them. */
+  tables: TableName[];
+}
+
+/** Runs a contract's checks. A failure of the warehouse makes `error` results, and never a rejection. */
+export async function runChecks(contract: Contract, options: RunOptions): Promise<Run> {
+  const { warehouse, schema, now, only, signal, referenced } = options;
+  const checks = planToRun(contract).filter((check) => only?.has(check.id) ?? true);
+  let session: Session;
+  try {
+    session = await warehouse.open(signal);
+  } catch (error) {
+    return {
+      results: checks.map((check) => unmeasured(check, check.run ? error : new Skipped(check.skipped))),
+      tables: [],
+    };
+  }
+
+  const { dialect } = warehouse;
+  const sources = new Map<DataObject, Promise<Source | undefined>>();
+  const context: Omit<Context, 'tolerance'> = {
+    contract,
+    now,
+    dialect,
+    session,
+    schema,
+    find(object, owner = { contract, schema }) {
+      const source = sources.get(object) ?? Source.find(session, dialect, object, owner);
+      sources.set(object, source);
+      return source;
+    },
+    referenced: (file) => referenced?.(file) ?? Promise.resolve(undefined),
+  };
+
+  try {
+    // Every table is looked up, also when only some checks run: a block covers them all.
+    const found = Promise.allSettled(contract.objects.map((object) => context.find(object)));
+    const results = await Promise.all(checks.map((check) => runOne(check, { ...context, tolerance: check.tolerance })));
+    const names = (await found).flatMap((each) =>
+      each.status === 'fulfilled' && each.value ? [each.value.table.name] : [],
+    );
+    return { results, tables: [...new Map(names.map((name) => [JSON.stringify(name), name])).values()] };
+  } finally {
+    await session.close();
+  }
+}
+
+async function runOne(check: PlannedCheck, context: Context): Promise<CheckResult> {
+  try {
+    if (!check.run) throw new Skipped(check.skipped);
+    const { outcome, value = null, ...found } = await check.run(context);
+    return { ...identity(check), status: statusOf(outcome, check), value, ...found };
+  } catch (error) {
+    return unmeasured(check, error);
+  }
+}
+
+function statusOf(outcome: Verdict['outcome'], { severity }: PlannedCheck): Status {
+  if (outcome === 'met') return 'pass';
+  return outcome === 'missed' && severity === 'error' ? 'fail' : 'warn';
+}
+
+function unmeasured(check: PlannedCheck, error: unknown): CheckResult {
+  const status = error instanceof Skipped ? 'skipped' : 'error';
+  return { ...identity(check), status, value: null, message: describeError(error) };
+}
+
+function identity({
+  id,
+  kind,
+  clause,
+  object,
+  column,
+  severity,
+  expected,
+}: PlannedCheck): Omit<CheckResult, 'status' | 'value' | 'message'> {
+  return { id, kind, clause, object, column, severity, expected };
+}

@@ -1,0 +1,78 @@
+import { DateTime } from 'luxon';
+import type { Comparator, Value } from '../warehouse/dialect.ts';
+import type { TypeFamily } from '../warehouse/warehouse.ts';
+import { type Field, misfit } from './field.ts';
+import { dateFormat } from './formats.ts';
+
+export const TIME_FAMILIES: TypeFamily[] = ['date', 'timestamp', 'timestamptz', 'time'];
+
+/** A format that takes one of these is ISO 8601 already. The 13th tells days from months. */
+const CLOCKS = ['23:00', '23:00:00', '23:00:00.000', '23:00:00.000000'].flatMap((clock) => [clock, `${clock}Z`]);
+const ISO_SAMPLES = ['2020-01-13', ...CLOCKS.flatMap((clock) => [clock, `2020-01-13T${clock}`, `2020-01-13 ${clock}`])];
+
+/** The zone of a field's timestamps, where they carry none. */
+export function zoneOf({ site }: Field): string {
+  return site.property.options.defaultTimezone ?? 'UTC';
+}
+
+/**
+ * The field as dates or times. Text has two readings, of which each value fills at most one: a bare date covers a whole
+ * day, and so cannot stand for its midnight.
+ */
+export function timesOf(field: Field, timeOfDay = field.site.property.logicalType === 'time'): Value[] {
+  const { dialect, value } = field;
+  if (TIME_FAMILIES.includes(value.type.family)) return [value];
+  if (value.type.family !== 'string' && value.type.family !== 'json') throw misfit(field, value.type, 'holds no time');
+  const text = isoText(field);
+  const families = timeOfDay ? (['time'] as const) : (['date', 'timestamptz'] as const);
+  return families.map((family) => dialect.parseTime(text, family, zoneOf(field)));
+}
+
+/** Text in the declared format, respelt as ISO 8601. */
+export function isoText({ dialect, value, site }: Field): string {
+  const text = dialect.text(value);
+  const { format = '' } = site.property.options;
+  const known = dateFormat(format);
+  if (!known) return text;
+  const pattern = new RegExp(known.pattern);
+  if (ISO_SAMPLES.some((sample) => pattern.test(sample))) return text;
+  if (known.strptime === undefined) throw new Error(`Tripline cannot read times that are written as ${format}.`);
+  return `coalesce(${dialect.toIso(text, known.strptime)}, ${text})`;
+}
+
+export function wallClock(time: DateTime): string {
+  return time.toISO({ includeOffset: false })?.replace('T', ' ') ?? '';
+}
+
+/** Compares a reading with ISO 8601 text. A date, on either side, covers its whole day. Undefined if the text is no time. */
+export function compareTime(field: Field, reading: Value, comparator: Comparator, iso: string): string | undefined {
+  const { dialect } = field;
+  const { family } = reading.type;
+  const bound = iso.trim().replace(' ', 'T');
+  if (family === 'time') {
+    if (!/^\d\d:\d\d/.test(bound) || !DateTime.fromISO(bound).isValid) return undefined;
+    return `${reading.sql} ${comparator} CAST(${dialect.literal(bound.replace(/Z$/i, '+00'))} AS ${reading.type.name.replace(/\(.*\)/, '')})`;
+  }
+
+  const zone = zoneOf(field);
+  let time = DateTime.fromISO(bound, { zone, setZone: true, locale: 'en' });
+  if (!/^\d{4}-\d\d-\d\d/.test(bound) || !time.isValid) return undefined;
+  if (family === 'date') {
+    const atMidnight = time.equals(time.startOf('day'));
+    const lenient = atMidnight || comparator === '=' ? comparator : comparator.replace('=', '');
+    return `${reading.sql} ${lenient} ${dialect.timeLiteral(bound.slice(0, 10), 'date')}`;
+  }
+
+  let exact = comparator;
+  if (bound.length === 10 && (comparator === '>' || comparator === '<=')) {
+    time = time.plus({ days: 1 });
+    exact = comparator === '>' ? '>=' : '<';
+  }
+  // Luxon keeps milliseconds, and engines keep microseconds.
+  const finer = /\.\d{3}(\d{1,3})/.exec(bound)?.[1] ?? '';
+  const literal =
+    family === 'timestamp'
+      ? dialect.timeLiteral(wallClock(time.setZone(zone)) + finer, 'timestamp')
+      : dialect.timeLiteral(`${wallClock(time.toUTC())}${finer}+00`, 'timestamptz');
+  return `${reading.sql} ${exact} ${literal}`;
+}

@@ -1,0 +1,23 @@
+/** `1,204`. The locale functions would load ICU's data, which takes longer than a small check. */
+export function formatCount(count: number): string {
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ',');
+}
+
+/** To four significant digits, and never `100%` for less than all. */
+export function formatPercent(percent: number): string {
+  const short = Number(percent.toPrecision(4));
+  return `${short === 100 ? percent : short}%`;
+}
+
+/** `3 of 1,204 rows are null`, from a phrase that starts with a verb in the plural. */
+export function someRows(count: number, rows: number, phrase: string): string {
+  const singular = phrase.replace(/^\w+/, (verb) => ({ are: 'is', have: 'has', do: 'does' })[verb] ?? `${verb}s`);
+  return `${formatCount(count)} of ${formatCount(rows)} ${rows === 1 ? 'row' : 'rows'} ${count === 1 ? singular : phrase}`;
+}
+
+const LONGEST_LIST = 12;
+
+export function formatList(items: (string | null)[]): string {
+  const shown = items.slice(0, LONGEST_LIST).map((item) => (item === '' ? "''" : String(item)));
+  return shown.join(', ') + (items.length > LONGEST_LIST ? ` and ${items.length - LONGEST_LIST} more` : '');
+}

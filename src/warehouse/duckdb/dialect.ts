@@ -1,0 +1,150 @@
+import type { Dialect, Part, Value } from '../dialect.ts';
+import { translatePattern } from '../pattern.ts';
+import {
+  chunks,
+  compareFloat,
+  floatIsMultiple,
+  identifier,
+  isSinglePrecision,
+  literal,
+  SPELLING,
+} from '../standard-sql.ts';
+import type { ColumnType } from '../warehouse.ts';
+
+/** Each count holds a vector for every thread, so memory is the limit. */
+const WIDEST_SCAN = 500;
+
+const JSON_TYPE: ColumnType = { family: 'json', name: 'JSON' };
+const TEXT_TYPE: ColumnType = { family: 'string', name: 'VARCHAR' };
+const JSON_KINDS = {
+  string: "'VARCHAR'",
+  number: "'BIGINT', 'UBIGINT', 'DOUBLE'",
+  boolean: "'BOOLEAN'",
+  object: "'OBJECT'",
+  array: "'ARRAY'",
+};
+
+const spells = (text: string, spelling: string): string => `regexp_matches(${text}, '${spelling}')`;
+
+function read({ sql, type }: Value): Value {
+  return { sql: type.family === 'json' ? `CASE WHEN json_type(${sql}) <> 'NULL' THEN ${sql} END` : sql, type };
+}
+
+/** The widest decimal that holds `digits` and its neighbours. */
+function decimalFor(digits: string): string {
+  const whole = digits.replace(/^-|\..*/g, '').length;
+  return `DECIMAL(38, ${Math.max(0, 37 - whole)})`;
+}
+
+/** A part of a value as a list. */
+function list({ sql, type }: Value, part: Part): Value | undefined {
+  if (type.family === 'json') {
+    const ofKind = `CASE WHEN json_type(${sql}) = ${JSON_KINDS[part === 'items' ? 'array' : 'object']} THEN`;
+    if (part === 'keys') return { sql: `${ofKind} json_keys(${sql}) END`, type: TEXT_TYPE };
+    return { sql: `${ofKind} json_extract(${sql}, '${part === 'items' ? '$[*]' : '$.*'}') END`, type: JSON_TYPE };
+  }
+  if (part === 'items') return type.items && { sql, type: type.items };
+  // An object in a JSON file arrives as a struct, also where the contract calls it a map.
+  if (type.family === 'struct') {
+    const present = `CAST(json_merge_patch('{}', to_json(${sql})) AS JSON)`;
+    return list({ sql: `CASE WHEN ${sql} IS NOT NULL THEN ${present} END`, type: JSON_TYPE }, part);
+  }
+  const member = part === 'keys' ? type.key : type.value;
+  return member && { sql: `map_${part}(${sql})`, type: member };
+}
+
+export const duckdbDialect: Dialect = {
+  name: 'duckdb',
+  sizedText: false,
+  identifier,
+  literal,
+  timeLiteral: (iso, family) => `CAST(${literal(iso)} AS ${family})`,
+
+  countIf: (condition) => `count(CASE WHEN ${condition} THEN 1 END)`,
+  splitScan: (conditions) => chunks(conditions, WIDEST_SCAN),
+
+  read,
+  isNull: ({ sql }) => `${sql} IS NULL`,
+  text({ sql, type }) {
+    if (type.family === 'json') return `json_extract_string(${sql}, '$')`;
+    return type.name === 'VARCHAR' ? sql : `CAST(${sql} AS VARCHAR)`;
+  },
+  longerThan: (text, length) => `length(${text}) > ${length}`,
+  shorterThan: (text, length) => `length(${text}) < ${length}`,
+  matches: (text, pattern) => `regexp_matches(${text}, ${literal(translatePattern(pattern, 're2'))})`,
+
+  compare(number, comparator, digits) {
+    const { sql, type, written } = number;
+    if (type.family !== 'float') return `${sql} ${comparator} ${digits}`;
+    const rough = compareFloat(sql, comparator, digits, isSinglePrecision(number));
+    if (written === undefined) return rough;
+    // Rounding keeps order, so the digits have to decide only where the doubles tie.
+    const [value, bound] = [written, literal(digits)].map((text) => `TRY_CAST(${text} AS ${decimalFor(digits)})`);
+    const tie = compareFloat(sql, '=', digits, false);
+    return `coalesce(CASE WHEN ${tie} THEN ${value} ${comparator} ${bound} END, ${rough})`;
+  },
+  isMultiple(number, digits) {
+    const { sql, type, written } = number;
+    if (type.family !== 'float') return `${sql} % ${digits} = 0`;
+    const rough = floatIsMultiple(sql, digits, isSinglePrecision(number));
+    if (written === undefined || /\.\d{19}|^\d{20}/.test(digits)) return rough;
+    const exact = `TRY_CAST(${written} AS DECIMAL(38, 18)) % CAST('${digits}' AS DECIMAL(38, 18)) = 0`;
+    return `(${rough} AND coalesce(${exact}, true))`;
+  },
+  isNaN: ({ sql, type }) => (type.family === 'float' ? `isnan(${sql})` : 'false'),
+  epoch: (sql) => `epoch(${sql})`,
+  isFinite: (time) => `isfinite(${time})`,
+
+  parseNumber: (text) => ({
+    sql: `CASE WHEN ${spells(text, SPELLING.number)} THEN TRY_CAST(${text} AS DOUBLE) END`,
+    type: { family: 'float', name: 'DOUBLE' },
+    written: text,
+  }),
+  parseTime(text, family, zone) {
+    // The cast wants seconds before an offset, and no space between them.
+    const tidy = String.raw`regexp_replace(replace(upper(trim(${text})), 'UTC', 'Z'), '([ T]\d+:\d+) ?([Z+-])', '\1:00\2')`;
+    const zoned = `TRY_CAST(regexp_replace(${tidy}, ' ([Z+-])', '\\1') AS TIMESTAMPTZ)`;
+    const local = `timezone(${literal(zone)}, TRY_CAST(upper(${text}) AS TIMESTAMP))`;
+    const value =
+      family === 'timestamptz'
+        ? `CASE WHEN ${spells(text, SPELLING.offset)} THEN ${zoned} ELSE ${local} END`
+        : `TRY_CAST(${family === 'time' ? `regexp_extract(${text}, '[0-9:.]+')` : text} AS ${family})`;
+    return { sql: `CASE WHEN ${spells(text, SPELLING[family])} THEN ${value} END`, type: { family, name: family } };
+  },
+  parseJson: (text) => read({ sql: `TRY_CAST(${text} AS JSON)`, type: JSON_TYPE }),
+  toIso(text, strptime) {
+    const [hasDay, hasClock] = [/%-?[djYy]/.test(strptime), /%-?[HI]/.test(strptime)];
+    const parsed = `try_strptime(${text}, ${literal(strptime)})`;
+    return `CAST(${hasDay && hasClock ? parsed : `CAST(${parsed} AS ${hasClock ? 'TIME' : 'DATE'})`} AS VARCHAR)`;
+  },
+  plainNumber: (text) => String.raw`regexp_replace(${text}, '^ *\+?(-?)0*(\d+)(?:\.0*|(\.\d*[1-9])0*)? *$', '\1\2\3')`,
+
+  isJson: ({ sql }, kind) => `json_type(${sql}) IN (${JSON_KINDS[kind]})`,
+  field({ sql, type }, name) {
+    if (type.family === 'json') {
+      const path = `$."${name.replace(/["\\]/g, '\\$&')}"`;
+      return read({ sql: `json_extract(${sql}, ${literal(path)})`, type });
+    }
+    if (type.value) return read({ sql: `map_extract_value(${sql}, ${literal(name)})`, type: type.value });
+    const field = type.fields?.find((each) => each.name === name);
+    return field && read({ sql: `struct_extract(${sql}, ${literal(name)})`, type: field.type });
+  },
+  members(value, part, { alias }) {
+    const members = list(value, part);
+    if (!members) return undefined;
+    const those = (condition: string): string => `list_filter(${members.sql}, lambda ${alias}: ${condition})`;
+    return {
+      each: read({ sql: alias, type: members.type }),
+      some: (condition) => `len(${those(condition)}) > 0`,
+      repeat(keys, condition) {
+        const key = `{${keys.map((each, at) => `k${at}: ${each}`).join(', ')}}`;
+        const listed = `list_transform(${those(condition)}, lambda ${alias}: ${key})`;
+        return `list_unique(${listed}) < len(${those(condition)})`;
+      },
+    };
+  },
+  size(value, part) {
+    const members = list(value, part);
+    return members && `len(${members.sql})`;
+  },
+};

@@ -1,0 +1,91 @@
+import pLimit from 'p-limit';
+import type { Client, ClientBase, ClientConfig, Pool } from 'pg';
+import { describeError } from '../../telemetry/secrets.ts';
+import { SECOND } from '../../time/duration.ts';
+import { WarehouseError } from '../warehouse.ts';
+
+const MOST_CONNECTIONS = 8;
+const CONNECT_TIMEOUT = 10 * SECOND;
+const IDLE_TIMEOUT = 10 * SECOND;
+
+/** The server could not be reached, or refused the login. */
+export class ConnectError extends WarehouseError {
+  constructor(cause: unknown) {
+    super('connection', `Cannot connect to PostgreSQL: ${describeError(cause)}.`);
+  }
+}
+
+export interface Lease {
+  client: Client;
+  /** Whether it has lain idle, so that the server may have dropped it meanwhile. */
+  reused: boolean;
+  release(keep: boolean): void;
+}
+
+/** A failure reaches the statement that it spoils. Without a listener it would also end the process. */
+function ignoreErrors(client: ClientBase): void {
+  client.on('error', () => undefined);
+}
+
+/** The connections to one database. */
+export class Connections {
+  /** Statements queue here, since the pool would count their wait as a failure to connect. */
+  readonly limit = pLimit(MOST_CONNECTIONS);
+  readonly #config: ClientConfig;
+  readonly #used = new WeakSet<Client>();
+  #pool: Promise<Pool> | undefined;
+
+  constructor(url: string, timeout: number) {
+    this.#config = {
+      connectionString: url,
+      connectionTimeoutMillis: Math.min(CONNECT_TIMEOUT, Math.max(timeout, 2 * SECOND)),
+      fallback_application_name: 'tripline',
+      keepAlive: true,
+      types: { getTypeParser: () => (text: string) => text },
+    };
+  }
+
+  async lease(): Promise<Lease> {
+    try {
+      const client = await (await (this.#pool ??= this.#createPool())).connect();
+      const reused = this.#used.has(client);
+      this.#used.add(client);
+      return { client, reused, release: (keep) => client.release(!keep) };
+    } catch (error) {
+      throw new ConnectError(error);
+    }
+  }
+
+  /**
+   * Ends a transaction from outside, which no SQL inside it can catch. Behind a pooler the process may have gone on to
+   * serve someone else, so the transaction's start must match too.
+   */
+  async terminate(pid: string, started: string): Promise<void> {
+    const { default: pg } = await import('pg');
+    const client = new pg.Client({ ...this.#config, query_timeout: CONNECT_TIMEOUT });
+    ignoreErrors(client);
+    try {
+      await client.connect();
+      await client.query('SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid = $1 AND xact_start = $2', [
+        pid,
+        started,
+      ]);
+    } catch {
+      // The server's own statement_timeout remains.
+    } finally {
+      await client.end();
+    }
+  }
+
+  async close(): Promise<void> {
+    const pool = this.#pool;
+    this.#pool = undefined;
+    await (await pool)?.end();
+  }
+
+  async #createPool(): Promise<Pool> {
+    const { default: pg } = await import('pg');
+    const limits = { max: MOST_CONNECTIONS, idleTimeoutMillis: IDLE_TIMEOUT, allowExitOnIdle: true };
+    return new pg.Pool({ ...this.#config, ...limits }).on('connect', ignoreErrors).on('error', () => undefined);
+  }
+}

@@ -1,0 +1,149 @@
+import { findByName } from '../names.ts';
+import { identifier, literal } from '../standard-sql.ts';
+import {
+  type Column,
+  type ColumnType,
+  type Row,
+  type Table,
+  tableLabel,
+  type TableRef,
+  type TypeFamily,
+  WarehouseError,
+} from '../warehouse.ts';
+
+type Query = (sql: string) => Promise<Row[]>;
+
+const FAMILIES: [TypeFamily, string][] = [
+  ['integer', 'int2 int4 int8'],
+  ['decimal', 'numeric money'],
+  ['float', 'float4 float8'],
+  ['boolean', 'bool'],
+  ['date', 'date'],
+  ['timestamp', 'timestamp'],
+  ['timestamptz', 'timestamptz'],
+  ['time', 'time timetz'],
+  ['uuid', 'uuid'],
+  ['json', 'json jsonb'],
+  ['binary', 'bytea'],
+  ['map', 'hstore'],
+];
+const FAMILY_OF = new Map(
+  FAMILIES.flatMap(([family, names]) => names.split(' ').map((name) => [name, family] as const)),
+);
+
+/** Where a name may be, likeliest first. Contracts often write `schema.table` as the table's name. */
+export function readings({ schema, name }: TableRef): TableRef[] {
+  const [, first, second] = /^(?:[^.]+\.)?"?([^."]+)"?\."?([^."]+)"?$/.exec(name) ?? [];
+  return [...(first && second ? [{ schema: first, name: second }] : []), { schema, name }];
+}
+
+export async function describeTable(query: Query, ref: TableRef): Promise<Table | undefined> {
+  // A table whose name really holds a dot comes first.
+  for (const reading of readings(ref).reverse()) {
+    const found = await findRelation(query, reading);
+    if (!found) continue;
+    const { oid, readable, ...name } = found;
+    if (!readable) throw new WarehouseError('privilege', `The checks' login may not read ${tableLabel(name)}.`);
+    const sql = `${identifier(name.schema)}.${identifier(name.name)}`;
+    return { name, sql, columns: await readColumns(query, oid), typed: true };
+  }
+  return undefined;
+}
+
+interface Relation {
+  oid: string;
+  database: string;
+  schema: string;
+  name: string;
+  readable: boolean;
+}
+
+/** The catalog is read directly: information_schema leaves out materialized views, and what the login may not read. */
+async function findRelation(query: Query, { schema, name }: TableRef): Promise<Relation | undefined> {
+  const alike = (column: string, text: string): string =>
+    `lower(${column}::text) = lower(${literal(text)}::name::text)`;
+  // A schema that the login may not use drops out of its search path, which must not pass for a missing table.
+  const path = `string_to_array(translate(current_setting('search_path'), '" ', ''), ',')`;
+  const onPath = `(pg_table_is_visible(c.oid) OR NOT has_schema_privilege(n.oid, 'USAGE') AND n.nspname::text = ANY (${path}))`;
+  const rows = await query(`
+    SELECT c.oid, current_database(), n.nspname, c.relname,
+      has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND ${alike('c.relname', name)}
+      AND ${schema === undefined ? onPath : alike('n.nspname', schema)}
+      AND (n.nspname::text = ${literal(schema ?? '')}
+        OR NOT EXISTS (SELECT FROM pg_namespace WHERE nspname::text = ${literal(schema ?? '')}))
+    ORDER BY 5 DESC`);
+  const relations = rows.map(([oid, database, home, own, readable]) => ({
+    oid: oid ?? '',
+    database: database ?? '',
+    schema: home ?? '',
+    name: own ?? '',
+    readable: readable === 't',
+  }));
+  // The server has matched the name already, in its own way: it cuts a long one to 63 bytes.
+  return relations.length === 1 ? relations[0] : findByName(relations, name);
+}
+
+/** A type as it is used in one place: as a column, a domain's base, an array's element or a composite's field. */
+interface TypeUse {
+  name: string;
+  typname: string;
+  spelt: string;
+  typtype: string;
+  category: string;
+  readable: boolean;
+  parts: TypeUse[];
+}
+
+async function readColumns(query: Query, oid: string): Promise<Column[]> {
+  const rows = await query(`
+    WITH RECURSIVE used (path, name, type, modifier, readable) AS (
+      SELECT ARRAY[attnum::int], attname, atttypid, atttypmod, has_column_privilege(attrelid, attnum, 'SELECT')
+      FROM pg_attribute WHERE attrelid = ${oid} AND attnum > 0 AND NOT attisdropped
+      UNION ALL
+      SELECT path || part.place, part.name, part.type, part.modifier, true
+      FROM used JOIN pg_type t ON t.oid = used.type, LATERAL (
+        SELECT attnum::int, attname, atttypid, atttypmod
+        FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped
+        UNION ALL SELECT 0, t.typname, t.typbasetype, t.typtypmod WHERE t.typtype = 'd'
+        UNION ALL SELECT 0, t.typname, t.typelem, used.modifier WHERE t.typtype = 'b' AND t.typcategory = 'A'
+      ) part (place, name, type, modifier)
+    )
+    SELECT array_to_string(path, '.'), name, typname, format_type(type, modifier), typtype, typcategory, readable
+    FROM used JOIN pg_type t ON t.oid = used.type ORDER BY path`);
+
+  const columns: TypeUse[] = [];
+  const byPath = new Map<string, TypeUse>();
+  for (const row of rows) {
+    const [path = '', name = '', typname = '', spelt = '', typtype = '', category = '', readable] = row.map(String);
+    const use = { name, typname, spelt, typtype, category, readable: readable === 't', parts: [] };
+    byPath.set(path, use);
+    (byPath.get(path.replace(/\.?\d+$/, ''))?.parts ?? columns).push(use);
+  }
+  return columns.map((use) => ({
+    name: use.name,
+    type: toType(use),
+    ...(!use.readable && { unreadable: `The checks' login may not read the column ${use.name}.` }),
+  }));
+}
+
+function toType({ typname, spelt: name, typtype, category, parts }: TypeUse): ColumnType {
+  const [part] = parts;
+  if (typtype === 'd' && part) {
+    const base = toType(part);
+    return { ...base, aliases: [name, typname, ...(base.aliases ?? [])] };
+  }
+  if (typtype === 'c') {
+    const fields = parts.map((field) => ({ name: field.name, type: toType(field) }));
+    return { family: 'struct', name, aliases: [typname], fields };
+  }
+  if (typtype === 'e') return { family: 'string', name, aliases: [typname, 'enum'] };
+  if (category === 'A' && part) return { family: 'array', name, items: toType(part) };
+  if (typname === 'vector' || typname === 'halfvec') {
+    return { family: 'array', name: name.replace(/.*\./, ''), items: { family: 'float', name: 'real' } };
+  }
+  const family = FAMILY_OF.get(typname) ?? (category === 'S' ? 'string' : 'other');
+  // An extension's type is spelt with its schema when that is not on the search path.
+  return { family, name: name.replace(/^[^(]*\./, '') };
+}

@@ -1,0 +1,136 @@
+import type { Dialect, Part, Value } from '../dialect.ts';
+import { translatePattern } from '../pattern.ts';
+import { compareFloat, floatIsMultiple, identifier, isSinglePrecision, literal, SPELLING } from '../standard-sql.ts';
+import type { ColumnType } from '../warehouse.ts';
+import { toIso } from './iso-date.ts';
+
+/** A select list holds at most 1,664 entries. */
+const WIDEST_SCAN = 1500;
+/** A connection keeps 32 compiled patterns. With more in one scan it compiles each anew for every row. */
+const MOST_PATTERNS = 30;
+
+const JSON_TYPE: ColumnType = { family: 'json', name: 'jsonb' };
+const TEXT_TYPE: ColumnType = { family: 'string', name: 'text' };
+
+function read({ sql, type }: Value): Value {
+  if (type.family === 'json') return { sql: `nullif(CAST(${sql} AS jsonb), 'null')`, type };
+  if (type.name === 'money') return { sql: `CAST(${sql} AS numeric)`, type };
+  if (type.family === 'array' && !type.name.endsWith(']')) return { sql: `CAST(${sql} AS real[])`, type };
+  return { sql, type };
+}
+
+/** A set-returning call that lists a part of a value. */
+function expand(value: Value, part: Part, nested = false): Value | undefined {
+  const { sql, type } = value;
+  if (type.family === 'json') {
+    const container = `CASE WHEN jsonb_typeof(${sql}) = '${part === 'items' ? 'array' : 'object'}' THEN ${sql} END`;
+    if (part === 'items') return { sql: `jsonb_array_elements(${container})`, type: JSON_TYPE };
+    if (part === 'keys') return { sql: `jsonb_object_keys(${container})`, type: TEXT_TYPE };
+    return { sql: `(jsonb_each(${container})).value`, type: JSON_TYPE };
+  }
+  if (type.family === 'map' && part !== 'items') return expand(asJson(value), part);
+  if (!type.items || part !== 'items') return undefined;
+  // An array's type does not say how many dimensions it has, and unnest() flattens them all.
+  return nested && type.items.family !== 'json'
+    ? expand(asJson(value), part)
+    : { sql: `unnest(${sql})`, type: type.items };
+}
+
+const asJson = ({ sql }: Value): Value => ({ sql: `to_jsonb(${sql})`, type: JSON_TYPE });
+
+function splitScan(conditions: string[]): string[][] {
+  const scans: { conditions: string[]; patterns: Set<string> }[] = [];
+  for (const condition of conditions) {
+    const patterns = condition.match(/ ~ '(?:[^']|'')*'/g) ?? [];
+    let scan = scans.find(
+      (each) => each.conditions.length < WIDEST_SCAN && new Set([...each.patterns, ...patterns]).size <= MOST_PATTERNS,
+    );
+    if (!scan) scans.push((scan = { conditions: [], patterns: new Set() }));
+    scan.conditions.push(condition);
+    for (const pattern of patterns) scan.patterns.add(pattern);
+  }
+  return scans.map((scan) => scan.conditions);
+}
+
+export const postgresDialect: Dialect = {
+  name: 'postgres',
+  sizedText: true,
+  identifier,
+  literal,
+  timeLiteral: (iso, family) => `CAST(${literal(iso)} AS ${family})`,
+
+  countIf: (condition) => `count(*) FILTER (WHERE ${condition})`,
+  splitScan,
+
+  read,
+  // IS NULL is also true of a composite value whose fields are all null.
+  isNull: ({ sql, type }) => (type.family === 'struct' ? `num_nulls(${sql}) = 1` : `${sql} IS NULL`),
+  text: ({ sql, type }) => `(${type.family === 'json' ? `(${sql} #>> '{}')` : `CAST(${sql} AS text)`} COLLATE "C")`,
+  // Counting bytes is free, and counting characters decodes the text.
+  longerThan: (text, length) => `(octet_length(${text}) > ${length} AND length(${text}) > ${length})`,
+  shorterThan: (text, length) => `length(${text}) < ${length}`,
+  matches: (text, pattern) => `${text} ~ ${literal(translatePattern(pattern, 'postgres'))}`,
+
+  compare: (number, comparator, digits) =>
+    number.type.family === 'float'
+      ? compareFloat(number.sql, comparator, digits, isSinglePrecision(number))
+      : `${number.sql} ${comparator} ${digits}`,
+  isMultiple: (number, digits) =>
+    number.type.family === 'float'
+      ? floatIsMultiple(number.sql, digits, isSinglePrecision(number))
+      : `${number.sql} % ${digits} = 0`,
+  isNaN: ({ sql, type }) => (type.family === 'integer' ? 'false' : `${sql} = 'NaN'`),
+  epoch: (sql) => `extract(epoch FROM ${sql})`,
+  isFinite: (time) => `isfinite(${time})`,
+
+  parseNumber: (text) => ({
+    sql: `CASE WHEN ${text} ~ '${SPELLING.number}' THEN CAST(${text} AS numeric) END`,
+    type: { family: 'decimal', name: 'numeric' },
+  }),
+  parseTime(text, family, zone) {
+    const cast = `CAST(${text} AS ${family})`;
+    const local = `CAST(${text} AS timestamp) AT TIME ZONE ${literal(zone)}`;
+    const value =
+      family === 'timestamptz' ? `CASE WHEN ${text} ~ '${SPELLING.offset}' THEN ${cast} ELSE ${local} END` : cast;
+    return { sql: `CASE WHEN ${text} ~ '${SPELLING[family]}' THEN ${value} END`, type: { family, name: family } };
+  },
+  // Before version 16 nothing tells valid JSON from invalid without an error, so text that only starts like it is one.
+  parseJson: (text) => read({ sql: `CASE WHEN ${text} ~ '^\\s*[[{]' THEN ${text} END`, type: JSON_TYPE }),
+  toIso,
+  plainNumber: (text) =>
+    `CASE WHEN ${text} ~ '${SPELLING.number}' THEN CAST(trim_scale(CAST(${text} AS numeric)) AS text) ELSE ${text} END`,
+
+  isJson: ({ sql }, kind) => `jsonb_typeof(${sql}) = '${kind}'`,
+  field(value, name) {
+    const { sql, type } = value.type.family === 'map' ? asJson(value) : value;
+    if (type.family === 'json') return { sql: `nullif(${sql} -> ${literal(name)}, 'null')`, type };
+    const field = type.fields?.find((each) => each.name === name);
+    return field && read({ sql: `(${sql}).${identifier(name)}`, type: field.type });
+  },
+  members(value, part, { alias, nested }) {
+    const members = expand(value, part, nested);
+    if (!members) return undefined;
+    const from = `FROM (SELECT ${members.sql} AS member) AS ${alias}`;
+    return {
+      each: read({ sql: `${alias}.member`, type: members.type }),
+      some: (condition) => `EXISTS (SELECT ${from} WHERE ${condition})`,
+      repeat: (keys, condition) =>
+        `EXISTS (SELECT ${from} WHERE ${condition} GROUP BY ${keys.join(', ')} HAVING count(*) > 1)`,
+    };
+  },
+  size(value, part) {
+    if (value.type.family === 'array') {
+      const { sql } = value;
+      return part === 'items' ? `coalesce(array_length(${sql}, 1), cardinality(${sql}))` : undefined;
+    }
+    if (value.type.family !== 'json' && (part === 'items' || !['map', 'struct'].includes(value.type.family))) {
+      return undefined;
+    }
+    // A composite value has only the properties that are not null.
+    const { sql } =
+      value.type.family === 'struct' ? { sql: `jsonb_strip_nulls(to_jsonb(${value.sql}))` } : asJson(value);
+    return part === 'items'
+      ? `CASE WHEN jsonb_typeof(${sql}) = 'array' THEN jsonb_array_length(${sql}) END`
+      : `CASE WHEN jsonb_typeof(${sql}) = 'object' THEN (SELECT count(*) FROM jsonb_object_keys(${sql})) END`;
+  },
+};

@@ -1,0 +1,198 @@
+import pLimit from 'p-limit';
+import type { Client, QueryArrayConfig, QueryArrayResult } from 'pg';
+import { formatDuration, SECOND } from '../../time/duration.ts';
+import { identifier, literal } from '../standard-sql.ts';
+import { type Row, type Session, type Table, type TableRef, WarehouseError } from '../warehouse.ts';
+import { ConnectError, type Connections } from './connections.ts';
+import { describeTable } from './describe.ts';
+import { isServerError, statementError } from './errors.ts';
+
+/** A parallel scan and a serial distinct count run well side by side. More would only crowd the server. */
+const STATEMENTS_AT_ONCE = 2;
+/** The server's own time limit gets this long to act first, which spares the connection. */
+const GRACE = SECOND / 2;
+const LARGEST_REPLY = 32 * 2 ** 20;
+
+/** Set for the transaction alone, so that a pooler hands none of them on. */
+const SETTINGS = Object.entries({
+  TimeZone: 'UTC',
+  DateStyle: 'ISO',
+  standard_conforming_strings: 'on',
+  extra_float_digits: '1',
+  client_min_messages: 'error',
+  jit: 'off',
+  // Makes a query fail where a policy would otherwise drop rows from it in silence.
+  row_security: 'off',
+});
+
+/** The tables that this transaction has read, and whose policies may have hidden rows from it. */
+const FILTERED_TABLES = `
+  SELECT DISTINCT l.relation::regclass::text
+  FROM pg_locks l, LATERAL (
+    SELECT bool_or(polpermissive AND qual = 'true') AND NOT bool_or(NOT polpermissive AND qual <> 'true') AS open
+    FROM pg_policy, coalesce(pg_get_expr(polqual, polrelid), '') AS qual
+    WHERE polrelid = l.relation AND polcmd IN ('r', '*')
+      AND EXISTS (SELECT FROM unnest(polroles) r WHERE CASE WHEN r = 0 THEN true ELSE pg_has_role(r, 'USAGE') END)
+  ) policies
+  WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation' AND row_security_active(l.relation) AND open IS NOT TRUE`;
+
+/** A replica that is connected and has replayed all that it received is not behind, however old its last commit. */
+const LAG = `
+  SELECT CASE WHEN NOT pg_is_in_recovery() THEN 0
+    WHEN EXISTS (SELECT FROM pg_stat_wal_receiver) AND pg_last_wal_receive_lsn() <= pg_last_wal_replay_lsn() THEN 0
+    ELSE extract(epoch FROM now() - pg_last_xact_replay_timestamp()) END`;
+
+interface Statement {
+  sql: string;
+  untrusted?: boolean;
+  schema?: string;
+  underPolicies?: boolean;
+}
+
+async function select(client: Client, text: string): Promise<Row[]> {
+  // The extended protocol takes only one statement.
+  const query: QueryArrayConfig & { queryMode: string } = { text, rowMode: 'array', queryMode: 'extended' };
+  return (await client.query<Row>(query)).rows;
+}
+
+const cancelled = (): WarehouseError => new WarehouseError('connection', 'The run was cancelled.');
+
+/** Each statement runs in a read-only transaction of its own, which is always rolled back. */
+export class PostgresSession implements Session {
+  readonly #connections: Connections;
+  readonly #timeout: number;
+  readonly #signal: AbortSignal | undefined;
+  readonly #limit = pLimit(STATEMENTS_AT_ONCE);
+  readonly #terminations: Promise<void>[] = [];
+  #unreachable: ConnectError | undefined;
+
+  constructor(connections: Connections, timeout: number, signal?: AbortSignal) {
+    this.#connections = connections;
+    this.#timeout = Math.ceil(timeout);
+    this.#signal = signal;
+  }
+
+  describe(table: TableRef): Promise<Table | undefined> {
+    return describeTable((sql) => this.query(sql), table);
+  }
+
+  query(sql: string): Promise<Row[]> {
+    return this.#queue({ sql });
+  }
+
+  queryUntrusted(sql: string, schema?: string): Promise<Row[]> {
+    return this.#queue({ sql, schema, untrusted: true });
+  }
+
+  async lag(): Promise<number> {
+    const [[seconds] = []] = await this.query(LAG);
+    return Number(seconds ?? Infinity) * SECOND;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#terminations);
+  }
+
+  async #queue(statement: Statement): Promise<Row[]> {
+    try {
+      return await this.#limit(() => this.#connections.limit(() => this.#run(statement)));
+    } catch (error) {
+      if (error instanceof ConnectError) this.#unreachable = error;
+      throw statementError(error);
+    }
+  }
+
+  async #run(statement: Statement): Promise<Row[]> {
+    if (this.#signal?.aborted) throw cancelled();
+    if (this.#unreachable) throw this.#unreachable;
+    const lease = await this.#connections.lease();
+    const { client } = lease;
+    let transaction: Row | undefined;
+    let keep = false;
+    let retry: Statement;
+
+    const work = async (): Promise<Row[]> => {
+      const replies = await client.query<Row>({ text: this.#begin(statement), rowMode: 'array' });
+      transaction = ([replies].flat() as QueryArrayResult<Row>[]).at(-1)?.rows[0];
+      try {
+        const rows = await select(client, statement.sql);
+        if (statement.underPolicies) refuseFiltered(await select(client, FILTERED_TABLES));
+        return rows;
+      } finally {
+        // Advisory locks and prepared statements outlive a rollback, so an untrusted statement's connection goes.
+        const rolledBack = await client.query('ROLLBACK').then(Boolean, () => false);
+        keep = rolledBack && !statement.untrusted;
+      }
+    };
+
+    try {
+      return await this.#guard(client, work, () => {
+        const [pid, started] = transaction ?? [];
+        if (pid && started) this.#terminations.push(this.#connections.terminate(pid, started));
+      });
+    } catch (error) {
+      const wasStale = lease.reused && !transaction && statementError(error).reason === 'connection';
+      const metPolicy = isServerError(error) && error.routine === 'check_enable_rls' && !statement.underPolicies;
+      if (!wasStale && !metPolicy) throw error;
+      retry = { ...statement, underPolicies: statement.underPolicies ?? (metPolicy || undefined) };
+    } finally {
+      lease.release(keep);
+    }
+    return this.#run(retry);
+  }
+
+  #begin({ schema, underPolicies }: Statement): string {
+    const lines = SETTINGS.map(([name, value]) => `SET LOCAL ${name} = '${value}'`);
+    lines.push(`SET LOCAL statement_timeout = ${this.#timeout}`);
+    if (underPolicies) lines.push('SET LOCAL row_security = on');
+    if (schema !== undefined) {
+      // The login's own path stays behind it, since that is where the functions of extensions are.
+      const first = literal(`${identifier(schema)}, `);
+      lines.push(`SELECT set_config('search_path', ${first} || array_to_string(ARRAY(
+        SELECT quote_ident(unnest(current_schemas(false))) UNION ALL SELECT 'pg_temp'), ', '), true)`);
+    }
+    return ['BEGIN READ ONLY', ...lines, 'SELECT pg_backend_pid(), now()'].join('; ');
+  }
+
+  /** Gives `work` up on an abort, at the time limit, or when its reply grows too large, and then calls `onStop`. */
+  async #guard(client: Client, work: () => Promise<Row[]>, onStop: () => void): Promise<Row[]> {
+    if (this.#signal?.aborted) throw cancelled();
+    const { stream } = client.connection;
+    let stopped: WarehouseError | undefined;
+    const stop = (reason: WarehouseError): void => {
+      if (stopped) return;
+      stopped = reason;
+      stream.destroy();
+      onStop();
+    };
+
+    const overdue = new WarehouseError('timeout', `The query ran past its limit of ${formatDuration(this.#timeout)}.`);
+    const timer = setTimeout(stop, this.#timeout + GRACE, overdue);
+    const abort = (): void => stop(cancelled());
+    let received = 0;
+    const count = (chunk: Buffer): void => {
+      received += chunk.length;
+      if (received > LARGEST_REPLY) stop(new WarehouseError('query', 'The query returned more than 32 MB.'));
+    };
+    this.#signal?.addEventListener('abort', abort);
+    stream.on('data', count);
+    try {
+      return await work();
+    } catch (error) {
+      throw stopped ?? error;
+    } finally {
+      clearTimeout(timer);
+      this.#signal?.removeEventListener('abort', abort);
+      stream.off('data', count);
+    }
+  }
+}
+
+function refuseFiltered(tables: Row[]): void {
+  if (tables.length === 0) return;
+  throw new WarehouseError(
+    'privilege',
+    `Row-level security may hide rows of ${tables.join(', ')} from the checks' login. ` +
+      'Give it BYPASSRLS, or a policy USING (true).',
+  );
+}

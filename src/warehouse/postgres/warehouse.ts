@@ -1,0 +1,47 @@
+import { InputError } from '../../contract/problem.ts';
+import { keepSecret } from '../../telemetry/secrets.ts';
+import type { Warehouse, WarehouseOptions } from '../warehouse.ts';
+import { Connections } from './connections.ts';
+import { readings } from './describe.ts';
+import { diagnose } from './diagnose.ts';
+import { postgresDialect } from './dialect.ts';
+import { PostgresSession } from './session.ts';
+
+/** Nothing connects, and the driver is not loaded, until the first query. */
+export function openPostgres(url: string, { timeout }: WarehouseOptions): Warehouse {
+  const { login, database } = readUrl(url);
+  const connections = new Connections(url, timeout);
+  return {
+    dialect: postgresDialect,
+    login,
+    qualify(table) {
+      const [{ schema = 'public', name } = table] = readings(table);
+      return { database, schema, name };
+    },
+    open: (signal) => Promise.resolve(new PostgresSession(connections, timeout, signal)),
+    diagnose: () => diagnose(new PostgresSession(connections, timeout)),
+    close: () => connections.close(),
+  };
+}
+
+/** The login and the database, with the driver's defaults. */
+function readUrl(url: string): { login?: string; database?: string } {
+  try {
+    // A URL for a Unix socket has no host, which the URL class refuses after a user name.
+    const { username, password, pathname, searchParams } = new URL(url.replace('@/', '@socket/'));
+    const first = (...values: (string | null | undefined)[]): string | undefined => values.find(Boolean) ?? undefined;
+    const decode = (text: string): string => decodeURIComponent(text.replace(/%(?![\da-f]{2})/gi, '%25'));
+    const { PGUSER, PGDATABASE, USER } = process.env;
+    const login = first(searchParams.get('user'), decode(username), PGUSER, USER);
+    const database = first(decode(pathname.slice(1)), PGDATABASE, login);
+    // A password such as `postgres` is no secret, and hiding it would garble every message that names the login.
+    const secret = first(searchParams.get('password'), decode(password));
+    if (secret !== undefined && secret !== login && secret !== database) keepSecret(secret);
+    return { login, database };
+  } catch {
+    throw new InputError(
+      'The PostgreSQL URL cannot be read. Write postgres://USER:PASSWORD@HOST:PORT/DATABASE, ' +
+        'and percent-encode any #, /, ? or % in the password.',
+    );
+  }
+}
