@@ -182,7 +182,7 @@ class TreeBuilder {
     }
     const special = /(?::|^ *-) +([*!@`%])/.exec(source)?.[1];
     if (special) return explain(`A value that starts with ${special} has a special meaning in YAML.`, QUOTE_IT);
-    const cause = message.replace(/:? ".*/s, '').slice(0, 120);
+    const cause = message.replace(/(: | ").*/s, '').slice(0, 120);
     const remedy = 'Check the indentation, quotes and brackets, and put a value that holds ": ", { or [ in quotes.';
     return explain(`This is not valid YAML or JSON (${cause}).`, remedy);
   }

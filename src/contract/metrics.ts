@@ -1,7 +1,7 @@
 import { hasOperator, OPERATORS, readComparisons } from './comparisons.ts';
 import { Shape, type Fields } from './fields.ts';
 import { readPattern } from './formats.ts';
-import type { MetricRule, Property } from './model.ts';
+import type { Comparison, MetricRule, Property } from './model.ts';
 import { findNamed, nearestName } from './references.ts';
 import { inert, type RuleBody, type RuleSource } from './rule-source.ts';
 import { fold, quote, Vocabulary } from './spelling.ts';
@@ -43,7 +43,7 @@ const UNITS = new Vocabulary(['rows', 'percent'], {
 });
 
 export function readMetricRule(source: RuleSource): RuleBody {
-  const { rule, fields, columns } = source;
+  const { rule, fields, columns, allowed } = source;
   const name = fields.metric ?? fields.rule;
   if (!name) return inert(rule, 'error', 'The rule names no metric.', `Add one of ${METRICS.words.join(', ')}.`);
   const metric = name.word(METRICS);
@@ -66,19 +66,31 @@ export function readMetricRule(source: RuleSource): RuleBody {
   }
 
   const unit = fields.unit?.choice(UNITS) ?? 'rows';
-  if (metric === 'rowCount' && unit === 'percent')
-    fields.unit?.refuse('rowCount has no percentage.', 'Remove the unit.');
+  if (metric === 'rowCount' && unit === 'percent') {
+    return inert(name, 'skipped', 'rowCount in percent has nothing to be a share of.', 'Remove the unit.');
+  }
   // ODCS 3.0's `validValues` rule has no operator: it allows no other value.
   const allowsNone = fold(name.label() ?? '') === 'validvalues' && !hasOperator(fields);
-  const validValues = given.validValues?.scalars();
-  if (metric === 'invalidValues' && (given.validValues ? isEmpty(given.validValues) : !given.pattern)) {
-    name.refuse('invalidValues has nothing to compare with.', 'Give arguments.validValues or arguments.pattern.');
+  const comparisons: Comparison[] = allowsNone
+    ? [{ operator: 'mustBe', value: '0' }]
+    : readComparisons(rule, fields, unit === 'percent');
+
+  const validValues =
+    given.validValues?.scalars() ?? (metric === 'invalidValues' && !given.pattern ? allowed : undefined);
+  if (metric === 'invalidValues' && (given.validValues ? isEmpty(given.validValues) : !given.pattern && !allowed)) {
+    const fault = [
+      'invalidValues has nothing to compare with.',
+      'Give arguments.validValues or arguments.pattern.',
+    ] as const;
+    // With no arguments at all the rule is valid ODCS, so it must not keep the contract's other checks from running.
+    if (!fields.arguments && !given.validValues) return inert(name, 'error', ...fault);
+    name.refuse(...fault);
   }
   return {
     type: 'metric',
     metric,
     unit,
-    comparisons: allowsNone ? [{ operator: 'mustBe', value: '0' }] : readComparisons(rule, fields, unit === 'percent'),
+    comparisons,
     missingValues: metric === 'missingValues' ? (given.missingValues?.scalars() ?? [null]) : undefined,
     validValues,
     pattern: given.pattern && readPattern(given.pattern),

@@ -14,6 +14,7 @@ const OBJECT = new Shape({
   misplaced: {
     [SETTINGS_REMEDY]: SETTING_KEYS,
     'This is not ODCS, which lists them under properties.': ['columns', 'fields'],
+    'Did you mean properties?': ['property', 'props'],
     'Write it as a rule under quality.': RULE_KEYS,
     'Move it to a property.': ['required', 'unique', 'primaryKey', 'logicalTypeOptions', 'enum'],
     'Move it to slaProperties, at the top of the contract.': ['slaProperties', 'freshness', 'latency'],
@@ -50,7 +51,7 @@ function readObject(entry: Value): { object: DataObject; relationships: Relation
     name,
     physicalName: fields.physicalName?.text() ?? name,
     properties,
-    rules: [...readRules(fields.quality, properties), ...place.objectRules],
+    rules: [...readRules(fields.quality, { columns: properties }), ...place.objectRules],
     foreignKeys: [],
     ...readObjectSettings(fields.customProperties),
     line: entry.line,

@@ -29,6 +29,8 @@ export const RULE_KEYS = [
   'tests',
   'dataQuality',
   'qualityRules',
+  'qualityChecks',
+  'qualities',
 ];
 
 const PROPERTY = new Shape({
@@ -59,7 +61,8 @@ const PROPERTY = new Shape({
     'Write required: true to forbid nulls.': ['nullable', 'notNull', 'mandatory', 'isRequired'],
     'Write primaryKey: true.': ['primary', 'pk'],
     'Write it under relationships.': ['references', 'foreignKey'],
-    'Write properties.': ['fields', 'columns'],
+    'Write properties.': ['fields', 'columns', 'property'],
+    'Did you mean logicalTypeOptions?': ['options', 'typeOptions', 'logicalOptions', 'constraints'],
     'Write classification: pii.': ['pii', 'sensitive', 'classified'],
     [SETTINGS_REMEDY]: ['tripline'],
   },
@@ -141,7 +144,8 @@ function readProperty(entry: Value, place: Place, role?: string): Property | und
   const name = fields.name?.text() ?? role ?? `(line ${entry.line})`;
   refuseSettings(fields.customProperties, 'a property');
 
-  const rules = readRules(fields.quality);
+  const allowed = fields.enum && readEnum(fields.enum);
+  const rules = readRules(fields.quality, { allowed });
   if (fields.semanticType?.word(SEMANTIC_TYPES) === 'measure') {
     const reason = `${name} is a measure, not a column.`;
     entry.warn(`${reason} It is not checked.`, 'To check it, write a SQL rule on the object.');
@@ -170,7 +174,7 @@ function readProperty(entry: Value, place: Place, role?: string): Property | und
     classification: fields.classification?.label(),
     classified: classified || [...properties, items, map?.key, map?.value].some((part) => part?.classified),
     options: readOptions(fields.logicalTypeOptions, logicalType),
-    enum: fields.enum && readEnum(fields.enum),
+    enum: allowed,
     rules,
     properties,
     items,

@@ -1,6 +1,6 @@
 import { OPERATOR_SYNONYMS, OPERATORS } from './comparisons.ts';
 import { Shape } from './fields.ts';
-import type { Property, Rule } from './model.ts';
+import type { Property, Rule, Scalar } from './model.ts';
 import type { Value } from './value.ts';
 
 export const RULE = new Shape({
@@ -23,6 +23,7 @@ export const RULE = new Shape({
   synonyms: OPERATOR_SYNONYMS,
   closed: /^(must|should)/i,
   misplaced: {
+    'Write arguments.': ['args', 'params', 'parameters'],
     "Set it in the contract's tripline settings, under checks.": ['tolerance', 'tripline'],
     "Set where in the object's tripline settings, or write a SQL rule.": ['where', 'filter'],
     'Move it out of the rule, to the property.': ['required', 'unique', 'primaryKey', 'logicalTypeOptions'],
@@ -35,6 +36,8 @@ export interface RuleSource {
   fields: NonNullable<ReturnType<typeof RULE.read>>;
   /** The object's properties, when the rule stands on an object. */
   columns?: Property[];
+  /** The property's `enum`, when the rule stands on a property. */
+  allowed?: Scalar[];
 }
 
 type Body<Each> = Each extends Rule ? Omit<Each, 'id' | 'name' | 'severity' | 'schedule' | 'line'> : never;

@@ -2,7 +2,7 @@ import { hasOperator, readComparisons } from './comparisons.ts';
 import { defined } from './fields.ts';
 import { readSchedule } from './formats.ts';
 import { readMetricRule } from './metrics.ts';
-import type { Property, Rule, Severity } from './model.ts';
+import type { Rule, Severity } from './model.ts';
 import { variableRemedy } from './reading.ts';
 import { inert, RULE, type RuleBody, type RuleSource } from './rule-source.ts';
 import { refuseSettings, SEVERITIES } from './settings.ts';
@@ -29,11 +29,11 @@ const OWN_READERS = {
 const OWN_CHECKS = new Vocabulary(Object.keys(OWN_READERS) as (keyof typeof OWN_READERS)[]);
 const ENGINES = new Vocabulary(['tripline']);
 
-/** Reads a `quality` list. `columns` is given for an object's list. */
-export function readRules(quality: Value | undefined, columns?: Property[]): Rule[] {
+/** Reads a `quality` list. */
+export function readRules(quality: Value | undefined, host: Pick<RuleSource, 'columns' | 'allowed'>): Rule[] {
   return (quality?.items() ?? []).flatMap((rule) => {
     const fields = RULE.read(rule);
-    return fields ? readRule({ rule, fields, columns }) : [];
+    return fields ? readRule({ rule, fields, ...host }) : [];
   });
 }
 

@@ -145,8 +145,9 @@ function readElement(at: Value, reference: string, objects: DataObject[]): Eleme
 }
 
 function readFreshness(fields: SlaFields, { object, property, fault }: Element, entry: Value): Body<Sla> | string {
-  const maxAge = readAge(fields, entry);
   if (fault) return fault;
+  // Without a column, `latency` may mean a response time, in any unit.
+  const maxAge = property && readAge(fields, entry);
   if (object && property && maxAge !== undefined)
     return { type: 'freshness', object: object.name, column: property.name, maxAge };
   const [reason, remedy] = property

@@ -1,0 +1,70 @@
+import { expect, it } from 'vitest';
+import { MAX_BYTES, parseYaml } from '../../src/contract/document.ts';
+import { closest } from '../../src/contract/spelling.ts';
+import { refusal } from './support.ts';
+
+const read = (text) => parseYaml(text, 'f.yaml').value;
+
+it('gives the line of a path, or of its nearest ancestor', () => {
+  const { value, lineOf } = parseYaml('# note\na:\n  b:\n    - 1\n    - c: x\nd: true\n', 'f.yaml');
+  expect(value).toEqual({ a: { b: [1, { c: 'x' }] }, d: true });
+  const paths = [[], ['a', 'b'], ['a', 'b', 1, 'c'], ['a', 'b', 9], ['d', 'e'], ['nope']];
+  expect(paths.map(lineOf)).toEqual([2, 3, 5, 3, 6, 2]);
+});
+
+it.each([
+  ['\uFEFFa: 1\r\nb: |\r\n  x\r\n', { a: 1, b: 'x\n' }],
+  ['a: 1\rb: 2\r', { a: 1, b: 2 }],
+  ['---\na: 1\n---\n', { a: 1 }],
+  ['%YAML 1.1\n---\na: [y, NO, 2020-01-01]', { a: ['y', 'NO', '2020-01-01'] }],
+  ['a: &a {x: 1, y: 1}\nb: {y: 2, <<: *a}', { a: { x: 1, y: 1 }, b: { x: 1, y: 2 } }],
+  ['# nothing', null],
+])('reads %j', (text, value) => expect(read(text)).toEqual(value));
+
+it('treats __proto__ as an ordinary key', () => {
+  expect(Object.keys(read('__proto__: {a: 1}'))).toEqual(['__proto__']);
+});
+
+it.each([
+  ['a: 1\nschedule: */5 * * * *', 'single quotes'],
+  ['a: 1\nschedule: * * * * *', 'single quotes'],
+  ['a: 1\nschedule: @daily', 'single quotes'],
+  ['a: 1\npattern: !abc', 'single quotes'],
+  ['a: 1\npattern: "\\d+"', 'double the backslash'],
+  ['a:\n\tb: 1', 'tab'],
+  ['a: 1\na: 2', 'is repeated'],
+  ['a: 1\nb: c: d', 'not valid YAML'],
+  ['a: 1\n<<<<<<< HEAD\nb: 1', 'merge conflict'],
+  ['a: 1\nb: &b [*b]', 'earlier anchor'],
+])('explains %j', (text, says) => {
+  const error = refusal(() => read(text));
+  expect(error.problems).toMatchObject([{ file: 'f.yaml', line: 2 }]);
+  expect(error.message).toContain(says);
+});
+
+it('keeps the text of a faulty line, which may be a secret, out of the message', () => {
+  for (const value of ['*hunter2', '!hunter2', '|hunter2', '"a" hunter2', ']hunter2', '@hunter2', '"\\hunter2"']) {
+    expect(refusal(() => read(`token: ${value}`)).message).not.toContain('hunter2');
+  }
+});
+
+const levels = (count, line) =>
+  `a0: &a0 x\n${Array.from({ length: count }, (_, i) => `a${i + 1}: &a${i + 1} ${line(`*a${i}`)}`).join('\n')}`;
+
+it.each([
+  ['size', `# ${'x'.repeat(MAX_BYTES)}`, '4 MiB'],
+  ['nesting', '['.repeat(1_000_000), '100 levels'],
+  ['nesting through aliases', levels(200, (alias) => `[${alias}]`), '100 levels'],
+  ['aliases', levels(40, (alias) => `[${alias}, ${alias}]`), 'aliases expanded'],
+  ['documents', 'a: 1\n---\nb: 2', 'second YAML document'],
+])('refuses a file past the limit of %s', (_, text, says) => expect(refusal(() => read(text)).message).toContain(says));
+
+it.each([
+  ['nullValeus', 'nullValues'],
+  ['ROW_COUNT', 'rowCount'],
+  ['di', 'id'],
+  ['b', undefined],
+  ['nullCheck', undefined],
+])('finds the word closest to %s', (word, meant) =>
+  expect(closest(word, ['nullValues', 'rowCount', 'id', 'a'])).toBe(meant),
+);
