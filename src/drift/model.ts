@@ -1,0 +1,60 @@
+import type { Window } from '../time/window.ts';
+
+export type Sensitivity = 'low' | 'medium' | 'high';
+
+/** What every kind of drift is told about its series. */
+export interface SeriesSettings {
+  /** The windows' usual length in milliseconds, or `load` for a table that is measured whole after each load. */
+  size: number | 'load';
+  /** `medium` when left out. */
+  sensitivity?: Sensitivity;
+}
+
+/** A limit that a person set. Either level may be left out. */
+export interface FixedLimit {
+  warn?: number;
+  fail?: number;
+}
+
+/** `skipped`: the window holds nothing to compare, which is never a pass. */
+export type DriftStatus = 'pass' | 'warn' | 'fail' | 'learning' | 'skipped';
+
+export interface Range {
+  low: number;
+  high: number;
+}
+
+export interface Verdict {
+  status: DriftStatus;
+  /** Rows, KS D, or the share of rows (0 to 1) that changed category. Null when nothing was measured. */
+  value: number | null;
+  /** A sentence that stands alone. */
+  message: string;
+  /** For volume: the likeliest count. */
+  expected?: number;
+  /** The values that pass, ends included. */
+  band?: Range;
+  /** The values that do not fail, ends included. Absent when no value would fail. */
+  limits?: Range;
+  /** For distribution: the p-value of D. */
+  p?: number;
+}
+
+/** What one series has taught so far. `walk` gives it windows oldest first, and alone decides which ones it learns. */
+export interface Model<Summary> {
+  readonly size: SeriesSettings['size'];
+  isEmpty(summary: Summary): boolean;
+  /** Learns nothing. The more `segments` are judged side by side, the more room chance gets in each. */
+  judge(window: Window, summary: Summary, segments: number): Verdict;
+  learn(window: Window, summary: Summary): void;
+  /** Takes this window as the new normal. */
+  restart(window: Window, summary: Summary): void;
+}
+
+/** Multiplies every learned limit. */
+export const LENIENCY: Record<Sensitivity, number> = { low: 1.5, medium: 1, high: 0.6 };
+
+/** The number of standard deviations that one of `segments` series passes as seldom as a lone series passes `z`. */
+export function amongSegments(z: number, segments: number): number {
+  return Math.sqrt(z * z + 2 * Math.log(segments));
+}
