@@ -23,7 +23,9 @@ export function isoTime(text: string): string | undefined {
   if (!match) return undefined;
   const [, hours, minutes = '', seconds = '00', fraction = '', half, zone = ''] = match;
   const hour = half ? (Number(hours) % 12) + (half.toLowerCase() === 'pm' ? 12 : 0) : Number(hours);
-  const offset = /^[a-z]/i.test(zone) ? 'Z' : zone && `${zone.slice(0, 3)}:${zone.length > 3 ? zone.slice(-2) : '00'}`;
+  const offset = /^([a-z]+|[+-][0:]+)$/i.test(zone)
+    ? 'Z'
+    : zone && `${zone.slice(0, 3)}:${zone.length > 3 ? zone.slice(-2) : '00'}`;
   const iso = `${String(hour).padStart(2, '0')}:${minutes}:${seconds}${fraction.replace(',', '.')}${offset}`;
   return DateTime.fromISO(`2000-01-01T${iso}`, ENGLISH_UTC).isValid ? iso : undefined;
 }

@@ -53,6 +53,13 @@ export function parseTree(text: string, file: string): Tree {
 
 const TOO_DEEP = [`Values are nested more than ${MAX_DEPTH} levels deep.`, 'Flatten the structure.'] as const;
 const QUOTE_IT = "Put the whole value in single quotes, as in '*/5 * * * *'.";
+/** What editors, Git and web pages leave in a file. */
+const STRAY_TEXT: [sign: RegExp, message: string, remedy: string][] = [
+  [/^(<{7}|={7}|>{7})/, 'This is a merge conflict marker.', 'Finish the merge.'],
+  [/^```/, 'This is a Markdown code fence.', 'Remove it, and the one at the end.'],
+  [/^\s*\/[/*]/, 'YAML and JSON have no // or /* comments.', 'Remove it, or start it with #.'],
+  [/^ *\u00A0|[:-]\u00A0/, 'This line holds a no-break space.', 'Replace it with an ordinary space.'],
+];
 
 interface Anchored {
   tree: Tree;
@@ -174,7 +181,8 @@ class TreeBuilder {
     const line = this.#lineAt(offset);
     const source = this.#text.slice(this.#lines.lineStarts[line - 1], this.#lines.lineStarts[line]);
     const explain = (what: string, remedy: string): InputError => this.#error(line, what, remedy);
-    if (/^(<{7}|={7}|>{7})/.test(source)) return explain('This is a merge conflict marker.', 'Finish the merge.');
+    const stray = STRAY_TEXT.find(([sign]) => sign.test(source));
+    if (stray) return explain(stray[1], stray[2]);
     if (code === 'TAB_AS_INDENT') return explain('A tab indents this line.', 'YAML is indented with spaces only.');
     if (code === 'BAD_DQ_ESCAPE') {
       const remedy = String.raw`Use single quotes, as in '\d+', or double the backslash, as JSON needs.`;

@@ -138,6 +138,7 @@ describe('properties', () => {
     ['date', 'minimum: 01/02/2020, format: dd/MM/yyyy', { minimum: '2020-02-01', format: 'dd/MM/yyyy' }],
     ['timestamp', 'minimum: 2020-01-01 00:00:00.123456+10', { minimum: '2020-01-01T00:00:00.123456+10:00' }],
     ['timestamp', 'maximum: 2020-01-01 9:30 PM UTC', { maximum: '2020-01-01T21:30:00Z' }],
+    ['timestamp', 'maximum: 2020-01-01T09:30:00+0000', { maximum: '2020-01-01T09:30:00Z' }],
     ['time', 'minimum: 9:00, maximum: 18:30', { minimum: '09:00:00', maximum: '18:30:00' }],
     ['null', 'minimum: 2020-01-01', { minimum: '2020-01-01' }],
     ['string', "format: EMAIL, pattern: ' a$', maxLength: '3'", { format: 'email', pattern: ' a$', maxLength: 3 }],
