@@ -123,7 +123,10 @@ function conclude(draft: Breaker): Transition[] {
   const resolution = resolutionOf(draft);
   if (!resolution) return [];
   delete draft.incident;
-  return [{ type: 'resolved', resolution }, ...(draft.override?.access === 'allow' ? endOverride(draft, 'resolved') : [])];
+  return [
+    { type: 'resolved', resolution },
+    ...(draft.override?.access === 'allow' ? endOverride(draft, 'resolved') : []),
+  ];
 }
 
 function resolutionOf(breaker: Breaker): Resolution | undefined {

@@ -25,18 +25,27 @@ const others = [
 const anything = fc.oneof({ arbitrary: run, weight: 12 }, ...others);
 const history = (action) =>
   fc.record({
-    policy: fc.record({ tripAfter: fc.integer({ min: 1, max: 3 }), restoreAfter: fc.integer({ min: 1, max: 3 }), reach }),
+    policy: fc.record({
+      tripAfter: fc.integer({ min: 1, max: 3 }),
+      restoreAfter: fc.integer({ min: 1, max: 3 }),
+      reach,
+    }),
     actions: fc.array(fc.tuple(action, fc.nat(10)), { maxLength: 60, size: 'max' }),
   });
 
 function eventOf(action, index, breaker, now) {
   switch (action.type) {
     case 'run': {
-      const observations = CHECKS.flatMap((check, i) => (action.statuses[i] ? [{ check, status: action.statuses[i] }] : []));
+      const observations = CHECKS.flatMap((check, i) =>
+        action.statuses[i] ? [{ check, status: action.statuses[i] }] : [],
+      );
       return { type: 'run', run: index - action.lateBy, full: observations.length === CHECKS.length, observations };
     }
     case 'override':
-      return { type: 'override', override: { access: action.access, actor: 'x', reason: 'y', expiresAt: now + action.length } };
+      return {
+        type: 'override',
+        override: { access: action.access, actor: 'x', reason: 'y', expiresAt: now + action.length },
+      };
     case 'edit': {
       const changed = action.rewritten || action.runnable !== breaker.policy.runnable;
       const policy = { ...breaker.policy, reach: action.reach, runnable: action.runnable };
@@ -62,7 +71,12 @@ function play({ policy, actions }) {
 }
 
 const holds = (name, check, action = anything) =>
-  it(name, () => fc.assert(fc.property(history(action), (each) => void check(play(each), each.policy)), { seed: 7, numRuns: 200 }));
+  it(name, () =>
+    fc.assert(
+      fc.property(history(action), (each) => void check(play(each), each.policy)),
+      { seed: 7, numRuns: 200 },
+    ),
+  );
 const holdsAtEachStep = (name, check) => holds(name, (moments) => moments.forEach(check));
 const blocked = (breaker) => accessOf(wantOf(breaker)) === 'blocked';
 const has = (event, wanted) => event.observations?.some(({ status }) => wanted.includes(status)) ?? false;
@@ -106,7 +120,8 @@ holdsAtEachStep('begins to block only on a failure, or through an override', ({ 
 
 holdsAtEachStep('never opens on a run that cleared nothing', ({ before, after, event, types }) => {
   if (event.type !== 'run' || has(event, ['pass', 'warn']) || types.includes('override-ended')) return;
-  const awaitsFullRun = before.incident?.unverified || before.incident?.failures.some(({ check }) => !CHECKS.includes(check));
+  const awaitsFullRun =
+    before.incident?.unverified || before.incident?.failures.some(({ check }) => !CHECKS.includes(check));
   if (blocked(before) && !(awaitsFullRun && event.full && !has(event, ['error']))) expect(blocked(after)).toBe(true);
 });
 
@@ -139,6 +154,9 @@ holds('always comes back by itself once the data is good', (moments) => {
 });
 
 it('draws histories that reach every transition', () => {
-  const seen = fc.sample(history(anything), { seed: 7, numRuns: 200 }).flatMap(play).flatMap(({ types }) => types);
+  const seen = fc
+    .sample(history(anything), { seed: 7, numRuns: 200 })
+    .flatMap(play)
+    .flatMap(({ types }) => types);
   expect(new Set(seen).size).toBe(14);
 });

@@ -30,7 +30,10 @@ function driver(policy = {}) {
       return self.send({ type: 'tick' });
     },
     override: (access, length = HOUR) =>
-      self.send({ type: 'override', override: { access, actor: 'on-call', reason: 'r', expiresAt: self.now + length } }),
+      self.send({
+        type: 'override',
+        override: { access, actor: 'on-call', reason: 'r', expiresAt: self.now + length },
+      }),
     edit: (changes, checks) => self.send({ type: 'edit', policy: { ...self.breaker.policy, ...changes }, checks }),
     state: () => `${phaseOf(self.breaker)}, ${accessOf(wantOf(self.breaker))}`,
   };
@@ -97,7 +100,11 @@ describe('recovery', () => {
 
   it('backs off from a second to two minutes', () => {
     const { breaker } = tripped();
-    expect([0, 20 * SECOND, DAY].map((now) => nextRecheck(breaker, now) - now)).toEqual([SECOND, 10 * SECOND, 2 * MINUTE]);
+    expect([0, 20 * SECOND, DAY].map((now) => nextRecheck(breaker, now) - now)).toEqual([
+      SECOND,
+      10 * SECOND,
+      2 * MINUTE,
+    ]);
   });
 });
 

@@ -1,0 +1,125 @@
+import { z } from 'zod';
+import { durationField } from '../config/fields.ts';
+import { clearOverride, override, pause, resume, runNow } from '../operations/control.ts';
+import { forgetGrants, heldGrants, recordRelease } from '../operations/release.ts';
+import type { Runtime } from '../operations/runtime.ts';
+import { overview, viewContract } from '../operations/status.ts';
+import { contractDetail, overviewView } from '../operations/views.ts';
+import { DAY, SECOND } from '../time/duration.ts';
+import { contractParams as params, name, reason } from './routing.ts';
+import type { Routes } from './routing.ts';
+
+const LONGEST_OVERRIDE = 90 * DAY;
+
+const runView = contractDetail.extend({ finished: z.boolean() });
+const grantsView = z.object({
+  grants: z.array(
+    z.object({ enforcer: z.string(), table: z.string(), grantee: z.string(), column: z.string().optional() }),
+  ),
+});
+
+/** What people do to contracts. */
+export function actionRoutes(api: Routes, runtime: Runtime): void {
+  api.post(
+    '/contracts/:id/runs',
+    {
+      schema: {
+        summary: 'Run every check now',
+        description:
+          'Waits for the run, and for the re-run that confirms a failure. Answers 202 if `wait` is over first.',
+        params,
+        querystring: z.object({ wait: durationField(0, DAY).prefault('30s') }),
+        response: { 200: runView, 202: runView },
+      },
+    },
+    async ({ params: { id }, query }, reply) => {
+      const finished = await runNow(runtime, id, query.wait);
+      return reply.code(finished ? 200 : 202).send({ ...(await viewContract(runtime, id)), finished });
+    },
+  );
+
+  api.put(
+    '/contracts/:id/override',
+    {
+      schema: {
+        summary: 'Allow or block access for a time',
+        params,
+        body: z.strictObject({
+          access: z.enum(['allow', 'block']),
+          reason,
+          for: durationField(SECOND, LONGEST_OVERRIDE),
+        }),
+        response: { 200: contractDetail },
+      },
+    },
+    async ({ params: { id }, body, caller }) => {
+      await override(runtime, id, caller.name, body);
+      return viewContract(runtime, id);
+    },
+  );
+
+  api.delete(
+    '/contracts/:id/override',
+    { schema: { summary: 'End an override or a release', params, response: { 200: contractDetail } } },
+    async ({ params: { id }, caller }) => {
+      await clearOverride(runtime, id, caller.name);
+      return viewContract(runtime, id);
+    },
+  );
+
+  api.get(
+    '/contracts/:id/grants',
+    { schema: { summary: 'List the grants that a restore will give back', params, response: { 200: grantsView } } },
+    async ({ params }) => ({ grants: await heldGrants(runtime, params.id) }),
+  );
+
+  api.delete(
+    '/contracts/:id/grants/:grantee',
+    {
+      schema: {
+        summary: "Forget a role's held grants, so that a restore does not give them back",
+        params: params.extend({ grantee: name }),
+        response: { 200: grantsView },
+      },
+    },
+    async ({ params, caller }) => ({ grants: await forgetGrants(runtime, params.id, params.grantee, caller.name) }),
+  );
+
+  api.post(
+    '/releases',
+    {
+      schema: {
+        summary: 'Release one contract, or all: only a new failure blocks again',
+        body: z.union([z.strictObject({ contract: name }), z.strictObject({ all: z.literal(true) })]),
+        response: { 200: z.object({ released: z.array(z.string()) }) },
+      },
+    },
+    async ({ body, caller }) => ({
+      released: await recordRelease(runtime, 'contract' in body ? body.contract : undefined, caller.name),
+    }),
+  );
+
+  api.put(
+    '/pause',
+    {
+      schema: {
+        summary: 'Withhold new automatic blocks',
+        body: z.strictObject({ reason }),
+        response: { 200: overviewView },
+      },
+    },
+    async ({ body, caller }) => {
+      await pause(runtime, caller.name, body.reason);
+      return overview(runtime);
+    },
+  );
+
+  api.delete(
+    '/pause',
+    { schema: { summary: 'Apply automatic blocks again', response: { 200: overviewView } } },
+    async ({ caller }) => {
+      await resume(runtime, caller.name);
+      return overview(runtime);
+    },
+  );
+}

@@ -1,0 +1,102 @@
+import { z } from 'zod';
+import { Refusal } from '../operations/runtime.ts';
+import type { Runtime } from '../operations/runtime.ts';
+import { gate, overview, viewContract, viewContracts } from '../operations/status.ts';
+import { contractDetail, contractView, gateView, overviewView, resultView, statusView } from '../operations/views.ts';
+import { findContract, listContracts } from '../store/contracts.ts';
+import { listResults } from '../store/results.ts';
+import { HttpProblem } from './problem.ts';
+import { contractParams as params, limit, name, next, page } from './routing.ts';
+import type { Routes } from './routing.ts';
+
+const resultCursor = z
+  .string()
+  .regex(/^\d{1,15}\.\d{1,9}$/)
+  .transform((cursor) => {
+    const [run = 0, position = 0] = cursor.split('.').map(Number);
+    return { run, position };
+  });
+
+/** Reading the contracts as they stand. */
+export function contractRoutes(api: Routes, runtime: Runtime): void {
+  const { db } = runtime.store;
+
+  api.get(
+    '/overview',
+    {
+      schema: {
+        summary: 'Show the pause, and the contract files that cannot be used',
+        response: { 200: overviewView },
+      },
+    },
+    () => overview(runtime),
+  );
+
+  api.get(
+    '/contracts',
+    {
+      schema: {
+        summary: 'List the contracts, by id',
+        querystring: z.object({ owner: name.optional(), tag: name.optional(), limit, cursor: name.optional() }),
+        response: { 200: z.object({ contracts: z.array(contractView), next }) },
+      },
+    },
+    async ({ query: { owner, tag, limit, cursor } }) => {
+      const fetch = (limit: number) => listContracts(db, { owner, tag, after: cursor, limit });
+      const { items, next } = await page(limit, fetch, ({ id }) => id);
+      return { contracts: await viewContracts(runtime, items), next };
+    },
+  );
+
+  api.get(
+    '/contracts/:id',
+    {
+      schema: {
+        summary: 'Show a contract, with the latest result of each check',
+        params,
+        response: { 200: contractDetail },
+      },
+    },
+    ({ params }) => viewContract(runtime, params.id),
+  );
+
+  api.get(
+    '/contracts/:id/gate',
+    {
+      schema: {
+        summary: 'Ask whether the data may be read',
+        description: 'Answers 423 when it may not. The problem then has `gate`: `shut`, or `unknown` for no verdict.',
+        params,
+        response: { 200: gateView },
+      },
+    },
+    async ({ params }) => {
+      const answer = await gate(runtime, params.id);
+      if (answer.gate !== 'open') throw new HttpProblem(423, answer.reason, answer);
+      return answer;
+    },
+  );
+
+  api.get(
+    '/contracts/:id/results',
+    {
+      schema: {
+        summary: "List a contract's results, newest first",
+        params,
+        querystring: z.object({
+          check: name.optional(),
+          status: statusView.optional(),
+          limit,
+          cursor: resultCursor.optional(),
+        }),
+        response: { 200: z.object({ results: z.array(resultView), next }) },
+      },
+    },
+    async ({ params: { id }, query: { check, status, limit, cursor } }) => {
+      if (!(await findContract(db, id))) throw Refusal.unknownContract(id);
+      const fetch = (limit: number) => listResults(db, id, { check, status, after: cursor, limit });
+      const { items, next } = await page(limit, fetch, ({ run, position }) => `${run}.${position}`);
+      return { results: items, next };
+    },
+  );
+}

@@ -1,0 +1,51 @@
+import type {
+  FastifyBaseLogger,
+  FastifyInstance,
+  RawReplyDefaultExpression,
+  RawRequestDefaultExpression,
+  RawServerDefault,
+} from 'fastify';
+import type { ZodTypeProvider } from 'fastify-type-provider-zod';
+import { z } from 'zod';
+import type { Caller } from './auth.ts';
+
+declare module 'fastify' {
+  interface FastifyRequest {
+    caller: Caller;
+  }
+}
+
+export type Routes = FastifyInstance<
+  RawServerDefault,
+  RawRequestDefaultExpression,
+  RawReplyDefaultExpression,
+  FastifyBaseLogger,
+  ZodTypeProvider
+>;
+
+/** PostgreSQL's text cannot hold U+0000, and a terminal would obey the other control characters. */
+export const text = (longest: number): z.ZodString =>
+  z
+    .string()
+    .min(1)
+    .max(longest)
+    .regex(/^[\P{Cc}\n\t]*$/u, 'must not hold control characters');
+
+export const LONGEST_NAME = 1000;
+export const name = text(LONGEST_NAME);
+export const reason = text(2000).regex(/\S/, 'must say why');
+export const contractParams = z.object({ id: name });
+
+export const limit = z.coerce.number().int().min(1).max(1000).default(100);
+export const next = z.string().nullable().describe('The `cursor` of the next page; null on the last.');
+
+/** Fetches one item more than the page holds, to learn whether another page follows. */
+export async function page<Item>(
+  size: number,
+  fetch: (limit: number) => Promise<Item[]>,
+  cursorOf: (item: Item) => string | number,
+): Promise<{ items: Item[]; next: string | null }> {
+  const found = await fetch(size + 1);
+  const last = found.length > size ? found[size - 1] : undefined;
+  return { items: found.slice(0, size), next: last === undefined ? null : String(cursorOf(last)) };
+}

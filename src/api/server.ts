@@ -1,0 +1,108 @@
+import swagger from '@fastify/swagger';
+import { fastify } from 'fastify';
+import type { FastifyError, FastifyInstance, FastifyReply } from 'fastify';
+import {
+  jsonSchemaTransform,
+  jsonSchemaTransformObject,
+  serializerCompiler,
+  validatorCompiler,
+} from 'fastify-type-provider-zod';
+import { fleetMetrics } from '../operations/fleet-metrics.ts';
+import type { Runtime } from '../operations/runtime.ts';
+import { storeFault } from '../store/store.ts';
+import { describeError } from '../telemetry/secrets.ts';
+import { VERSION } from '../telemetry/version.ts';
+import { actionRoutes } from './actions.ts';
+import { identify } from './auth.ts';
+import { contractRoutes } from './contracts.ts';
+import { historyRoutes } from './history.ts';
+import { HttpProblem, PROBLEM_TYPE, problemView, sendProblem, toProblem } from './problem.ts';
+import { LONGEST_NAME } from './routing.ts';
+import type { Routes } from './routing.ts';
+
+const LARGEST_BODY = 64 * 1024;
+
+export async function createApi(runtime: Runtime): Promise<FastifyInstance> {
+  const fail = async (error: FastifyError, reply: FastifyReply): Promise<void> =>
+    sendProblem(reply, toProblem(error) ?? (await unexpected(runtime, error)));
+  const app = fastify({
+    bodyLimit: LARGEST_BODY,
+    forceCloseConnections: true,
+    routerOptions: { maxParamLength: LONGEST_NAME },
+    frameworkErrors: (error, _, reply) => void fail(error, reply),
+  });
+  app.setValidatorCompiler(validatorCompiler).setSerializerCompiler(serializerCompiler);
+  app.setErrorHandler<FastifyError>((error, _, reply) => fail(error, reply));
+  app.setNotFoundHandler((_, reply) => sendProblem(reply, new HttpProblem(404, 'No such route. See /openapi.json.')));
+  acceptEmptyJson(app);
+
+  await app.register(swagger, {
+    openapi: {
+      openapi: '3.1.0',
+      info: {
+        title: 'Tripline',
+        version: VERSION,
+        description: 'A viewer may GET. Everything else needs an operator.',
+      },
+      components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
+    },
+    transform: jsonSchemaTransform,
+    transformObject: jsonSchemaTransformObject,
+  });
+  openRoutes(app, runtime);
+  await app.register(
+    (api: Routes, _, done) => {
+      guard(api, runtime);
+      for (const routes of [contractRoutes, actionRoutes, historyRoutes]) routes(api, runtime);
+      done();
+    },
+    { prefix: '/api/v1' },
+  );
+  return app;
+}
+
+/** Many clients send their JSON content type on every request, with a body or without. */
+function acceptEmptyJson(app: FastifyInstance): void {
+  const parse = app.getDefaultJsonParser('error', 'error');
+  app.addContentTypeParser<string>('application/json', { parseAs: 'string' }, (request, body, done) => {
+    if (body === '') done(null, undefined);
+    else void parse(request, body, done);
+  });
+}
+
+/** Every route in `api` needs a caller, and all but GET need an operator. A new route cannot forget that. */
+function guard(api: Routes, { config }: Runtime): void {
+  api.addHook('onRequest', (request, _, done) => {
+    request.caller = identify(request.headers, config.tokens);
+    const reads = request.method === 'GET' || request.method === 'HEAD';
+    done(
+      reads || request.caller.role === 'operator' ? undefined : new HttpProblem(403, "That needs an operator's token."),
+    );
+  });
+  api.addHook('onRoute', (route) => {
+    const problem = { description: 'A problem', content: { [PROBLEM_TYPE]: { schema: problemView } } };
+    const response = { ...(route.schema?.response as object), default: problem };
+    route.schema = { ...route.schema, security: [{ token: [] }], response };
+  });
+}
+
+function openRoutes(app: FastifyInstance, runtime: Runtime): void {
+  app.get('/healthz', { schema: { summary: 'Say that the process is alive' } }, () => ({ status: 'ok' }));
+  app.get('/readyz', { schema: { summary: 'Say whether the store can be reached' } }, async () => {
+    if (await storeFault(runtime.store)) throw storeDown();
+    return { status: 'ok' };
+  });
+  app.get('/metrics', { schema: { summary: 'Give the metrics, for Prometheus' } }, async (_, reply) => {
+    const { registry } = runtime.metrics;
+    return reply.type(registry.contentType).send((await registry.metrics()) + (await fleetMetrics(runtime)));
+  });
+  app.get('/openapi.json', { schema: { summary: 'Give this document' } }, () => app.swagger());
+}
+
+const storeDown = (): HttpProblem => new HttpProblem(503, 'The store cannot be reached. Access stays as it was.');
+
+async function unexpected({ store, log }: Runtime, error: Error): Promise<HttpProblem> {
+  if (await storeFault(store)) return storeDown();
+  log.error({ stack: error.stack }, describeError(error));
+  return new HttpProblem(500, "Something went wrong. The daemon's log has the cause.");
+}

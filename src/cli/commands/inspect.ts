@@ -1,0 +1,89 @@
+import type { ContractDetail, EntryView, GateView, IncidentView, OverviewView } from '../../operations/views.ts';
+import { formatDuration } from '../../time/duration.ts';
+import { formatInstant } from '../../time/instant.ts';
+import { Client, contractPath } from '../client.ts';
+import { EXIT } from '../exit.ts';
+import type { ExitCode } from '../exit.ts';
+import { paint, plain, report, table } from '../output.ts';
+import type { Formatted } from '../output.ts';
+import { renderContract, renderContracts, renderOverview } from '../render/contracts.ts';
+
+export async function status(id: string | undefined, options: Formatted & { verbose: boolean }): Promise<ExitCode> {
+  const client = new Client();
+  const overview = await client.call<OverviewView>('GET', '/overview');
+  if (id === undefined) {
+    const contracts = await client.contracts();
+    report(options, { contracts, ...overview }, () => [...renderOverview(overview), ...renderContracts(contracts)]);
+  } else {
+    const detail = await client.call<ContractDetail>('GET', contractPath(id));
+    report(options, detail, () => [
+      ...renderOverview({ ...overview, problems: [] }),
+      ...renderContract(detail, options.verbose),
+    ]);
+  }
+  return EXIT.ok;
+}
+
+const GATES = {
+  open: { style: 'green', exit: EXIT.ok },
+  shut: { style: 'red', exit: EXIT.breach },
+  unknown: { style: 'yellow', exit: EXIT.noVerdict },
+} as const;
+
+export async function gate(id: string, options: Formatted): Promise<ExitCode> {
+  const { contract, gate, reason, blockedBy } = await new Client().call<GateView>('GET', `${contractPath(id)}/gate`, {
+    accept: 423,
+  });
+  report(options, { contract, gate, reason, blockedBy }, () => [`${paint(GATES[gate].style, gate)}  ${plain(reason)}`]);
+  return GATES[gate].exit;
+}
+
+interface Listing extends Formatted {
+  limit: string;
+}
+
+const more = (next: string | null): string[] =>
+  next === null ? [] : [paint('dim', 'There are older ones: raise --limit.')];
+
+export async function incidents(contract: string | undefined, options: Listing & { open: boolean }): Promise<ExitCode> {
+  const query = { contract, state: options.open ? 'open' : undefined, limit: options.limit };
+  const page = await new Client().call<{ incidents: IncidentView[]; next: string | null }>('GET', '/incidents', {
+    query,
+  });
+  const rows = page.incidents.map(
+    ({ id, contract, openedAt, resolvedAt, resolution, failures: [first, ...others] }) => [
+      String(id),
+      plain(contract),
+      resolution === null ? paint('red', 'open') : paint('green', resolution),
+      formatInstant(openedAt),
+      formatDuration((resolvedAt === null ? Date.now() : Date.parse(resolvedAt)) - Date.parse(openedAt)),
+      plain(
+        first
+          ? `${first.id}: ${first.message}${others.length > 0 ? ` (and ${others.length} more)` : ''}`
+          : 'an adopted block',
+      ),
+    ],
+  );
+  report(options, page, () =>
+    rows.length === 0
+      ? ['No incidents.']
+      : [...table(['ID', 'CONTRACT', 'STATE', 'OPENED', 'LASTED', 'CAUSE'], rows), ...more(page.next)],
+  );
+  return EXIT.ok;
+}
+
+export async function audit(contract: string | undefined, options: Listing): Promise<ExitCode> {
+  const query = { contract, limit: options.limit };
+  const page = await new Client().call<{ entries: EntryView[]; next: string | null }>('GET', '/audit', { query });
+  const rows = page.entries.map(({ at, contract, actor, action, message, reason }) =>
+    [formatInstant(at), contract ?? '', actor, action, reason === null ? message : `${message} Reason: ${reason}`].map(
+      plain,
+    ),
+  );
+  report(options, page, () =>
+    rows.length === 0
+      ? ['No entries.']
+      : [...table(['TIME', 'CONTRACT', 'ACTOR', 'ACTION', 'DETAIL'], rows), ...more(page.next)],
+  );
+  return EXIT.ok;
+}

@@ -1,0 +1,24 @@
+import { CommanderError } from 'commander';
+import { InputError } from '../contract/problem.ts';
+import { describeError } from '../telemetry/secrets.ts';
+import { EXIT } from './exit.ts';
+import type { ExitCode } from './exit.ts';
+import { remark } from './output.ts';
+import { createProgram } from './program.ts';
+
+export async function main(argv: string[]): Promise<ExitCode> {
+  // A reader that has seen enough, such as `head`, must not change the exit code.
+  process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') throw error;
+  });
+  let code: ExitCode = EXIT.ok;
+  try {
+    await createProgram((outcome) => (code = outcome)).parseAsync(argv);
+    return code;
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.badInput;
+    remark(describeError(error));
+    // Never 1, which would tell a pipeline that its data is bad.
+    return error instanceof InputError ? EXIT.badInput : EXIT.noVerdict;
+  }
+}

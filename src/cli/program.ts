@@ -1,0 +1,131 @@
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { VERSION } from '../telemetry/version.ts';
+import { DAY, MINUTE, parseDuration } from '../time/duration.ts';
+import type { ExitCode } from './exit.ts';
+
+function duration(text: string): number {
+  const length = parseDuration(text);
+  if (!length || length > DAY)
+    throw new InvalidArgumentError('Give a duration with a unit, such as 30s or 5m, of a day at most.');
+  return length;
+}
+
+const format = (...others: string[]): Option =>
+  new Option('--format <format>', 'how to print the outcome').choices(['text', 'json', ...others]).default('text');
+const config = (): Option => new Option('--config <file>', "the daemon's config").default('tripline.yaml');
+const verbose = (): Option => new Option('-v, --verbose', 'list every check, also those that pass').default(false);
+const limit = (): Option => new Option('--limit <count>', 'how many to show, up to 1000').default('100', '100');
+
+const FOOTER = `
+Commands that talk to the daemon read TRIPLINE_URL (default http://127.0.0.1:8470) and TRIPLINE_TOKEN.
+Exit codes: 0 passed, 1 breach, 2 bad input, 3 no verdict (a check or a connection failed, or nothing ran).`;
+
+/** The commands. Each loads its code only when it is run, so none pays for another's drivers. */
+export function createProgram(exit: (code: ExitCode) => void): Command {
+  const program = new Command('tripline')
+    .description('The circuit breaker for data: it checks contracts, blocks readers on a breach, and restores them.')
+    .version(VERSION)
+    .addHelpText('after', FOOTER)
+    .exitOverride();
+
+  /** Commander calls a command with its arguments and then its options, which is what each function takes. */
+  function add(
+    usage: string,
+    summary: string,
+    options: Option[],
+    load: () => Promise<(...args: never[]) => Promise<ExitCode>>,
+  ): void {
+    const command = program.command(usage).description(summary);
+    for (const option of options) command.addOption(option);
+    command.action(async (...args: never[]) => exit(await (await load())(...args)));
+  }
+  const inspect = () => import('./commands/inspect.ts');
+  const act = () => import('./commands/act.ts');
+
+  program.commandsGroup('With no daemon:');
+  add(
+    'validate <path...>',
+    'read contracts, and list the checks of each',
+    [format()],
+    async () => (await import('./commands/validate.ts')).validate,
+  );
+  add(
+    'check <file>',
+    'run a contract once; stores nothing and blocks nobody',
+    [
+      new Option('--source <url|file>', "where the data is, in place of the server's connection"),
+      new Option('--server <name>', "which of the contract's servers to use"),
+      new Option('--at <time>', 'set the clock, such as 2026-01-15T12:00:00Z'),
+      new Option('--timeout <duration>', 'the limit on each query').argParser(duration).default(5 * MINUTE, '5m'),
+      verbose(),
+      format('junit'),
+    ],
+    async () => (await import('./commands/check.ts')).check,
+  );
+  add('serve', 'run the daemon', [config()], async () => (await import('./commands/serve.ts')).serve);
+  add(
+    'doctor',
+    'try every connection and privilege, and show whom a block would stop',
+    [config(), format()],
+    async () => (await import('./commands/doctor.ts')).doctor,
+  );
+  add(
+    'release [contract]',
+    'give access back, even with no daemon and no store',
+    [new Option('--all', 'every contract').default(false), config(), format()],
+    async () => (await import('./commands/release.ts')).release,
+  );
+
+  program.commandsGroup('Through the daemon:');
+  add(
+    'status [contract]',
+    'show every contract, or one with its failures',
+    [verbose(), format()],
+    async () => (await inspect()).status,
+  );
+  add(
+    'incidents [contract]',
+    'list the incidents, newest first',
+    [new Option('--open', 'only the open ones').default(false), limit(), format()],
+    async () => (await inspect()).incidents,
+  );
+  add('audit [contract]', 'list the audit log, newest first', [limit(), format()], async () => (await inspect()).audit);
+  add('gate <contract>', 'exit 0 only if the data may be read', [format()], async () => (await inspect()).gate);
+  add(
+    'run <contract>',
+    'run every check of a contract now',
+    [
+      new Option('--wait <duration>', 'how long to wait for it').argParser(duration).default(10 * MINUTE, '10m'),
+      verbose(),
+      format(),
+    ],
+    async () => (await act()).run,
+  );
+  add(
+    'override <contract-and-action...>',
+    'CONTRACT allow|block --reason TEXT --for 2h, or CONTRACT clear',
+    [
+      new Option('--reason <text>', 'why, for the audit log'),
+      new Option('--for <duration>', 'how long it lasts, such as 2h'),
+      new Option('--owner <owner>', 'in place of a contract: all those of this owner'),
+      new Option('--tag <tag>', 'in place of a contract: all those with this tag'),
+      new Option('--all', 'in place of a contract: all of them').default(false),
+      format(),
+    ],
+    async () => (await act()).override,
+  );
+  add(
+    'pause',
+    'withhold new automatic blocks',
+    [new Option('--reason <text>', 'why, for the audit log').makeOptionMandatory(), format()],
+    async () => (await act()).pause,
+  );
+  add('resume', 'end a pause', [format()], async () => (await act()).resume);
+  add(
+    'grants <contract>',
+    'list the grants that a restore will give back',
+    [new Option('--forget <role>', "drop this role's, so that it does not get them back"), format()],
+    async () => (await act()).grants,
+  );
+  return program;
+}

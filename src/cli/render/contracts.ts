@@ -1,0 +1,120 @@
+import type { ContractDetail, ContractView, OverviewView } from '../../operations/views.ts';
+import { formatInstant } from '../../time/instant.ts';
+import { columns, indent, paint, plain, relative, shellWord, table } from '../output.ts';
+import type { Style } from '../output.ts';
+import { renderResults, tally } from './results.ts';
+
+const STATE_STYLES = { healthy: 'green', recovering: 'yellow', tripped: 'red' } as const;
+const ENFORCEMENT_STYLES = { enforced: 'green', pending: 'yellow', partial: 'yellow', failed: 'red' } as const;
+
+function stateOf({ state, blind, checkedAt }: ContractView): string {
+  if (state === 'healthy' && blind) return paint('magenta', 'blind');
+  if (state === 'healthy' && checkedAt === null) return paint('dim', 'unchecked');
+  return paint(STATE_STYLES[state], state) + (blind ? paint('magenta', ', blind') : '');
+}
+
+/** Says "blocked" or "open" alone only when every enforcer has read that back. */
+function accessOf(view: ContractView): string {
+  const [style, words] = ((): [Style, string] => {
+    const behind = (['failed', 'pending', 'partial'] as const).find((status) =>
+      view.enforcement.some((each) => each.status === status),
+    );
+    if (behind) return [ENFORCEMENT_STYLES[behind], `${view.access === 'blocked' ? 'block' : 'restore'} ${behind}`];
+    if (view.access === 'blocked') return ['red', view.enforcement.length > 0 ? 'blocked' : 'gate shut (no enforcer)'];
+    if (view.alsoBlockedBy.length > 0) return ['red', `held by ${plain(view.alsoBlockedBy.join(', '))}`];
+    if (view.wouldBlock) return ['yellow', 'open (would block)'];
+    if (view.override) return ['yellow', 'open (override)'];
+    if (view.releasedBy !== null) return ['yellow', 'open (released)'];
+    return ['green', view.mode === 'observe' ? 'open (observing)' : 'open'];
+  })();
+  return paint(style, words);
+}
+
+const urgency = (view: ContractView): number =>
+  [
+    view.access === 'blocked',
+    view.state !== 'healthy',
+    view.blind,
+    view.checks.fail + view.checks.warn > 0,
+    true,
+  ].indexOf(true);
+
+export function renderContracts(views: ContractView[]): string[] {
+  if (views.length === 0)
+    return ["No contracts are loaded. Put one in the folder that the config's `contracts` names."];
+  const rows = views
+    .toSorted((a, b) => urgency(a) - urgency(b))
+    .map((view) => [
+      plain(view.id),
+      stateOf(view),
+      accessOf(view),
+      tally(view.checks),
+      view.checkedAt ? relative(view.checkedAt) : 'never',
+    ]);
+  return table(['CONTRACT', 'STATE', 'ACCESS', 'CHECKS', 'LAST RUN'], rows);
+}
+
+export function renderOverview({ pause, problems }: OverviewView): string[] {
+  const paused =
+    pause && `Paused by ${pause.actor} ${relative(pause.since)} (${pause.reason}): new automatic blocks are withheld.`;
+  return [
+    ...(paused ? [paint('yellow', plain(paused)), ''] : []),
+    ...problems.flatMap(({ contract, message }) => [
+      paint('red', contract === null ? 'A file cannot be used:' : `The file of ${plain(contract)} cannot be used:`),
+      ...indent(message.split('\n').map(plain)),
+      '',
+    ]),
+  ];
+}
+
+/** The state and who has access, without the results. */
+export function renderAccess(view: ContractView): string[] {
+  const { id, version, override, releasedBy, incident, blindSince, alsoBlockedBy } = view;
+  const facts: [string, string | false | null][] = [
+    ['state', stateOf(view) + (incident === null ? '' : `, incident ${incident}`)],
+    ['access', accessOf(view)],
+    ...view.enforcement.map(({ enforcer, status, detail }): [string, string] => [
+      plain(enforcer),
+      view.access === 'allowed' && status === 'enforced'
+        ? plain(detail)
+        : `${paint(ENFORCEMENT_STYLES[status], status)}: ${plain(detail)}`,
+    ]),
+    [
+      'also held',
+      alsoBlockedBy.length > 0 && `Its tables stay blocked while these want it: ${plain(alsoBlockedBy.join(', '))}`,
+    ],
+    [
+      'override',
+      override &&
+        plain(
+          `${override.access} by ${override.actor} (${override.reason}), until ${formatInstant(override.expiresAt)}, ${relative(override.expiresAt)}`,
+        ),
+    ],
+    ['released', releasedBy && `by ${plain(releasedBy)}; only a new failure blocks again`],
+    ['blind', blindSince && `since ${relative(blindSince)}`],
+    ['file', view.file === null && `gone; end its block with: tripline release ${shellWord(id)}`],
+    ['file', view.problem && `${plain(view.problem)} The last good version is running.`],
+  ];
+  const rows = facts.flatMap(([label, text]) => (text ? [[paint('dim', label), text]] : []));
+  return [
+    `${paint('bold', plain(id))} ${plain(version)}  ${paint('dim', plain(view.tables.join(', ')))}`,
+    ...indent(columns(rows)),
+  ];
+}
+
+export function renderContract(detail: ContractDetail, verbose: boolean): string[] {
+  const { id, checks, checkedAt, nextRunAt, access, override, file } = detail;
+  const times = [checkedAt && `last run ${relative(checkedAt)}`, nextRunAt && `next ${relative(nextRunAt)}`].filter(
+    Boolean,
+  );
+  const remedy = override?.access === 'block' ? 'clear' : 'allow --reason "WHY" --for 1h';
+  return [
+    ...renderAccess(detail),
+    '',
+    ...renderResults(detail.results, verbose),
+    `Checks: ${tally(checks)}${times.length > 0 ? ` (${times.join(', ')})` : ''}`,
+    ...(access === 'blocked' && file !== null
+      ? [`To let readers in now: tripline override ${shellWord(id)} ${remedy}`]
+      : []),
+  ];
+}

@@ -1,0 +1,77 @@
+import type { CheckResult, Status } from '../../checks/result.ts';
+import { columns, indent, paint, plain, table } from '../output.ts';
+import type { Style } from '../output.ts';
+
+/** Worst first. */
+const STATUSES: Record<Status, { word: string; style: Style }> = {
+  fail: { word: 'failed', style: 'red' },
+  error: { word: 'could not run', style: 'magenta' },
+  warn: { word: 'warned', style: 'yellow' },
+  learning: { word: 'learning', style: 'cyan' },
+  skipped: { word: 'skipped', style: 'dim' },
+  pass: { word: 'passed', style: 'green' },
+};
+const ORDER = Object.keys(STATUSES) as Status[];
+const WIDEST_CELL = 32;
+const MOST_SAMPLE_COLUMNS = 8;
+
+const badge = (status: Status): string => paint('bold', paint(STATUSES[status].style, status.toUpperCase().padEnd(5)));
+
+/** `2 failed, 28 passed`. */
+export function tally(counts: Partial<Record<Status, number>>): string {
+  const parts = ORDER.flatMap((status) =>
+    counts[status] ? paint(STATUSES[status].style, `${counts[status]} ${STATUSES[status].word}`) : [],
+  );
+  return parts.join(', ') || 'none run';
+}
+
+export function countStatuses(results: CheckResult[]): Partial<Record<Status, number>> {
+  return Object.fromEntries(ORDER.map((status) => [status, results.filter((each) => each.status === status).length]));
+}
+
+/** Failures first and in full. Passes are listed only on request. */
+export function renderResults(results: CheckResult[], verbose: boolean): string[] {
+  return ORDER.flatMap((status) => {
+    const group = results.filter((result) => result.status === status);
+    if (status === 'fail' || status === 'warn') return group.flatMap(inFull);
+    if (group.length === 0 || (status === 'pass' && !verbose)) return [];
+    if (status !== 'pass' && !verbose) return byCause(status, group);
+    return [...columns(group.map(({ id, message }) => [badge(status), plain(id), paint('dim', plain(message))])), ''];
+  });
+}
+
+function inFull({ id, status, expected, message, samples, sql }: CheckResult): string[] {
+  const facts = [
+    ['expected', plain(expected)],
+    ['actual', plain(message)],
+    ...renderSamples(samples ?? []).map((line, index) => [index === 0 ? 'samples' : '', line]),
+    ...(sql === undefined ? [] : [['find them', plain(sql)]]),
+  ];
+  const lines = columns(facts.map(([label = '', text = '']) => [paint('dim', label), text]));
+  return [`${badge(status)}  ${paint('bold', plain(id))}`, ...indent(lines, 7), ''];
+}
+
+/** One outage spoils every check, and is said once. */
+function byCause(status: Status, results: CheckResult[]): string[] {
+  const causes = new Map<string, string[]>();
+  for (const { id, message } of results) causes.set(message, [...(causes.get(message) ?? []), id]);
+  return [...causes].flatMap(([message, ids]) => {
+    const names = ids.length > 3 ? `${ids.slice(0, 2).join(', ')} and ${ids.length - 2} more` : ids.join(', ');
+    return [`${badge(status)}  ${plain(names)}`, ...indent([plain(message)], 7), ''];
+  });
+}
+
+function renderSamples(samples: Record<string, string | null>[]): string[] {
+  const names = Object.keys(samples[0] ?? {}).slice(0, MOST_SAMPLE_COLUMNS);
+  const cell = (value: string | null = null): string => {
+    if (value === null) return paint('dim', 'NULL');
+    const text = plain(value === value.trim() && value !== '' ? value : JSON.stringify(value));
+    return text.length > WIDEST_CELL ? `${text.slice(0, WIDEST_CELL - 1)}…` : text;
+  };
+  return names.length === 0
+    ? []
+    : table(
+        names.map(plain),
+        samples.map((sample) => names.map((name) => cell(sample[name]))),
+      );
+}

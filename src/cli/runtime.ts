@@ -1,0 +1,32 @@
+import { loadConfig } from '../config/config.ts';
+import type { Config } from '../config/config.ts';
+import { InputError } from '../contract/problem.ts';
+import type { Runtime } from '../operations/runtime.ts';
+import { openStore } from '../store/store.ts';
+import type { Log } from '../telemetry/log.ts';
+import { Metrics } from '../telemetry/metrics.ts';
+import { describeError } from '../telemetry/secrets.ts';
+
+export interface Configured {
+  config: string;
+}
+
+export async function withConfig<T>({ config: file }: Configured, work: (config: Config) => Promise<T>): Promise<T> {
+  const config = await loadConfig(file, process.env);
+  try {
+    return await work(config);
+  } finally {
+    await config.close();
+  }
+}
+
+export async function withRuntime<T>(config: Config, log: Log, work: (runtime: Runtime) => Promise<T>): Promise<T> {
+  const store = await openStore(config.store, log).catch((error: unknown) => {
+    throw error instanceof InputError ? error : new Error(`The store cannot be opened: ${describeError(error)}`);
+  });
+  try {
+    return await work({ config, store, log, metrics: new Metrics(), now: () => new Date() });
+  } finally {
+    await store.close();
+  }
+}

@@ -1,0 +1,70 @@
+import { dirname, resolve } from 'node:path';
+import { readText } from '../contract/files.ts';
+import { InputError } from '../contract/problem.ts';
+import type { Enforcer } from '../enforce/enforcer.ts';
+import type { StoreLocation } from '../store/store.ts';
+import type { Warehouse } from '../warehouse/warehouse.ts';
+import { openEnforcer } from './enforcers.ts';
+import { readSettings } from './read.ts';
+import type { Settings } from './schema.ts';
+import { engineFor, URL_REMEDY } from './warehouses.ts';
+
+export interface WarehouseBinding {
+  name: string;
+  warehouse: Warehouse;
+  enforcers: string[];
+  /** Globs over the ids of the contracts that it takes when they name no server. */
+  contracts: string[];
+  concurrency: number;
+}
+
+export interface EnforcerBinding {
+  name: string;
+  enforcer: Enforcer;
+  scope?: string[];
+  /** The logins of every warehouse that it is bound to: one contract's block must not blind another's checks. */
+  checkers: string[];
+}
+
+/** The config, with absolute paths and ready adapters. None of them has connected yet. */
+export interface Config extends Omit<Settings, 'store' | 'warehouses' | 'enforcers'> {
+  file: string;
+  store: StoreLocation;
+  warehouses: Map<string, WarehouseBinding>;
+  enforcers: Map<string, EnforcerBinding>;
+  close(): Promise<void>;
+}
+
+export async function loadConfig(file: string, environment: Record<string, string | undefined>): Promise<Config> {
+  const settings = readSettings(await readText(file), file, environment);
+  const base = dirname(resolve(file));
+
+  const warehouses = new Map<string, WarehouseBinding>();
+  for (const [name, { url, timeout, ...rest }] of Object.entries(settings.warehouses)) {
+    const warehouse = await engineFor(url)?.open(url, { timeout }, base);
+    if (!warehouse) throw new InputError([{ file, message: `warehouses.${name}.url ${URL_REMEDY}.` }]);
+    warehouses.set(name, { name, warehouse, ...rest });
+  }
+
+  const enforcers = new Map<string, EnforcerBinding>();
+  for (const [name, each] of Object.entries(settings.enforcers)) {
+    const bound = [...warehouses.values()].filter((binding) => binding.enforcers.includes(name));
+    const checkers = [...new Set(bound.flatMap(({ warehouse }) => warehouse.login ?? []))];
+    enforcers.set(name, { name, enforcer: await openEnforcer(each), scope: each.scope, checkers });
+  }
+
+  return {
+    ...settings,
+    file: resolve(file),
+    contracts: resolve(base, settings.contracts),
+    store: settings.store === undefined ? { folder: resolve(base, '.tripline') } : { url: settings.store },
+    warehouses,
+    enforcers,
+    async close() {
+      await Promise.allSettled([
+        ...[...warehouses.values()].map(({ warehouse }) => warehouse.close()),
+        ...[...enforcers.values()].map(({ enforcer }) => enforcer.close()),
+      ]);
+    },
+  };
+}

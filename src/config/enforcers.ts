@@ -1,0 +1,17 @@
+import { z } from 'zod';
+import type { Enforcer } from '../enforce/enforcer.ts';
+import { opaSettings } from '../enforce/opa/settings.ts';
+import { postgresSettings } from '../enforce/postgres/settings.ts';
+
+const scope = z.array(z.string().min(1)).optional();
+
+export const enforcerSettings = z.discriminatedUnion('type', [postgresSettings, opaSettings.extend({ scope })]);
+
+export async function openEnforcer(settings: z.output<typeof enforcerSettings>): Promise<Enforcer> {
+  switch (settings.type) {
+    case 'postgres':
+      return (await import('../enforce/postgres/enforcer.ts')).openPostgresGrants(settings);
+    case 'opa':
+      return (await import('../enforce/opa/enforcer.ts')).openOpa(settings);
+  }
+}

@@ -1,0 +1,80 @@
+import type { z } from 'zod';
+import { parseYaml } from '../contract/document.ts';
+import { InputError } from '../contract/problem.ts';
+import type { Problem } from '../contract/problem.ts';
+import { keepSecret } from '../telemetry/secrets.ts';
+import { configSchema } from './schema.ts';
+import type { Settings } from './schema.ts';
+
+type Environment = Record<string, string | undefined>;
+type Complain = (path: PropertyKey[], message: string) => void;
+
+const SECRET_KEY = /^(token|password|secret)$|(Token|Password|Secret|Key)$/;
+
+/** Reads the text of a config file. No message quotes a value, since any of them may be a secret. */
+export function readSettings(text: string, file: string, environment: Environment): Settings {
+  const document = parseYaml(text, file);
+  const problems: Problem[] = [];
+  const complain: Complain = (path, message) => {
+    const name = path.length > 0 ? path.map(String).join('.') : 'The config';
+    problems.push({ file, line: document.lineOf(path), message: `${name} ${message}.` });
+  };
+
+  const value = prepare(document.value ?? {}, [], environment, complain);
+  if (problems.length === 0) {
+    const parsed = configSchema.safeParse(value, { error: explain });
+    if (parsed.success) return parsed.data;
+    for (const issue of parsed.error.issues) {
+      if (issue.code !== 'unrecognized_keys') complain(issue.path, issue.message);
+      else for (const key of issue.keys) complain([...issue.path, key], issue.message);
+    }
+  }
+  throw new InputError(problems);
+}
+
+/** Fills in `${NAME}`, notes the secrets, and leaves out the keys that were given no value. */
+function prepare(value: unknown, path: PropertyKey[], environment: Environment, complain: Complain): unknown {
+  const child = (each: unknown, key: PropertyKey): unknown => prepare(each, [...path, key], environment, complain);
+  if (Array.isArray(value)) return value.map(child);
+  if (typeof value === 'object' && value !== null) {
+    const given = Object.entries(value).filter(([, each]) => each !== null);
+    return Object.fromEntries(given.map(([key, each]) => [key, child(each, key)]));
+  }
+  if (typeof value !== 'string') return value;
+
+  const text = value.replace(/\$\{(\w+)(?::-([^}]*))?\}/g, (_, name: string, fallback?: string) => {
+    // A secret that was saved with an editor or `echo` ends in a line break.
+    const found = environment[name]?.replace(/\r?\n$/, '');
+    if (found) return found;
+    if (fallback === undefined) complain(path, `needs the environment variable ${name}, which is not set or is empty`);
+    return fallback ?? '';
+  });
+  if (SECRET_KEY.test(String(path.at(-1)))) keepSecret(text);
+  return text;
+}
+
+const KINDS: Record<string, string> = {
+  string: 'text; put it in quotes',
+  array: 'a list, such as [a, b]',
+  object: 'a set of keys and values',
+  record: 'a set of names, each with its settings',
+};
+
+function explain(issue: z.core.$ZodRawIssue): string | undefined {
+  switch (issue.code) {
+    case 'invalid_type':
+      return issue.input === undefined ? 'is missing' : `must be ${KINDS[issue.expected] ?? `a ${issue.expected}`}`;
+    case 'invalid_value':
+      return `must be one of ${issue.values.map(String).join(', ')}`;
+    case 'invalid_union':
+      return Array.isArray(issue.options) ? `must be one of ${issue.options.join(', ')}` : 'has the wrong form';
+    case 'too_small':
+      return 'must not be empty';
+    case 'unrecognized_keys': {
+      const { shape } = issue.inst as z.ZodObject;
+      return `is not a setting. The settings here are ${Object.keys(shape).join(', ')}`;
+    }
+    default:
+      return undefined;
+  }
+}

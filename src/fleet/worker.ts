@@ -1,0 +1,80 @@
+import { sql } from 'kysely';
+import { reconcile } from '../operations/reconcile.ts';
+import { runContract } from '../operations/run.ts';
+import type { Runtime } from '../operations/runtime.ts';
+import { takeDueWork } from '../operations/schedule.ts';
+import { requestSweeps, sweep } from '../operations/sweep.ts';
+import { dropSpentJobs, freeSilentWorkers, heartbeat } from '../store/queue.ts';
+import type { Payloads } from '../store/queue.ts';
+import { MINUTE, SECOND } from '../time/duration.ts';
+import { Crew } from './crew.ts';
+import { every } from './timer.ts';
+import { watchContracts } from './watcher.ts';
+
+const HEARTBEAT = 2 * SECOND;
+/** A worker that has been silent for this long is taken for dead, and its jobs go to the others. */
+const SILENCE = 10 * SECOND;
+
+declare global {
+  // eslint-disable-next-line @typescript-eslint/no-namespace -- the queue's way to type its payloads
+  namespace GraphileWorker {
+    interface Tasks {
+      run: Payloads['run'];
+      reconcile: Payloads['reconcile'];
+      sweep: Payloads['sweep'];
+    }
+  }
+}
+
+export interface Worker {
+  stop(): Promise<void>;
+}
+
+/** Loads the contracts, and starts this process's share of the work. */
+export async function startWorker(runtime: Runtime): Promise<Worker> {
+  const { config, store, log } = runtime;
+  // No other process can have an embedded store open, so whoever holds a job there is dead.
+  if (store.embedded) await freeSilentWorkers(store.db, 0);
+  const watch = await watchContracts(runtime);
+
+  // Each queue has a worker of its own, so a hung warehouse holds up no other, and no check holds up a block.
+  const lanes = [...config.warehouses.values()].reduce((sum, { concurrency }) => sum + concurrency, 0);
+  const crews = [
+    new Crew(runtime, { run: (request, { abortSignal }) => runContract(runtime, request, abortSignal) }, lanes || 1),
+    new Crew(
+      runtime,
+      {
+        reconcile: ({ enforcer, contract }) => reconcile(runtime, enforcer, contract),
+        sweep: ({ enforcer }) => sweep(runtime, enforcer),
+      },
+      config.enforcers.size + 1,
+    ),
+  ];
+
+  let stopping = false;
+  const pulse = every(HEARTBEAT, 'heartbeat', log, async () => {
+    await heartbeat(
+      store.db,
+      crews.flatMap(({ ids }) => ids),
+    );
+    await freeSilentWorkers(store.db, SILENCE);
+    if (!stopping) for (const crew of crews) crew.muster();
+  });
+  const timers = [
+    every(SECOND, 'scheduler', log, () => takeDueWork(runtime)),
+    every(SECOND, 'contracts', log, watch),
+    every(config.reconcileEvery, 'sweep', log, () => requestSweeps(runtime)),
+    every(MINUTE, 'upkeep', log, async () => {
+      await dropSpentJobs(store.db);
+      if (store.embedded) await sql`VACUUM (ANALYZE)`.execute(store.db);
+    }),
+  ];
+
+  return {
+    async stop() {
+      stopping = true;
+      await Promise.all([...timers, ...crews].map((part) => part.stop()));
+      await pulse.stop();
+    },
+  };
+}

@@ -1,0 +1,99 @@
+import { isDeepStrictEqual } from 'node:util';
+import { accessOf, wantOf } from '../breaker/access.ts';
+import type { BreakerEvent, Transition } from '../breaker/events.ts';
+import { step } from '../breaker/step.ts';
+import { nextRecheck, nextWake } from '../breaker/timing.ts';
+import { lockContract, saveContract } from '../store/contracts.ts';
+import type { ContractRow } from '../store/contracts.ts';
+import { enforcementOf, saveEnforcement } from '../store/enforcement.ts';
+import { openIncident, resolveIncident } from '../store/incidents.ts';
+import { enqueue } from '../store/queue.ts';
+import { reconcileJob } from './jobs.ts';
+import { narrate } from './narrate.ts';
+import { change, Refusal } from './runtime.ts';
+import type { Change, Runtime } from './runtime.ts';
+
+/**
+ * Takes a locked contract through one step of its breaker, with all that follows in the same transaction:
+ * the incident, the audit log, the timers and the jobs to enforce. `edits` are saved with it.
+ */
+export async function advance(
+  tx: Change,
+  before: ContractRow,
+  event: BreakerEvent,
+  edits: Partial<ContractRow> = {},
+): Promise<ContractRow> {
+  const now = tx.now.getTime();
+  const { breaker, transitions, refusal } = step(before.breaker, event, now);
+  if (refusal) throw new Refusal('conflict', `${before.id}: ${refusal}`);
+
+  const row = { ...before, ...edits, breaker, want: wantOf(breaker) };
+  const [recheck, wake] = [nextRecheck(breaker, now), nextWake(breaker)];
+  row.recheck_at = recheck === undefined ? null : new Date(Math.min(recheck, row.recheck_at?.getTime() ?? Infinity));
+  row.wake_at = wake === undefined ? null : new Date(wake);
+  row.incident_id = await recordTransitions(tx, row, transitions);
+
+  if (!isDeepStrictEqual(orderOf(before), orderOf(row))) {
+    row.revision++;
+    await requestEnforcement(tx, row);
+  }
+  await saveContract(tx.db, row);
+  return row;
+}
+
+/** Sends one event to a contract's breaker, in a transaction of its own. */
+export function send(runtime: Runtime, id: string, event: BreakerEvent): Promise<ContractRow> {
+  return change(runtime, async (tx) => {
+    const row = await lockContract(tx.db, id);
+    if (!row) throw Refusal.unknownContract(id);
+    return advance(tx, row, event);
+  });
+}
+
+/** Returns the id of the incident that is open afterwards. */
+async function recordTransitions(tx: Change, row: ContractRow, transitions: Transition[]): Promise<number | null> {
+  const opens = transitions.some(({ type }) => type === 'tripped' || type === 'adopted');
+  const incident = opens ? await openIncident(tx.db, row.id, tx.now) : row.incident_id;
+  for (const transition of transitions) {
+    if (transition.type === 'resolved' && incident !== null) {
+      await resolveIncident(tx.db, incident, transition.resolution, tx.now);
+    }
+    await tx.record({ ...narrate(transition, row.breaker), contract: row.id, incident });
+  }
+  return row.breaker.incident ? incident : null;
+}
+
+/** All that the enforcers' work depends on. */
+function orderOf({ want, tables, profile, breaker }: ContractRow): unknown {
+  if (want === 'open') return want;
+  return [
+    want,
+    JSON.stringify(tables, ['database', 'schema', 'name']),
+    profile.exempt,
+    profile.enforcers,
+    breaker.incident?.unverified,
+  ];
+}
+
+/** Withdraws what the enforcers last reported, since it may no longer hold, and has them look again. */
+export async function requestEnforcement(tx: Change, row: ContractRow): Promise<void> {
+  const known = await enforcementOf(tx.db, [row.id]);
+  const enforcers = new Set([
+    ...row.profile.enforcers,
+    ...known.flatMap(({ enforcer, stage }) => (stage ? enforcer : [])),
+  ]);
+  const access = accessOf(row.want);
+  for (const enforcer of enforcers) {
+    const last = known.find((each) => each.enforcer === enforcer);
+    const unchanged = last?.access === access && last.status !== 'enforced';
+    if (unchanged) continue;
+    const blank = { contract_id: row.id, enforcer, stage: null, block: null, checked_at: null };
+    await saveEnforcement(tx.db, { ...blank, ...last, access, status: 'pending', detail: NOT_READ_BACK, readers: [] });
+  }
+  await enqueue(
+    tx.db,
+    [...enforcers].map((enforcer) => reconcileJob(enforcer, row.id, true)),
+  );
+}
+
+export const NOT_READ_BACK = 'Not read back yet.';

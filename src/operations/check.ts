@@ -1,0 +1,22 @@
+import { dirname, resolve } from 'node:path';
+import type { CheckResult } from '../checks/result.ts';
+import { runChecks } from '../checks/run.ts';
+import { loadContract } from '../contract/load.ts';
+import type { Contract } from '../contract/model.ts';
+import { openSource } from './source.ts';
+import type { SourceChoice } from './source.ts';
+
+/** Runs a contract once, with no store and no breaker. */
+export async function checkOnce(contract: Contract, choice: SourceChoice, now: Date): Promise<CheckResult[]> {
+  const { warehouse, server } = await openSource(contract, choice);
+  const referenced = async (file: string): Promise<{ contract: Contract; schema?: string }> => {
+    const other = await loadContract(resolve(dirname(contract.file), file), { variables: process.env });
+    const same = other.servers.find(({ name }) => name === server?.name) ?? other.servers[0];
+    return { contract: other, schema: same?.schema };
+  };
+  try {
+    return (await runChecks(contract, { warehouse, schema: server?.schema, now, referenced })).results;
+  } finally {
+    await warehouse.close();
+  }
+}

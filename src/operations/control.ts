@@ -1,0 +1,90 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { unconfirmed } from '../breaker/state.ts';
+import { findContract } from '../store/contracts.ts';
+import { enforcementOf } from '../store/enforcement.ts';
+import { deletePause, savePause } from '../store/pause.ts';
+import { enqueue } from '../store/queue.ts';
+import { hasRun } from '../store/results.ts';
+import { SECOND } from '../time/duration.ts';
+import { NOT_READ_BACK, send } from './advance.ts';
+import { runJob } from './jobs.ts';
+import { change, Refusal } from './runtime.ts';
+import type { Runtime } from './runtime.ts';
+import { requestSweeps } from './sweep.ts';
+
+/** How long a reply waits for the enforcers, so that it can say what holds and not only what was asked for. */
+const READ_BACK_WAIT = 5 * SECOND;
+
+export interface OverrideOrder {
+  access: 'allow' | 'block';
+  reason: string;
+  /** In milliseconds. */
+  for: number;
+}
+
+export async function override(runtime: Runtime, id: string, actor: string, order: OverrideOrder): Promise<void> {
+  const { access, reason } = order;
+  const expiresAt = runtime.now().getTime() + order.for;
+  await send(runtime, id, { type: 'override', override: { access, actor, reason, expiresAt } });
+  await readBack(runtime, id);
+}
+
+export async function clearOverride(runtime: Runtime, id: string, actor: string): Promise<void> {
+  await send(runtime, id, { type: 'clear', actor });
+  await readBack(runtime, id);
+}
+
+export async function pause(runtime: Runtime, actor: string, reason: string): Promise<void> {
+  await change(runtime, async (tx) => {
+    await savePause(tx.db, { actor, reason, since: tx.now });
+    await tx.record({ action: 'paused', actor, reason, message: 'New automatic blocks are withheld.' });
+  });
+}
+
+export async function resume(runtime: Runtime, actor: string): Promise<void> {
+  await change(runtime, async (tx) => {
+    if (await deletePause(tx.db))
+      await tx.record({ action: 'resumed', actor, message: 'Automatic blocks are applied again.' });
+  });
+  await requestSweeps(runtime);
+}
+
+/**
+ * Queues a run of every check, and waits up to `patience` for it, for the re-run that confirms a failure, and for
+ * the enforcers. Returns whether the run has finished.
+ */
+export async function runNow(runtime: Runtime, id: string, patience: number): Promise<boolean> {
+  const { db } = runtime.store;
+  const row = await findContract(db, id);
+  if (!row) throw Refusal.unknownContract(id);
+  if (!row.breaker.policy.runnable)
+    throw new Refusal('conflict', `${id} is retired, is gone, or has no check that can run.`);
+
+  const occasion = randomUUID();
+  await enqueue(db, [runJob(runtime.config, row.profile, { contract: id, trigger: 'manual', occasion })]);
+  await until(patience, async () => {
+    if (!(await hasRun(db, id, occasion))) return false;
+    const { breaker } = (await findContract(db, id)) ?? row;
+    const failing = new Set(breaker.sightings.filter(({ status }) => status === 'fail').map(({ check }) => check));
+    return !unconfirmed(breaker).some(({ check }) => failing.has(check));
+  });
+  const finished = await hasRun(db, id, occasion);
+  if (finished) await readBack(runtime, id);
+  return finished;
+}
+
+function readBack({ store }: Runtime, id: string): Promise<void> {
+  return until(READ_BACK_WAIT, async () => {
+    const rows = await enforcementOf(store.db, [id]);
+    return rows.every(({ detail }) => detail !== NOT_READ_BACK);
+  });
+}
+
+/** The work may be done by another worker, so the store is the only place to see it. */
+async function until(patience: number, isDone: () => Promise<boolean>): Promise<void> {
+  const deadline = performance.now() + patience;
+  for (let pause = 25; !(await isDone()) && performance.now() < deadline; pause = Math.min(pause * 1.5, 500)) {
+    await sleep(pause);
+  }
+}

@@ -1,0 +1,141 @@
+import { access, constants } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { sql } from 'kysely';
+import { Source } from '../checks/source.ts';
+import { schemaOn } from '../config/binding.ts';
+import type { Config, EnforcerBinding, WarehouseBinding } from '../config/config.ts';
+import { parseContract } from '../contract/load.ts';
+import type { Preview } from '../enforce/enforcer.ts';
+import { connectStore } from '../store/store.ts';
+import type { StoreLocation } from '../store/store.ts';
+import { describeError } from '../telemetry/secrets.ts';
+import { tableLabel } from '../warehouse/warehouse.ts';
+import type { Finding, TableName } from '../warehouse/warehouse.ts';
+import { inventoryReader, stampFiles } from './inventory.ts';
+import type { Listing } from './inventory.ts';
+import { blockFor, outsideScope } from './orders.ts';
+
+export interface Examination {
+  subject: 'store' | 'warehouse' | 'enforcer' | 'contract' | 'file';
+  name: string;
+  findings: Finding[];
+  /** For a contract: what a block would do, at each of its enforcers. */
+  previews?: (Preview & { enforcer: string })[];
+}
+
+const ok = (message: string): Finding => ({ level: 'ok', message });
+const warning = (message: string): Finding => ({ level: 'warning', message });
+const fault = (error: unknown): Finding => ({ level: 'error', message: describeError(error) });
+
+/** Tries everything that the daemon would use, and changes nothing. */
+export async function* examine(config: Config): AsyncGenerator<Examination> {
+  yield {
+    subject: 'store',
+    name: 'url' in config.store ? 'PostgreSQL' : 'embedded',
+    findings: [await tryStore(config.store).catch(fault)],
+  };
+
+  // What cannot be reached is reported once, and not waited for again with each contract.
+  const broken = new Set<WarehouseBinding | EnforcerBinding>();
+  for (const binding of [...config.warehouses.values(), ...config.enforcers.values()]) {
+    const subject = 'warehouse' in binding ? 'warehouse' : 'enforcer';
+    const findings = await ('warehouse' in binding ? binding.warehouse : binding.enforcer).diagnose();
+    if (findings.every(({ level }) => level === 'error')) broken.add(binding);
+    const unused =
+      subject === 'enforcer' &&
+      ![...config.warehouses.values()].some(({ enforcers }) => enforcers.includes(binding.name));
+    if (unused) findings.push(warning('No warehouse lists it under enforcers, so it blocks nothing.'));
+    yield { subject, name: binding.name, findings };
+  }
+
+  const { listings, badFiles } = await inventoryReader(config)(await stampFiles(config));
+  for (const { file, message } of badFiles) yield { subject: 'file', name: file, findings: [fault(message)] };
+  for (const listing of listings) yield await examineContract(config, listing, broken);
+  if (listings.length + badFiles.length === 0) {
+    yield { subject: 'file', name: config.contracts, findings: [warning('It holds no contract.')] };
+  }
+}
+
+async function tryStore(location: StoreLocation): Promise<Finding> {
+  if ('folder' in location) {
+    await access(location.folder, constants.W_OK).catch(() => access(dirname(location.folder), constants.W_OK));
+    return ok(`${location.folder} can be written.`);
+  }
+  const store = await connectStore(location);
+  try {
+    const { rows } = await sql<{ able: boolean }>`
+      SELECT NOT pg_is_in_recovery() AND has_database_privilege(current_database(), 'CREATE') AS able
+    `.execute(store.db);
+    return rows[0]?.able
+      ? ok('Connected, and the login may create its schemas.')
+      : fault('The login cannot create schemas there. Use a primary server, and grant CREATE on the database.');
+  } finally {
+    await store.close();
+  }
+}
+
+async function examineContract(config: Config, listing: Listing, broken: Set<object>): Promise<Examination> {
+  const { id, profile, policy, checks } = listing;
+  const examination = { subject: 'contract', name: id } as const;
+  const binding = config.warehouses.get(profile.warehouse ?? '');
+  if (!binding) return { ...examination, findings: [ok('It is retired, so it is not run.')] };
+
+  const findings = [describeReach(listing), ...listing.warnings.map(warning)];
+  if (!policy.runnable) findings.push(warning(`None of its ${checks.length} checks can run.`));
+  const tables = [...listing.tables];
+  if (broken.has(binding))
+    findings.push(warning(`Its tables were not tried, since ${binding.name} cannot be reached.`));
+  else findings.push(...(await tryTables(binding, listing, tables).catch((error: unknown) => [fault(error)])));
+
+  const previews: NonNullable<Examination['previews']> = [];
+  for (const target of profile.enforcers.flatMap((name) => config.enforcers.get(name) ?? [])) {
+    if (broken.has(target)) continue;
+    const { block, outside } = blockFor(target, { contract: id, tables, exempt: profile.exempt, reason: '' });
+    if (outside.length > 0) findings.push(warning(`${target.name}: ${outsideScope(outside)}`));
+    if (block.tables.length === 0) continue;
+    try {
+      previews.push({ enforcer: target.name, ...(await target.enforcer.preview(block)) });
+    } catch (error) {
+      findings.push(fault(`${target.name}: ${describeError(error)}`));
+    }
+  }
+  return { ...examination, findings, previews };
+}
+
+function describeReach({ profile, policy, checks }: Listing): Finding {
+  const runs = `${checks.length} checks on ${profile.warehouse ?? ''}.`;
+  if (policy.reach === 'enforcers') return ok(`${runs} A breach blocks readers.`);
+  if (policy.reach === 'gate') return ok(`${runs} The warehouse has no enforcer, so a breach only shuts the gate.`);
+  const why = ['active', 'deprecated'].includes(profile.status)
+    ? 'Its mode is observe'
+    : `Its status is ${profile.status}`;
+  return ok(`${runs} ${why}, so a breach blocks nobody.`);
+}
+
+/** Reads no rows from each table, as the checks' login. Puts the names that it finds in `tables`. */
+async function tryTables(
+  { name, warehouse }: WarehouseBinding,
+  { source, file }: Listing,
+  tables: TableName[],
+): Promise<Finding[]> {
+  const contract = parseContract(source, file);
+  const { dialect } = warehouse;
+  const session = await warehouse.open();
+  const findings: Finding[] = [];
+  for (const [index, object] of contract.objects.entries()) {
+    try {
+      const found = await Source.find(session, dialect, object, { contract, schema: schemaOn(contract, name) });
+      if (!found) throw new Error('The table does not exist, which is a breach.');
+      tables[index] = found.table.name;
+      const columns = object.properties.flatMap(({ physicalName }) => found.column(physicalName)?.name ?? []);
+      await found.query(
+        `SELECT ${['1', ...columns.map((column) => dialect.identifier(column))].join(', ')} ${found.from()} LIMIT 0`,
+      );
+      findings.push(ok(`The checks can read ${tableLabel(found.table.name)}.`));
+    } catch (error) {
+      findings.push(fault(`${object.physicalName}: ${describeError(error)}`));
+    }
+  }
+  await session.close();
+  return findings;
+}

@@ -1,0 +1,166 @@
+import { createHash } from 'node:crypto';
+import { stat } from 'node:fs/promises';
+import { relative } from 'node:path';
+import type { Policy } from '../breaker/state.ts';
+import { planChecks } from '../checks/plan.ts';
+import type { Check } from '../checks/result.ts';
+import { schemaOn, warehouseFor } from '../config/binding.ts';
+import type { Config, WarehouseBinding } from '../config/config.ts';
+import { findContractFiles, readText } from '../contract/files.ts';
+import { parseContract } from '../contract/load.ts';
+import type { Contract } from '../contract/model.ts';
+import { formatProblem, InputError } from '../contract/problem.ts';
+import type { Profile } from '../store/schema.ts';
+import type { Schedule } from '../time/schedule.ts';
+import type { TableName } from '../warehouse/warehouse.ts';
+import { spread } from './jobs.ts';
+
+/** A contract file that can be run, in the terms that the store keeps. */
+export interface Listing {
+  id: string;
+  /** Relative to the contracts folder, so that it is the same on every worker. */
+  file: string;
+  source: string;
+  digest: string;
+  profile: Profile;
+  policy: Policy;
+  tables: TableName[];
+  checks: string[];
+  schedules: Schedule[];
+  warnings: string[];
+}
+
+export interface BadFile {
+  file: string;
+  /** Known when the file got as far as naming it. */
+  id?: string;
+  message: string;
+}
+
+export interface Inventory {
+  listings: Listing[];
+  badFiles: BadFile[];
+}
+
+/** Each contract file's path, with a stamp that changes when the file does. */
+export type Stamps = Map<string, string>;
+
+export async function stampFiles(config: Config): Promise<Stamps> {
+  const stamps: Stamps = new Map();
+  for (const path of await findContractFiles(config.contracts)) {
+    const info = await stat(path).catch(() => undefined);
+    if (path !== config.file) stamps.set(path, [info?.ino, info?.size, info?.ctimeMs].join());
+  }
+  return stamps;
+}
+
+/** Makes a reader of the contracts folder that reads again only the files whose stamp has changed. */
+export function inventoryReader(config: Config): (stamps: Stamps) => Promise<Inventory> {
+  let known = new Map<string, { stamp: string; entry: Listing | BadFile }>();
+  return async (stamps) => {
+    const read: typeof known = new Map();
+    for (const [path, stamp] of stamps) {
+      const last = known.get(path);
+      read.set(path, last?.stamp === stamp ? last : { stamp, entry: await readEntry(config, path) });
+    }
+    known = read;
+    return sortOut([...read.values()].map(({ entry }) => entry));
+  };
+}
+
+function sortOut(entries: (Listing | BadFile)[]): Inventory {
+  const files = new Map<string | undefined, string[]>();
+  for (const { id, file } of entries) files.set(id, [...(files.get(id) ?? []), file]);
+
+  const inventory: Inventory = { listings: [], badFiles: [] };
+  for (const entry of entries) {
+    const { id, file } = entry;
+    const twin = files.get(id)?.find((other) => other !== file);
+    if ('message' in entry) inventory.badFiles.push(entry);
+    else if (twin === undefined) inventory.listings.push(entry);
+    else {
+      const problem = {
+        file,
+        message: `${twin} has the id "${entry.id}" too.`,
+        remedy: 'Give each contract its own id.',
+      };
+      inventory.badFiles.push({ file, id, message: formatProblem(problem) });
+    }
+  }
+  return inventory;
+}
+
+async function readEntry(config: Config, path: string): Promise<Listing | BadFile> {
+  const file = relative(config.contracts, path) || '.';
+  let contract: Contract | undefined;
+  try {
+    const source = await readText(path);
+    contract = parseContract(source, path);
+    return list(config, contract, file, source);
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    return { file, id: contract?.id, message: error.message };
+  }
+}
+
+/** Every five minutes, at an offset of the contract's own, so that a fleet's load is even. */
+function defaultCron(id: string): string {
+  const offset = spread(id, 300);
+  return `${offset % 60} ${Math.floor(offset / 60)}-59/5 * * * *`;
+}
+
+export function cronOf(contract: Contract, check: Check): string {
+  return check.schedule ?? contract.settings.schedule ?? defaultCron(contract.id);
+}
+
+function list(config: Config, contract: Contract, file: string, source: string): Listing {
+  const { id, version, name, status, domain, owners, tags, settings } = contract;
+  const retired = status === 'retired';
+  const planned = retired ? [] : planChecks(contract);
+  const runnable = planned.some(({ skipped }) => skipped === undefined);
+  // A retired contract may outlive its warehouse.
+  const binding = retired ? undefined : warehouseFor(contract, config.warehouses);
+  const checks = planned.map((check) => check.id);
+  const crons = new Set(runnable ? planned.map((check) => cronOf(contract, check)) : []);
+  return {
+    id,
+    file,
+    source,
+    // A release of Tripline that names the checks differently has made a new version, too.
+    digest: createHash('sha256').update(source).update(JSON.stringify(checks)).digest('hex'),
+    profile: {
+      version,
+      name,
+      status,
+      domain,
+      owners,
+      tags,
+      exempt: settings.exempt,
+      warehouse: binding?.name,
+      enforcers: binding?.enforcers ?? [],
+    },
+    policy: {
+      tripAfter: settings.tripAfter,
+      restoreAfter: settings.restoreAfter,
+      reach: reachOf(contract, binding),
+      endOfLife: contract.endOfLife?.getTime(),
+      blindAfter: config.blindAfter,
+      runnable,
+    },
+    tables: binding ? likelyTables(contract, binding) : [],
+    checks,
+    schedules: [...crons].map((cron) => ({ cron, timezone: settings.timezone })),
+    warnings: contract.warnings.map(formatProblem),
+  };
+}
+
+function reachOf({ status, settings }: Contract, binding: WarehouseBinding | undefined): Policy['reach'] {
+  if (!binding || settings.mode === 'observe' || !['active', 'deprecated'].includes(status)) return 'none';
+  return binding.enforcers.length > 0 ? 'enforcers' : 'gate';
+}
+
+/** One for each object, in order. Runs replace them with the names that the warehouse itself gives. */
+function likelyTables(contract: Contract, { name, warehouse }: WarehouseBinding): TableName[] {
+  const schema = schemaOn(contract, name);
+  return contract.objects.map(({ physicalName }) => warehouse.qualify({ schema, name: physicalName }));
+}

@@ -1,0 +1,77 @@
+import type { Transition } from '../breaker/events.ts';
+import type { Breaker, Subject } from '../breaker/state.ts';
+import { formatInstant } from '../time/instant.ts';
+import type { Entry } from './runtime.ts';
+
+const MOST_NAMED = 5;
+
+export function listSubjects(subjects: Subject[]): string {
+  const names = subjects.map(({ check, window }) =>
+    window === undefined ? check : `${check} (${formatInstant(window)})`,
+  );
+  const more = names.length - MOST_NAMED;
+  return names.slice(0, MOST_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
+}
+
+const RESOLUTIONS = {
+  repaired: 'The checks are clear again, and the incident is resolved.',
+  released: 'The incident is closed by the release.',
+  withdrawn: 'The incident is closed, because the contract is no longer run.',
+};
+
+const OVERRIDE_ENDS = {
+  expired: 'The override has expired.',
+  cleared: 'The override was cleared.',
+  resolved: 'The override ended with its incident.',
+  observing: 'The manual block ended, because the contract no longer enforces.',
+  released: 'The override ended with the release.',
+};
+
+/** A transition as the audit log tells it. `breaker` is the state that it led to. */
+export function narrate(transition: Transition, breaker: Breaker): Entry {
+  const action = transition.type;
+  const alarm = (message: string): Entry => ({ action, message, alarming: true });
+  switch (transition.type) {
+    case 'tripped':
+      return alarm(`Tripped by ${listSubjects(transition.subjects)}.`);
+    case 'relapsed':
+      return alarm(`Failed again while recovering: ${listSubjects(transition.subjects)}.`);
+    case 'spread':
+      return alarm(`Also failing now: ${listSubjects(transition.subjects)}.`);
+    case 'adopted':
+      return alarm(
+        'Found a block that this store has no record of. It stays until the checks pass, or it is released.',
+      );
+    case 'orphaned':
+      return alarm(
+        'The contract is gone or has no checks, and is still blocked. Bring it back, or run tripline release.',
+      );
+    case 'blind':
+      return alarm(`Some checks have not been able to run since ${formatInstant(transition.since)}.`);
+    case 'sighted':
+      return { action, message: 'No check is in error any more.' };
+    case 'recovering':
+      return { action, message: 'The failed checks are clear. Access returns if they stay so.' };
+    case 'resolved':
+      return { action, message: RESOLUTIONS[transition.resolution] };
+    case 'enforcing':
+      return { action, message: 'The contract enforces from its next failing run.' };
+    case 'observing': {
+      const cause = breaker.policy.reach === 'gate' ? 'has no enforcer any more' : 'only observes now';
+      return { action, message: `The contract ${cause}, so any block in its name is released.` };
+    }
+    case 'overridden': {
+      const { access, actor, reason, expiresAt, covers } = transition.override;
+      const until = formatInstant(expiresAt);
+      const message =
+        access === 'block'
+          ? `Blocked by hand until ${until}.`
+          : `Allowed until ${until}, despite ${listSubjects(covers)}.`;
+      return { action, actor, reason, message };
+    }
+    case 'override-ended':
+      return { action, actor: transition.actor, message: OVERRIDE_ENDS[transition.cause] };
+    case 'released':
+      return { action, actor: transition.actor, message: 'Released. Only a new failure blocks again.' };
+  }
+}

@@ -1,0 +1,81 @@
+import type { EnforcerBinding } from '../config/config.ts';
+import type { Block, Report } from '../enforce/enforcer.ts';
+import { inScope } from '../enforce/scope.ts';
+import type { ContractRow } from '../store/contracts.ts';
+import type { EnforcementRow } from '../store/enforcement.ts';
+import type { Pause } from '../store/pause.ts';
+import { tableLabel } from '../warehouse/warehouse.ts';
+import type { TableName } from '../warehouse/warehouse.ts';
+
+/** What to do with one enforcer for one contract. */
+export type Order =
+  /** `outside` are the tables that the enforcer may not block. */
+  | { type: 'block'; block: Block; outside: TableName[] }
+  /** `preview` is the block that an observing contract would have placed. */
+  | { type: 'open'; release: boolean; preview?: Block }
+  | { type: 'report'; report: Report };
+
+/** What can withhold an automatic block. */
+export interface Brakes {
+  pause?: Pause;
+  limit?: { maxBlocked: number; blocked: TableName[] };
+}
+
+type Target = Omit<EnforcerBinding, 'enforcer'>;
+
+export function tableKey({ database, schema, name }: TableName): string {
+  return JSON.stringify([database, schema, name]).toLowerCase();
+}
+
+const distinct = (tables: TableName[]): TableName[] => [
+  ...new Map(tables.map((table) => [JSON.stringify([table.database, table.schema, table.name]), table])).values(),
+];
+
+/** The block of these tables that an enforcer would be given, and the tables left out by its scope. */
+export function blockFor(target: Target, wish: Omit<Block, 'checkers'>): { block: Block; outside: TableName[] } {
+  const tables = distinct(wish.tables);
+  return {
+    block: { ...wish, tables: tables.filter((table) => inScope(target.scope, table)), checkers: target.checkers },
+    outside: tables.filter((table) => !inScope(target.scope, table)),
+  };
+}
+
+export function outsideScope(tables: TableName[]): string {
+  return `${tables.map(tableLabel).join(', ')} cannot be blocked: outside the enforcer's scope.`;
+}
+
+export function decide(row: ContractRow, target: Target, last: EnforcementRow | undefined, brakes: Brakes): Order {
+  const bound = row.profile.enforcers.includes(target.name);
+  const holding = Boolean(last?.stage);
+  // Until a run has judged an edited contract, the edit frees no table.
+  const kept = row.breaker.incident?.unverified ? (last?.block?.tables ?? []) : [];
+  const { block, outside } = blockFor(target, {
+    contract: row.id,
+    tables: [...(bound ? row.tables : []), ...kept],
+    exempt: row.profile.exempt,
+    reason: row.want === 'manual' ? `${row.id} was blocked by hand` : `the data contract ${row.id} is breached`,
+  });
+
+  if (row.want === 'open' || (!bound && kept.length === 0)) return { type: 'open', release: holding };
+  if (row.want === 'observed') return { type: 'open', release: holding, ...(bound && { preview: block }) };
+  if (row.want === 'gated') {
+    return holding ? { type: 'open', release: true } : pending('Waiting for a failing run before it blocks.');
+  }
+  if (block.tables.length === 0) {
+    const detail = outside.length > 0 ? outsideScope(outside) : 'The contract names no table to block.';
+    return { type: 'report', report: { status: 'failed', detail } };
+  }
+  const withheld = row.want === 'automatic' ? brake(block, last, brakes) : undefined;
+  return withheld ? pending(withheld) : { type: 'block', block, outside };
+}
+
+const pending = (detail: string): Order => ({ type: 'report', report: { status: 'pending', detail } });
+
+function brake(block: Block, last: EnforcementRow | undefined, { pause, limit }: Brakes): string | undefined {
+  if (last?.stage === 'held') return undefined;
+  if (pause) return `Withheld: ${pause.actor} paused blocking (${pause.reason}). Readers still have access.`;
+  if (!limit || last?.stage) return undefined;
+  const count = new Set([...limit.blocked, ...block.tables].map(tableKey)).size;
+  if (count <= limit.maxBlocked) return undefined;
+  return `Withheld: it would block more than maxBlocked (${limit.maxBlocked}) tables. Readers still have access.`;
+}

@@ -1,0 +1,45 @@
+import { randomUUID } from 'node:crypto';
+import { contractsToWake, takeRechecks } from '../store/contracts.ts';
+import { enqueue } from '../store/queue.ts';
+import { advanceSchedules, lockDueSchedules } from '../store/schedules.ts';
+import { MINUTE } from '../time/duration.ts';
+import { followingSlot } from '../time/schedule.ts';
+import { send } from './advance.ts';
+import { runJob } from './jobs.ts';
+import { change } from './runtime.ts';
+import type { Change, Runtime } from './runtime.ts';
+
+const BATCH = 500;
+const LOST_RECHECK_AFTER = 5 * MINUTE;
+
+/** Does what has come due: expiries, re-runs and scheduled runs. Any number of workers may call it at once. */
+export async function takeDueWork(runtime: Runtime): Promise<void> {
+  for (const id of await contractsToWake(runtime.store.db, runtime.now())) await send(runtime, id, { type: 'tick' });
+  await change(runtime, (tx) => queueRechecks(tx, runtime));
+  while ((await change(runtime, (tx) => queueSlots(tx, runtime))) === BATCH);
+}
+
+async function queueRechecks(tx: Change, { config }: Runtime): Promise<void> {
+  const due = await takeRechecks(tx.db, tx.now, new Date(tx.now.getTime() + LOST_RECHECK_AFTER));
+  await enqueue(
+    tx.db,
+    due.map(({ id, profile }) => runJob(config, profile, { contract: id, trigger: 'recheck', occasion: randomUUID() })),
+  );
+}
+
+/** Queues a batch of slots and moves their schedules on, in one transaction. Returns how many. */
+async function queueSlots(tx: Change, { config }: Runtime): Promise<number> {
+  const due = await lockDueSchedules(tx.db, tx.now, BATCH);
+  const jobs = due.map(({ contract_id: contract, cron, next_at: slot, profile }) =>
+    runJob(config, profile, { contract, trigger: 'schedule', cron, occasion: `${slot.toISOString()} ${cron}` }),
+  );
+  await enqueue(tx.db, jobs);
+  await advanceSchedules(
+    tx.db,
+    due.map(({ profile, ...schedule }) => ({
+      ...schedule,
+      next_at: followingSlot(schedule, schedule.next_at, tx.now),
+    })),
+  );
+  return due.length;
+}

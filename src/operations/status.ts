@@ -1,0 +1,162 @@
+import { accessOf, doubtOf, wantOf } from '../breaker/access.ts';
+import { phaseOf, unsettled } from '../breaker/state.ts';
+import { step } from '../breaker/step.ts';
+import { blockingContracts, findContract } from '../store/contracts.ts';
+import type { ContractRow } from '../store/contracts.ts';
+import { enforcementOf } from '../store/enforcement.ts';
+import type { EnforcementRow } from '../store/enforcement.ts';
+import { currentPause } from '../store/pause.ts';
+import { sightedResults } from '../store/results.ts';
+import { schedulesOf } from '../store/schedules.ts';
+import { listProblems } from '../store/sources.ts';
+import { tableLabel } from '../warehouse/warehouse.ts';
+import { NOT_READ_BACK } from './advance.ts';
+import { listSubjects } from './narrate.ts';
+import { tableKey } from './orders.ts';
+import { NO_BLOCK } from './reconcile.ts';
+import { Refusal } from './runtime.ts';
+import type { Runtime } from './runtime.ts';
+import type { ContractDetail, ContractView, GateView, OverviewView } from './views.ts';
+
+const iso = (time: Date | number | null | undefined): string | null =>
+  time === null || time === undefined ? null : new Date(time).toISOString();
+
+/** The contract as it stands at `now`, even if an expiry has not been stored yet. */
+function asOf(row: ContractRow, now: Date): ContractRow {
+  if (!row.wake_at || row.wake_at > now) return row;
+  const { breaker } = step(row.breaker, { type: 'tick' }, now.getTime());
+  return { ...row, breaker, want: wantOf(breaker) };
+}
+
+async function currentContract(runtime: Runtime, id: string): Promise<ContractRow> {
+  const row = await findContract(runtime.store.db, id);
+  if (!row) throw Refusal.unknownContract(id);
+  return asOf(row, runtime.now());
+}
+
+async function blockers(runtime: Runtime): Promise<ContractRow[]> {
+  const rows = (await blockingContracts(runtime.store.db, runtime.now())).map((row) => asOf(row, runtime.now()));
+  return rows.filter(({ want }) => accessOf(want) === 'blocked');
+}
+
+/** Two warehouses in the config are one place if they share an enforcer. A block that was adopted may be anywhere. */
+function sharesTable(a: ContractRow, b: ContractRow): boolean {
+  const samePlace =
+    a.profile.warehouse === b.profile.warehouse ||
+    b.profile.warehouse === undefined ||
+    a.profile.enforcers.some((name) => b.profile.enforcers.includes(name));
+  return samePlace && a.tables.some((table) => b.tables.some((other) => tableKey(other) === tableKey(table)));
+}
+
+export async function viewContracts(runtime: Runtime, stored: ContractRow[]): Promise<ContractView[]> {
+  const { db } = runtime.store;
+  const ids = stored.map(({ id }) => id);
+  const [enforcement, schedules, problems, blocking] = await Promise.all([
+    enforcementOf(db, ids),
+    schedulesOf(db, ids),
+    listProblems(db),
+    blockers(runtime),
+  ]);
+  return stored.map((each) => {
+    const row = asOf(each, runtime.now());
+    const own = ({ contract_id }: { contract_id: string | null }): boolean => contract_id === row.id;
+    return {
+      ...viewBreaker(row),
+      problem: problems.find(own)?.message ?? null,
+      nextRunAt: iso(schedules.find(own)?.next_at),
+      enforcement: viewEnforcement(row, enforcement.filter(own)),
+      alsoBlockedBy: blocking.filter((other) => other.id !== row.id && sharesTable(row, other)).map(({ id }) => id),
+    };
+  });
+}
+
+function viewBreaker(row: ContractRow): Omit<ContractView, 'problem' | 'nextRunAt' | 'enforcement' | 'alsoBlockedBy'> {
+  const { exempt, enforcers, ...profile } = row.profile;
+  const { policy, sightings, blind, override, incident } = row.breaker;
+  const checks = { pass: 0, warn: 0, fail: 0, error: 0, learning: 0, skipped: 0 };
+  for (const { status } of sightings) checks[status]++;
+  return {
+    id: row.id,
+    ...profile,
+    tables: [...new Set(row.tables.map(tableLabel))],
+    file: row.file,
+    mode: policy.reach === 'none' ? 'observe' : 'enforce',
+    state: phaseOf(row.breaker),
+    access: accessOf(row.want),
+    wouldBlock: row.want === 'observed',
+    blind: blind !== undefined,
+    blindSince: iso(blind?.since),
+    override: override
+      ? {
+          ...override,
+          expiresAt: new Date(override.expiresAt).toISOString(),
+          covers: [...new Set(override.covers.map(({ check }) => check))],
+        }
+      : null,
+    releasedBy: incident?.released?.actor ?? null,
+    incident: row.incident_id,
+    checks,
+    checkedAt: iso(row.checked_at),
+  };
+}
+
+function viewEnforcement({ profile, want }: ContractRow, rows: EnforcementRow[]): ContractView['enforcement'] {
+  const names = new Set([...profile.enforcers, ...rows.flatMap(({ enforcer, stage }) => (stage ? enforcer : []))]);
+  return [...names].map((enforcer) => {
+    const row = rows.find((each) => each.enforcer === enforcer);
+    if (row?.access === accessOf(want)) {
+      return { enforcer, status: row.status, detail: row.detail, readers: row.readers, checkedAt: iso(row.checked_at) };
+    }
+    const untouched = !row && accessOf(want) === 'allowed';
+    return {
+      enforcer,
+      status: untouched ? 'enforced' : 'pending',
+      detail: untouched ? NO_BLOCK : NOT_READ_BACK,
+      readers: [],
+      checkedAt: null,
+    };
+  });
+}
+
+export async function viewContract(runtime: Runtime, id: string): Promise<ContractDetail> {
+  const row = await currentContract(runtime, id);
+  const [[view], results] = await Promise.all([
+    viewContracts(runtime, [row]),
+    sightedResults(runtime.store.db, id, row.breaker.sightings),
+  ]);
+  if (!view) throw Refusal.unknownContract(id);
+  return { ...view, results };
+}
+
+/** Whether a pipeline may read the contract's tables. A pause does not open it. */
+export async function gate(runtime: Runtime, id: string): Promise<GateView> {
+  const row = await currentContract(runtime, id);
+  const blocking = (await blockers(runtime)).filter((other) => other.id === id || sharesTable(row, other));
+  const answer = { contract: id, blockedBy: blocking.map((other) => other.id) };
+  if (blocking.length > 0) return { ...answer, gate: 'shut', reason: blocking.map(whyBlocked).join(' ') };
+
+  const doubt = doubtOf(row.breaker);
+  if (doubt) return { ...answer, gate: 'unknown', reason: `There is no verdict on ${id}: ${doubt}.` };
+  return { ...answer, gate: 'open', reason: whyOpen(row) };
+}
+
+function whyBlocked({ id, breaker }: ContractRow): string {
+  if (breaker.override?.access === 'block')
+    return `${id} was blocked by ${breaker.override.actor} (${breaker.override.reason}).`;
+  if (phaseOf(breaker) === 'recovering') return `${id} is recovering, and opens if its checks stay clear.`;
+  return `${id} is tripped by ${listSubjects(unsettled(breaker))}.`;
+}
+
+function whyOpen({ id, breaker, want }: ContractRow): string {
+  if (!breaker.incident) return `${id} is healthy.`;
+  const person = breaker.override?.actor ?? breaker.incident.released?.actor;
+  return `${id} is ${phaseOf(breaker)}, but ${want === 'observed' ? 'does not enforce' : `${person ?? ''} allows it`}.`;
+}
+
+export async function overview({ store }: Runtime): Promise<OverviewView> {
+  const [pause, problems] = await Promise.all([currentPause(store.db), listProblems(store.db)]);
+  return {
+    pause: pause ? { ...pause, since: pause.since.toISOString() } : null,
+    problems: problems.map(({ file, contract_id: contract, message }) => ({ file, contract, message })),
+  };
+}

@@ -1,0 +1,24 @@
+import type { Insertable, Selectable } from 'kysely';
+import type { Db, Tables } from './schema.ts';
+
+export type AuditRow = Selectable<Tables['audit']>;
+
+export function appendAudit(tx: Db, entry: Insertable<Tables['audit']>): Promise<AuditRow> {
+  return tx.insertInto('audit').values(entry).returningAll().executeTakeFirstOrThrow();
+}
+
+export interface AuditFilter {
+  contract?: string;
+  incident?: number;
+  before?: number;
+  limit: number;
+}
+
+/** Newest first. */
+export function listAudit(db: Db, { contract, incident, before, limit }: AuditFilter): Promise<AuditRow[]> {
+  let query = db.selectFrom('audit').selectAll().orderBy('id', 'desc').limit(limit);
+  if (contract !== undefined) query = query.where('contract_id', '=', contract);
+  if (incident !== undefined) query = query.where('incident_id', '=', incident);
+  if (before !== undefined) query = query.where('id', '<', String(before));
+  return query.execute();
+}

@@ -1,0 +1,92 @@
+import { sql } from 'kysely';
+import type { Selectable } from 'kysely';
+import { BLOCKING_WANTS } from '../breaker/access.ts';
+import type { Db, Tables } from './schema.ts';
+
+export type ContractRow = Selectable<Tables['contracts']>;
+
+const toColumns = ({ profile, tables, breaker, ...plain }: ContractRow) => ({
+  ...plain,
+  profile: JSON.stringify(profile),
+  tables: JSON.stringify(tables),
+  breaker: JSON.stringify(breaker),
+});
+
+export function findContract(db: Db, id: string): Promise<ContractRow | undefined> {
+  return db.selectFrom('contracts').selectAll().where('id', '=', id).executeTakeFirst();
+}
+
+/** Everything that changes a breaker or its enforcement holds this lock, and takes it before any other. */
+export function lockContract(tx: Db, id: string): Promise<ContractRow | undefined> {
+  return tx.selectFrom('contracts').selectAll().where('id', '=', id).forUpdate().executeTakeFirst();
+}
+
+/** Locks the contract, first adding it as `blank` if the store has none by that id. */
+export async function lockOrAddContract(tx: Db, blank: ContractRow): Promise<ContractRow> {
+  await tx
+    .insertInto('contracts')
+    .values(toColumns(blank))
+    .onConflict((conflict) => conflict.doNothing())
+    .execute();
+  return (await lockContract(tx, blank.id)) ?? blank;
+}
+
+export async function saveContract(tx: Db, row: ContractRow): Promise<void> {
+  const { id, ...columns } = toColumns(row);
+  await tx.updateTable('contracts').set(columns).where('id', '=', id).execute();
+}
+
+export interface ContractFilter {
+  owner?: string;
+  tag?: string;
+  /** Only the contracts after this id. */
+  after?: string;
+  limit?: number;
+}
+
+/** By id. A contract whose file is gone is listed for as long as anything is blocked in its name. */
+export function listContracts(db: Db, { owner, tag, after, limit }: ContractFilter = {}): Promise<ContractRow[]> {
+  const holding = db.selectFrom('enforcement').select('contract_id').where('stage', 'is not', null);
+  let query = db
+    .selectFrom('contracts')
+    .selectAll()
+    .where((eb) =>
+      eb.or([
+        eb('file', 'is not', null),
+        eb('want', '!=', 'open'),
+        eb('incident_id', 'is not', null),
+        eb('id', 'in', holding),
+      ]),
+    )
+    .orderBy('id');
+  if (owner !== undefined) query = query.where(sql<boolean>`(profile->'owners')::jsonb ? ${owner}`);
+  if (tag !== undefined) query = query.where(sql<boolean>`(profile->'tags')::jsonb ? ${tag}`);
+  if (after !== undefined) query = query.where('id', '>', after);
+  return (limit === undefined ? query : query.limit(limit)).execute();
+}
+
+/** The contracts that block, and those that may have come to by `now`, through an expiry that is not stored yet. */
+export function blockingContracts(db: Db, now: Date): Promise<ContractRow[]> {
+  return db
+    .selectFrom('contracts')
+    .selectAll()
+    .where((eb) => eb.or([eb('want', 'in', BLOCKING_WANTS), eb('wake_at', '<=', now)]))
+    .orderBy('id')
+    .execute();
+}
+
+export async function contractsToWake(db: Db, now: Date): Promise<string[]> {
+  const rows = await db.selectFrom('contracts').select('id').where('wake_at', '<=', now).execute();
+  return rows.map(({ id }) => id);
+}
+
+/** Takes the contracts whose re-run is due. Should a re-run be lost, it is due again at `retryAt`. */
+export function takeRechecks(tx: Db, now: Date, retryAt: Date): Promise<Pick<ContractRow, 'id' | 'profile'>[]> {
+  const due = tx.selectFrom('contracts').select('id').where('recheck_at', '<=', now).forUpdate().skipLocked();
+  return tx
+    .updateTable('contracts')
+    .set({ recheck_at: retryAt })
+    .where('id', 'in', due)
+    .returning(['id', 'profile'])
+    .execute();
+}

@@ -1,0 +1,44 @@
+import { sql } from 'kysely';
+import type { Selectable } from 'kysely';
+import type { TableName } from '../warehouse/warehouse.ts';
+import type { Db, Tables } from './schema.ts';
+
+export type EnforcementRow = Selectable<Tables['enforcement']>;
+
+export function enforcementOf(db: Db, contracts: string[]): Promise<EnforcementRow[]> {
+  return db
+    .selectFrom('enforcement')
+    .selectAll()
+    .where(sql<boolean>`contract_id = ANY(${contracts})`)
+    .orderBy('enforcer')
+    .execute();
+}
+
+export async function findEnforcement(db: Db, contract: string, enforcer: string): Promise<EnforcementRow | undefined> {
+  return (await enforcementOf(db, [contract])).find((row) => row.enforcer === enforcer);
+}
+
+/** The rows that may hold a block, or whose last word is not that access is open. */
+export function unsettledEnforcement(db: Db): Promise<EnforcementRow[]> {
+  return db
+    .selectFrom('enforcement')
+    .selectAll()
+    .where((eb) => eb.or([eb('stage', 'is not', null), eb('status', '!=', 'enforced')]))
+    .execute();
+}
+
+export async function saveEnforcement(tx: Db, { block, readers, ...plain }: EnforcementRow): Promise<void> {
+  const columns = { ...plain, block: block && JSON.stringify(block), readers: JSON.stringify(readers) };
+  await tx
+    .insertInto('enforcement')
+    .values(columns)
+    .onConflict((conflict) => conflict.columns(['contract_id', 'enforcer']).doUpdateSet(columns))
+    .execute();
+}
+
+/** The tables of every block. It locks, so that blocks which count them are admitted one at a time. */
+export async function lockBlockedTables(tx: Db): Promise<TableName[]> {
+  await sql`SELECT pg_advisory_xact_lock(hashtext('tripline.maxBlocked'))`.execute(tx);
+  const rows = await tx.selectFrom('enforcement').select('block').where('stage', 'is not', null).execute();
+  return rows.flatMap(({ block }) => block?.tables ?? []);
+}

@@ -1,0 +1,46 @@
+import type { Selectable } from 'kysely';
+import type { Resolution } from '../breaker/events.ts';
+import type { Db, StoredResult, Tables } from './schema.ts';
+
+export type IncidentRow = Selectable<Tables['incidents']>;
+
+export async function openIncident(tx: Db, contract: string, at: Date): Promise<number> {
+  const { id } = await tx
+    .insertInto('incidents')
+    .values({ contract_id: contract, opened_at: at, failures: '[]' })
+    .returning('id')
+    .executeTakeFirstOrThrow();
+  return id;
+}
+
+export function findIncident(db: Db, id: number): Promise<IncidentRow | undefined> {
+  return db.selectFrom('incidents').selectAll().where('id', '=', id).executeTakeFirst();
+}
+
+export async function saveFailures(tx: Db, id: number, failures: StoredResult[]): Promise<void> {
+  await tx
+    .updateTable('incidents')
+    .set({ failures: JSON.stringify(failures) })
+    .where('id', '=', id)
+    .execute();
+}
+
+export async function resolveIncident(tx: Db, id: number, resolution: Resolution, at: Date): Promise<void> {
+  await tx.updateTable('incidents').set({ resolved_at: at, resolution }).where('id', '=', id).execute();
+}
+
+export interface IncidentFilter {
+  contract?: string;
+  open?: boolean;
+  before?: number;
+  limit: number;
+}
+
+/** Newest first. */
+export function listIncidents(db: Db, { contract, open, before, limit }: IncidentFilter): Promise<IncidentRow[]> {
+  let query = db.selectFrom('incidents').selectAll().orderBy('id', 'desc').limit(limit);
+  if (contract !== undefined) query = query.where('contract_id', '=', contract);
+  if (open !== undefined) query = query.where('resolved_at', open ? 'is' : 'is not', null);
+  if (before !== undefined) query = query.where('id', '<', before);
+  return query.execute();
+}

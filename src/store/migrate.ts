@@ -1,0 +1,40 @@
+import { runMigrations } from 'graphile-worker';
+import { Migrator, sql } from 'kysely';
+import type { Migration } from 'kysely';
+import type pg from 'pg';
+import { InputError } from '../contract/problem.ts';
+import type { Log } from '../telemetry/log.ts';
+import initial from './migrations/001-initial.ts';
+import { queueOptions } from './queue.ts';
+import { STORE_SCHEMA } from './schema.ts';
+import type { Db } from './schema.ts';
+
+/** A released migration is never edited. */
+const MIGRATIONS: Record<string, string> = { '001-initial': initial };
+
+function toMigration(script: string): Migration {
+  return {
+    async up(db) {
+      await sql.raw(`SET LOCAL search_path = ${STORE_SCHEMA}; ${script}; SET LOCAL search_path TO DEFAULT`).execute(db);
+    },
+  };
+}
+
+/** Brings the store up to date. Both migrators take a lock, so many workers may start at once. */
+export async function migrate(db: Db, pool: pg.Pool, log: Log): Promise<void> {
+  const migrations = Object.fromEntries(
+    Object.entries(MIGRATIONS).map(([name, script]) => [name, toMigration(script)]),
+  );
+  const { error } = await new Migrator({
+    db,
+    provider: { getMigrations: () => Promise.resolve(migrations) },
+    migrationTableSchema: STORE_SCHEMA,
+    migrationTableName: 'migrations',
+    migrationLockTableName: 'migration_lock',
+  }).migrateToLatest();
+  if (error instanceof Error && /previously executed migration .* is missing/.test(error.message)) {
+    throw new InputError('The store was written by a newer release of Tripline. Run that release, or a later one.');
+  }
+  if (error) throw error instanceof Error ? error : new Error('The store could not be migrated.');
+  await runMigrations({ ...queueOptions(log), pgPool: pool });
+}

@@ -1,0 +1,106 @@
+import { sql } from 'kysely';
+import type { Insertable, Selectable } from 'kysely';
+import type { Sighting } from '../breaker/state.ts';
+import type { CheckResult, Status } from '../checks/result.ts';
+import { STORE_SCHEMA } from './schema.ts';
+import type { Db, StoredResult, Tables } from './schema.ts';
+
+/** Numbers come from the store, so that their order does not rest on the workers' clocks. */
+export async function nextRunId(db: Db): Promise<number> {
+  const { id } = await db
+    .selectNoFrom(sql<string>`nextval(${`${STORE_SCHEMA}.run_ids`})`.as('id'))
+    .executeTakeFirstOrThrow();
+  return Number(id);
+}
+
+/** Keeps a statement under PostgreSQL's limit of 65,535 parameters. */
+const ROWS_PER_INSERT = 2000;
+
+/** Returns false, and saves nothing, if the run's occasion has been recorded before. */
+export async function saveRun(tx: Db, run: Insertable<Tables['runs']>, results: CheckResult[]): Promise<boolean> {
+  const saved = await tx
+    .insertInto('runs')
+    .values(run)
+    .onConflict((conflict) => conflict.doNothing())
+    .returning('id')
+    .execute();
+  if (saved.length === 0) return false;
+
+  const rows = results.map(({ id, status, value, ...detail }, position) => ({
+    contract_id: run.contract_id,
+    run_id: run.id,
+    position,
+    check_id: id,
+    at: run.started_at,
+    status,
+    value,
+    detail: JSON.stringify(detail),
+  }));
+  for (let start = 0; start < rows.length; start += ROWS_PER_INSERT) {
+    await tx
+      .insertInto('results')
+      .values(rows.slice(start, start + ROWS_PER_INSERT))
+      .execute();
+  }
+  return true;
+}
+
+export async function hasRun(db: Db, contract: string, occasion: string): Promise<boolean> {
+  const run = await db
+    .selectFrom('runs')
+    .select('id')
+    .where('contract_id', '=', contract)
+    .where('occasion', '=', occasion)
+    .executeTakeFirst();
+  return run !== undefined;
+}
+
+function toResult({
+  check_id,
+  status,
+  value,
+  detail,
+  run_id,
+  position,
+  at,
+}: Selectable<Tables['results']>): StoredResult {
+  return { id: check_id, ...detail, status, value, run: Number(run_id), position, at: at.toISOString() };
+}
+
+const resultsOf = (db: Db, contract: string) =>
+  db.selectFrom('results').selectAll().where('contract_id', '=', contract);
+
+export interface ResultFilter {
+  check?: string;
+  status?: Status;
+  /** Only the results listed after this one. */
+  after?: Pick<StoredResult, 'run' | 'position'>;
+  limit: number;
+}
+
+/** Newest first. */
+export async function listResults(db: Db, contract: string, filter: ResultFilter): Promise<StoredResult[]> {
+  const { check, status, after, limit } = filter;
+  let query = resultsOf(db, contract).orderBy('run_id', 'desc').orderBy('position', 'desc').limit(limit);
+  if (check !== undefined) query = query.where('check_id', '=', check);
+  if (status !== undefined) query = query.where('status', '=', status);
+  if (after) query = query.where(sql<boolean>`(run_id, position) < (${after.run}, ${after.position})`);
+  return (await query.execute()).map(toResult);
+}
+
+export async function resultsOfRuns(db: Db, contract: string, runs: number[]): Promise<StoredResult[]> {
+  const rows = await resultsOf(db, contract)
+    .where(sql<boolean>`run_id = ANY(${runs}::bigint[])`)
+    .orderBy('run_id')
+    .orderBy('position')
+    .execute();
+  return rows.map(toResult);
+}
+
+/** The results that a breaker's sightings stand for, in their order. */
+export async function sightedResults(db: Db, contract: string, sightings: Sighting[]): Promise<StoredResult[]> {
+  const places = new Map(sightings.map(({ check, run }, index) => [`${run} ${check}`, index]));
+  const placeOf = ({ run, id }: StoredResult): number => places.get(`${run} ${id}`) ?? -1;
+  const results = await resultsOfRuns(db, contract, [...new Set(sightings.map(({ run }) => run))]);
+  return results.filter((result) => placeOf(result) >= 0).sort((a, b) => placeOf(a) - placeOf(b));
+}

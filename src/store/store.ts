@@ -1,0 +1,58 @@
+import { Kysely, PostgresDialect, sql } from 'kysely';
+import pg from 'pg';
+import type { Log } from '../telemetry/log.ts';
+import { describeError } from '../telemetry/secrets.ts';
+import { SECOND } from '../time/duration.ts';
+import { migrate } from './migrate.ts';
+import { STORE_SCHEMA } from './schema.ts';
+import type { Db, Tables } from './schema.ts';
+
+export type StoreLocation = { url: string } | { folder: string };
+
+export interface Store {
+  db: Db;
+  pool: pg.Pool;
+  /** An embedded store has one process, and no autovacuum. */
+  embedded: boolean;
+  close(): Promise<void>;
+}
+
+/** Connects, and brings the schema up to date. */
+export async function openStore(location: StoreLocation, log: Log): Promise<Store> {
+  const store = await connectStore(location);
+  try {
+    await migrate(store.db, store.pool, log);
+    return store;
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+}
+
+/** Connects, and changes nothing. */
+export async function connectStore(location: StoreLocation): Promise<Store> {
+  const embedded = 'folder' in location;
+  const { pool, close } = embedded
+    ? await (await import('./embedded/embedded.ts')).openEmbedded(location.folder)
+    : openServer(location.url);
+  const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) }).withSchema(STORE_SCHEMA);
+  return { db, pool, embedded, close };
+}
+
+function openServer(url: string): Pick<Store, 'pool' | 'close'> {
+  const pool = new pg.Pool({
+    connectionString: url,
+    application_name: 'tripline-store',
+    max: 16,
+    connectionTimeoutMillis: 10 * SECOND,
+    keepAlive: true,
+  });
+  // A lost connection fails the query that was using it, which is where it is handled.
+  pool.on('error', () => undefined).on('connect', (client) => client.on('error', () => undefined));
+  return { pool, close: () => pool.end() };
+}
+
+/** Why the store cannot be used, if it cannot. */
+export async function storeFault({ db }: Store): Promise<string | undefined> {
+  return sql`SELECT 1`.execute(db).then(() => undefined, describeError);
+}

@@ -1,0 +1,32 @@
+import { collectDefaultMetrics, Counter, Histogram, Registry } from 'prom-client';
+
+/** What this process has done. What holds for the whole fleet is read from the store on each scrape. */
+export class Metrics {
+  readonly registry = new Registry();
+
+  readonly runs = new Histogram({
+    name: 'tripline_run_duration_seconds',
+    help: 'How long a run of a contract took.',
+    labelNames: ['warehouse', 'trigger'] as const,
+    buckets: [0.05, 0.25, 1, 5, 15, 60, 300],
+    registers: [this.registry],
+  });
+
+  readonly results = new Counter({
+    name: 'tripline_check_results_total',
+    help: 'Results of checks.',
+    labelNames: ['warehouse', 'clause', 'status'] as const,
+    registers: [this.registry],
+  });
+
+  readonly reconciles = new Counter({
+    name: 'tripline_reconciles_total',
+    help: 'Attempts to make an enforcer match the wanted access.',
+    labelNames: ['enforcer', 'status'] as const,
+    registers: [this.registry],
+  });
+
+  constructor() {
+    collectDefaultMetrics({ register: this.registry });
+  }
+}
