@@ -24,13 +24,10 @@ const NUMBER_ALIASES = new Map([
   ['long', 'i64'],
 ]);
 
-/**
- * The largest floats are often printed rounded up, as 3.4028235e38. These are the last whole numbers that still round
- * to them, not to infinity.
- */
+/** Rounded up, as they are often printed, but not so far that a cast would overflow. */
 const LARGEST_FLOATS = new Map([
-  ['f32', 2n ** 128n - 2n ** 103n - 1n],
-  ['f64', 2n ** 1024n - 2n ** 970n - 1n],
+  ['f32', 34028235n * 10n ** 31n],
+  ['f64', 17976931348623158n * 10n ** 292n],
 ]);
 
 /** The inclusive range of a number's `format`, in plain decimal digits. Undefined for an unknown one. */

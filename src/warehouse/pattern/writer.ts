@@ -16,7 +16,8 @@ import { type Flavour, spellSet } from './flavours.ts';
 import { repeat } from './repeat.ts';
 
 const MAX_DEPTH = 100;
-const MAX_OUTPUT = 1_000_000;
+const MAX_OUTPUT = 500_000;
+const TOO_LARGE = 'so many characters and repetitions';
 
 interface Piece {
   text: string;
@@ -34,6 +35,7 @@ export class PatternWriter {
   /** The groups that a backreference needs, in order. Capturing any other would only slow the engine. */
   readonly #captured: AST.CapturingGroup[] = [];
   #hasNonBoundary = false;
+  #spelt = 0;
 
   constructor(pattern: AST.Pattern, unicode: boolean, flavour: Flavour) {
     this.#pattern = pattern;
@@ -63,7 +65,7 @@ export class PatternWriter {
   #join(pieces: Piece[], separator: string): Piece {
     const size = pieces.reduce((sum, piece) => sum + piece.size, 0);
     const length = pieces.reduce((sum, piece) => sum + piece.text.length, 0);
-    if (size > this.#flavour.maxSize || length > MAX_OUTPUT) throw this.#refusal('so many characters and repetitions');
+    if (size > this.#flavour.maxSize || length > MAX_OUTPUT) throw this.#refusal(TOO_LARGE);
     const bound = Math.max(1, ...pieces.map((piece) => piece.bound));
     return { text: pieces.map((piece) => piece.text).join(separator), size, bound };
   }
@@ -84,8 +86,12 @@ export class PatternWriter {
         return single(this.#backreference(node));
       case 'ExpressionCharacterClass':
         throw this.#refusal(`the class ${node.raw}`);
-      default:
-        return single(spellSet(this.#characters(node), this.#flavour));
+      default: {
+        const text = spellSet(this.#characters(node), this.#flavour);
+        this.#spelt += text.length;
+        if (this.#spelt > MAX_OUTPUT) throw this.#refusal(TOO_LARGE);
+        return single(text);
+      }
     }
   }
 
@@ -144,12 +150,20 @@ export class PatternWriter {
     if (!this.#flavour.backreferences) throw this.#refusal(`the backreference ${node.raw}`);
     const group = node.resolved as AST.CapturingGroup;
     let follows = false;
-    for (let outer: AST.Node | null = node.parent; outer; outer = outer.parent) {
+    let repeated = false;
+    for (let outer: AST.Node = node.parent; outer.type !== 'Pattern'; outer = outer.parent) {
       if (outer.type === 'Assertion') throw this.#refusal(`the backreference ${node.raw} inside a ${outer.kind}`);
+      repeated ||= outer.type === 'Quantifier';
       follows ||= outer === group.parent && outer.type === 'Alternative' && group.end <= node.start;
     }
     if (!follows) {
       throw this.#refusal(`the backreference ${node.raw} to a group that is optional, repeated, nested or later`);
+    }
+    // PostgreSQL tests a group's assertions again where the reference stands.
+    if (holdsAssertion(group)) throw this.#refusal(`the backreference ${node.raw} to a group with an assertion in it`);
+    // PostgreSQL wants each turn of a repetition to take a character.
+    if (repeated && canBeEmpty(group)) {
+      throw this.#refusal(`the repeated backreference ${node.raw} to a group that can be empty`);
     }
     return `(?:\\${this.#captured.indexOf(group) + 1})`;
   }
@@ -196,4 +210,16 @@ function isWord(node: AST.Element | undefined): boolean | undefined {
   const set = charactersOf(node);
   if (contains(WORD, set)) return true;
   return contains(complement(WORD), set) ? false : undefined;
+}
+
+function canBeEmpty(node: AST.Element): boolean {
+  if (node.type === 'Quantifier') return node.min === 0 || canBeEmpty(node.element);
+  if (node.type === 'Assertion' || node.type === 'Backreference') return true;
+  return 'alternatives' in node && node.alternatives.some(({ elements }) => elements.every(canBeEmpty));
+}
+
+function holdsAssertion(node: AST.Element): boolean {
+  if (node.type === 'Assertion') return true;
+  if (node.type === 'Quantifier') return holdsAssertion(node.element);
+  return 'alternatives' in node && node.alternatives.some(({ elements }) => elements.some(holdsAssertion));
 }

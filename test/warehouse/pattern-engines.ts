@@ -1,0 +1,41 @@
+import { DuckDBInstance } from '@duckdb/node-api';
+import pg from 'pg';
+import { startPostgres } from '../support/servers.ts';
+
+/** Each engine's `matches(pattern, texts)` takes a pattern in its own flavour, and answers for every text. */
+export async function openPostgres() {
+  const server = await startPostgres();
+  const client = new pg.Client(server.url());
+  await client.connect();
+  // Under a locale, the engine's own \w, \d and \y take in far more than ASCII.
+  const { rows } = await client.query(
+    `SELECT collname FROM pg_collation WHERE collname IN ('und-x-icu', 'C.utf8', 'C') ORDER BY collname DESC`,
+  );
+  const query = `SELECT t COLLATE "${rows[0].collname}" ~ $1 AS hit FROM unnest($2::text[]) WITH ORDINALITY u(t, n) ORDER BY n`;
+  return {
+    matches: async (pattern, texts) => (await client.query(query, [pattern, texts])).rows.map(({ hit }) => hit),
+    async close() {
+      await client.end();
+      await server.remove();
+    },
+  };
+}
+
+export async function openDuckDb() {
+  const instance = await DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false', threads: '1' });
+  const connection = await instance.connect();
+  const rows = async (sql, values) => (await connection.runAndReadAll(sql, values)).getRows();
+  return {
+    rows,
+    async matches(pattern, texts) {
+      // A constant pattern, as in a check: the optimiser rewrites some of those to LIKE.
+      const constant = `'${pattern.replaceAll("'", "''")}'`;
+      const query = `SELECT regexp_matches(t, ${constant}) FROM unnest(from_json($1, '["VARCHAR"]')) u(t)`;
+      return (await rows(query, [JSON.stringify(texts)])).flat();
+    },
+    close() {
+      connection.closeSync();
+      instance.closeSync();
+    },
+  };
+}
