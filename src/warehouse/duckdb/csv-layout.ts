@@ -64,8 +64,10 @@ function tryDelimiter(text: string, delimiter: string, declared: Set<string>): {
   const fitting = body.filter((row) => row.length >= extent(header) && extent(row) <= header.length);
   const share = body.length === 0 ? 1 : fitting.length / body.length;
   const spaced = header.length > 1 && header.slice(1, extent(header)).every((cell) => cell.startsWith(' '));
+  // Separators after the last name make columns only if the rows have them too.
+  const width = Math.max(extent(header), Math.min(...body.map((row) => row.length)));
   return {
-    layout: { delimiter, header: header.map((cell) => cell.trim()), skip: index + 1, spaced },
+    layout: { delimiter, header: header.slice(0, width).map((cell) => cell.trim()), skip: index + 1, spaced },
     score: [named ? most : 0, Number(named || header.length > 1), share, header.length],
   };
 }

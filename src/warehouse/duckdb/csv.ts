@@ -75,6 +75,8 @@ export async function loadCsv(engine: Engine, set: FileSet, hints: ColumnHint[],
     const filled = await engine.measure(sql, counts);
     for (const name of nameless) if (filled[name] === '0') united.delete(fold(name));
   }
+  const [only] = parts;
+  if (only && parts.length === 1) await refuseTotals(engine, sql, only.file);
   return { sql, names: [...united.values()], semicolons: parts.some(({ layout }) => layout.delimiter === ';') };
 }
 
@@ -123,6 +125,16 @@ async function insertRows(
   if (!fault) return;
   const [message, remedy] = FAULTS[fault[1] ?? ''] ?? ['This row is not valid CSV.', QUOTING];
   throw badFile(file, message, remedy, Number(fault[0]));
+}
+
+/** A spreadsheet's row of totals would count as a record and double every sum, and to drop it would be a guess. */
+async function refuseTotals(engine: Engine, table: string, file: string): Promise<void> {
+  const [row = []] = await engine.rows(`SELECT * EXCLUDE (${FILE_COLUMN}) FROM ${table} ORDER BY rowid DESC LIMIT 1`);
+  const [label, ...rest] = row;
+  const figures = rest.filter((cell) => cell !== null);
+  if (!/^(grand )?(totals?|sum):?$/i.test(label ?? '') || [0, rest.length].includes(figures.length)) return;
+  if (figures.some((cell) => /\p{L}/u.test(cell))) return;
+  throw badFile(file, 'The last row holds totals and not a record.', 'Remove it.');
 }
 
 async function* withLineFeeds(file: string, encoding?: string): AsyncGenerator<string> {

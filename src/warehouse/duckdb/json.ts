@@ -18,7 +18,7 @@ import { ENCODING_REMEDY, inUtf8, readHead, readText } from './text-file.ts';
 /** As `json_structure` writes it: a type's name, a list of one shape, or the shapes of an object's keys. */
 type Shape = string | Shape[] | { [key: string]: Shape };
 
-const MAX_RECORD_BYTES = 64 * 1024 * 1024;
+const MAX_RECORD_BYTES = 16 * 1024 * 1024;
 /** An object with more keys than this is taken for a dictionary, and stays JSON. */
 const MAX_FIELDS = 500;
 const MAX_DEPTH = 20;
@@ -42,9 +42,18 @@ export async function loadJson(
 ): Promise<Relation> {
   const records = engine.name();
   await engine.execute(`CREATE TABLE ${records} (json VARCHAR, ${FILE_COLUMN} VARCHAR)`);
-  for (const file of set.files) await insertRecords(engine, records, file, set.encoding, hints, withFile);
+  let written = set.delimiter === 'new_line';
+  for (const file of set.files) {
+    const start = (await readHead(file, 4096, set.encoding)).trimStart();
+    if (start) await insertRecords(engine, records, { file, start, encoding: set.encoding, withFile }, hints);
+    written ||= start !== '' || /\.(jsonl|ndjson)(\.gz)?$/i.test(file);
+  }
+  // No lines are valid JSON Lines, but an empty JSON document is what a failed export leaves.
+  if (!written) return { sql: records, names: [] };
 
-  const { structure } = await engine.measure(records, { structure: 'json_group_structure(json::JSON)' });
+  // json_group_structure holds every record that it is given, so it gets one of each shape.
+  const samples = `(SELECT any_value(json) AS json FROM ${records} GROUP BY json_structure(json))`;
+  const { structure } = await engine.measure(samples, { structure: 'json_group_structure(json::JSON)' });
   const shape = JSON.parse(structure ?? 'null') as Shape | null;
   // No record says which keys there are, so `[]` is an empty table with the declared ones.
   const fields = shape === null ? hints.map(({ name }): [string, Shape] => [name, 'NULL']) : Object.entries(shape);
@@ -104,26 +113,22 @@ async function settle(engine: Engine, records: string, shape: Shape, path: strin
 async function insertRecords(
   engine: Engine,
   records: string,
-  file: string,
-  encoding: string | undefined,
+  { file, start, encoding, withFile }: { file: string; start: string; encoding?: string; withFile: boolean },
   hints: ColumnHint[],
-  withFile: boolean,
 ): Promise<void> {
-  const head = (await readHead(file, 4096, encoding)).trimStart();
-  if (head === '') return;
   const path = await inUtf8(engine, file, encoding);
   const part = engine.name();
   try {
     await engine.execute(`
       CREATE TABLE ${part} AS SELECT ${EXACT} AS json
-      FROM read_json_objects(${literal(exactPath(path))}, format = '${head.startsWith('[') ? 'array' : 'unstructured'}',
+      FROM read_json_objects(${literal(exactPath(path))}, format = '${start.startsWith('[') ? 'array' : 'unstructured'}',
         compression = '${/\.gz$/i.test(path) ? 'gzip' : 'none'}', hive_partitioning = false,
         maximum_object_size = ${MAX_RECORD_BYTES})`);
   } catch (error) {
     if (!(error instanceof EngineError)) throw error;
     if (/utf-?8/i.test(error.text)) throw badFile(file, 'The file is not UTF-8 text.', ENCODING_REMEDY);
-    if (error.text.includes('maximum_object_size')) throw badFile(file, 'A record is larger than 64 MB.', RECORDS);
-    const remedy = `Look for a missing quote, comma or bracket. ${RECORDS}`;
+    if (error.text.includes('maximum_object_size')) throw badFile(file, 'A record is larger than 16 MB.', RECORDS);
+    const remedy = `Look for a missing or extra quote, comma or bracket. ${RECORDS}`;
     throw badFile(file, 'This is not valid JSON.', remedy, await faultyLine(engine, file, encoding));
   }
 
@@ -171,9 +176,13 @@ async function faultyLine(engine: Engine, file: string, encoding?: string): Prom
       break;
     }
   }
-  const text = await readHead(file, MAX_RECORD_BYTES / 4, encoding);
-  if (text.length >= MAX_RECORD_BYTES / 4) return undefined;
-  const error = await engine.execute(`SELECT ${literal(text)}::JSON`).catch((thrown: unknown) => thrown);
+  const text = await readHead(file, MAX_RECORD_BYTES, encoding);
+  if (text.length >= MAX_RECORD_BYTES) return undefined;
+  const lastComma = /,\s*\]\s*$/.exec(text)?.index;
+  // The cast forgives a comma before the closing bracket, and the reader does not.
+  const error = await engine
+    .execute(`SELECT ${literal(text.slice(0, lastComma))}::JSON`)
+    .catch((thrown: unknown) => thrown);
   const offset = error instanceof EngineError ? /at byte (\d+)/.exec(error.text)?.[1] : undefined;
   return offset === undefined ? undefined : Buffer.from(text).toString('utf8', 0, Number(offset)).split('\n').length;
 }

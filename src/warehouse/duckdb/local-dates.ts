@@ -1,7 +1,7 @@
 import type { Styles } from './local-numbers.ts';
 import { list, literal, matches } from './sql.ts';
 
-export const ISO_DATE = '\\d{4}-\\d\\d-\\d\\d([T ]\\d\\d:\\d\\d:\\d\\d(\\.\\d+)?(Z|[+-]\\d\\d(:?\\d\\d)?)?)?';
+export const ISO_DATE = '\\d{4}-\\d\\d-\\d\\d([T ]\\d\\d:\\d\\d(:\\d\\d(\\.\\d+)?)?(Z|[+-]\\d\\d(:?\\d\\d)?)?)?';
 
 const WEEKDAY = '(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?';
 const CLOCK = '\\d\\d?:\\d\\d(?::\\d\\d(?:\\.\\d+)?)?(?:[ \u202f]?[AaPp][Mm])?';
@@ -22,26 +22,21 @@ export const LOCAL_DATE = `${WEEKDAY}(${numeric(false)}|${named('\\d{4}')}|\\d{4
 
 /** `1:05 PM` as `13:05:00`, or NULL. */
 export function clockTime(value: string): string {
-  const formats = ['%H:%M', '%H:%M:%S', '%H:%M:%S.%f', '%I:%M%p', '%I:%M:%S%p', '%I:%M:%S.%f%p'];
+  const formats = ['%H:%M:%S', '%H:%M', '%H:%M:%S.%f', '%I:%M%p', '%I:%M:%S%p', '%I:%M:%S.%f%p'];
   return `try_strptime(translate(${value}, ' \u202f', ''), ${list(formats)})::TIME::VARCHAR`;
-}
-
-/** A value in the contract's own pattern as ISO 8601, or NULL. */
-export function declaredFormat(value: string, format: string): string {
-  const parsed = `try_strptime(${value}, ${literal(format)})`;
-  if (!/%-?[Yy]/.test(format)) return `${parsed}::TIME::VARCHAR`;
-  return /%-?[HI]/.test(format) ? `${parsed}::VARCHAR` : `${parsed}::DATE::VARCHAR`;
 }
 
 function read(value: string, order: '%d %m' | '%m %d', declared: boolean): string {
   const year = declared ? '(?:\\d{4}|\\d\\d)' : '\\d{4}';
   const day = `${YEAR_FIRST}|${numeric(declared)}|${named(year)}${declared ? '|\\d{8}' : ''}`;
   const pattern = literal(`^${WEEKDAY}(${day})(?:(?:T|,? +)(${CLOCK})${ZONE})?$`);
-  // %Y would read 26 as the year 26, so %y is tried first.
-  const orders = [order, '%d %b', '%d %B', '%b %d', '%B %d'].flatMap((start) => [`${start} %y`, `${start} %Y`]);
+  // %Y would read 26 as the year 26.
+  const orders = (last: string): string =>
+    list([order, '%d %b', '%d %B', '%b %d', '%B %d'].map((start) => `${start} ${last}`));
   const words = `regexp_replace(p.day, '[ ,./-]+', ' ', 'g')`;
   const date = `CASE WHEN regexp_matches(p.day, '^\\d{4}') THEN try_strptime(${words}, ['%Y %m %d', '%Y%m%d'])
-    ELSE try_strptime(${words}, ${list(orders)}) END::DATE::VARCHAR`;
+    WHEN regexp_matches(p.day, '\\d{4}$') THEN try_strptime(${words}, ${orders('%Y')})
+    ELSE try_strptime(${words}, ${orders('%y')}) END::DATE::VARCHAR`;
   const time = `CASE WHEN p.clock = '' THEN '' ELSE ' ' || ${clockTime('p.clock')} || regexp_replace(p.zone, 'UTC|GMT', 'Z') END`;
   // The lambda names the parts, so that the pattern runs once.
   return `list_transform([regexp_extract(${value}, ${pattern}, ['day', 'clock', 'zone'])], lambda p: ${date} || ${time})[1]`;
@@ -53,6 +48,7 @@ export function dateStyles(value: string, declared: boolean): ReturnType<Styles>
   return {
     first: `CASE WHEN NOT ${standard} THEN ${read(value, '%d %m', declared)} END`,
     second: `CASE WHEN NOT ${standard} THEN ${read(value, '%m %d', declared)} END`,
+    likeness: `regexp_replace(${value}, '\\d\\d?:\\d\\d(:[\\d.]+)?', ':')`,
     standard,
     firstByDefault: matches(value, '\\d+\\..*'),
     question: 'that may be day first or month first.',

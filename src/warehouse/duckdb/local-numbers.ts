@@ -5,6 +5,8 @@ export type Styles = (value: string) => {
   /** Each gives the canonical text, or NULL for a value that is not in its style. */
   first: string;
   second: string;
+  /** What values have in common if each style reads them alike, so that one of them can be tried for all. */
+  likeness: string;
   /** Holds for a value in a third, standard style. Where those prevail, local ones are strays. */
   standard: string;
   /** Holds for a value that is read the first way unless other values speak against it. */
@@ -22,10 +24,11 @@ const SPACERS = " \u00a0\u202f\u2009'’";
 function read(value: string, point: string, group: string): string {
   const grouped = `[1-9]\\d{0,2}([${group}${SPACERS}]\\d{3})+${group === ',' ? '|[1-9]\\d?(,\\d\\d)+,\\d{3}' : ''}`;
   const fraction = `[${point}]\\d+`;
-  const pattern = `[+−-]?((\\d+|${grouped})(${fraction})?|${fraction})([eE][+-]?\\d+)?`;
+  const digits = `((\\d+|${grouped})(${fraction})?|${fraction})`;
   // translate drops the characters that have no counterpart.
   const plain = `translate(${value}, ${literal(`${point}−${group}${SPACERS}`)}, '.-')`;
-  return `CASE WHEN ${matches(value, pattern)} THEN ${plain} END`;
+  return `CASE WHEN ${matches(value, `[+−-]?${digits}([eE][+-]?\\d+)?`)} THEN ${plain}
+    WHEN ${matches(value, `\\(${digits}\\)|${digits}-`)} THEN '-' || trim(${plain}, '()-') END`;
 }
 
 /** `1,234.5` against `1.234,5`. A bare `1.234` is in doubt only in a file whose semicolons suggest decimal commas. */
@@ -33,6 +36,7 @@ export function numberStyles(value: string, semicolons: boolean): ReturnType<Sty
   return {
     first: read(value, '.', ','),
     second: read(value, ',', '.'),
+    likeness: `translate(${value}, '23456789', '11111111')`,
     standard: 'false',
     firstByDefault: semicolons ? 'false' : `NOT contains(${value}, ',')`,
     question: 'whose separator may mark either thousands or decimals.',

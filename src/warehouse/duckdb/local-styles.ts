@@ -1,7 +1,7 @@
 import type { Column, ColumnHint } from '../warehouse.ts';
 import { hintFor } from './data-file.ts';
 import type { Engine } from './engine.ts';
-import { dateStyles, declaredFormat, ISO_DATE, LOCAL_DATE, clockTime } from './local-dates.ts';
+import { dateStyles, ISO_DATE, LOCAL_DATE, clockTime } from './local-dates.ts';
 import { LOCAL_NUMBER, numberStyles, PLAIN_NUMBER, type Styles } from './local-numbers.ts';
 import { countOf, identifier, matches } from './sql.ts';
 
@@ -56,10 +56,11 @@ export async function readLocalStyles(
 /** A cheap test for a value that may need rewriting, so that a clean file costs one scan. */
 function suspicion(value: string, hint: ColumnHint | undefined, semicolons: boolean): string | undefined {
   const type = hint?.logicalType;
-  if (type === undefined) return matches(value, `${LOCAL_NUMBER}|${LOCAL_DATE}`);
+  if (type === undefined) return hint?.format ? undefined : matches(value, `${LOCAL_NUMBER}|${LOCAL_DATE}`);
   const canonical = CANONICAL[type];
   if (canonical === undefined) return undefined;
-  if (hint?.format && /date|time/.test(type)) return `${value} IS NOT NULL`;
+  // A declared format is checked against the text as it was written.
+  if (hint?.format && /date|time/.test(type)) return undefined;
   const grouped = semicolons && canonical === PLAIN_NUMBER ? ` OR ${matches(value, '.*\\.\\d{3}')}` : '';
   return `NOT ${matches(value, canonical)}${grouped}`;
 }
@@ -85,10 +86,9 @@ async function readColumn(
       return { sql: `CASE WHEN lower(${trimmed}) IN ('true', 'false') THEN lower(${trimmed}) ELSE ${trimmed} END` };
     case 'time':
       return {
-        sql: `coalesce(${hint.format ? declaredFormat(trimmed, hint.format) : clockTime(trimmed)}, ${trimmed})`,
+        sql: `coalesce(${clockTime(trimmed)}, ${trimmed})`,
       };
     default:
-      if (hint?.format) return { sql: `coalesce(${declaredFormat(trimmed, hint.format)}, ${trimmed})` };
       return (await decide((value) => dateStyles(value, true))) ?? { sql: trimmed };
   }
 }
@@ -99,8 +99,9 @@ async function chooseStyle(
   { from, name, trimmed, hint }: { from: string; name: string; trimmed: string; hint: ColumnHint | undefined },
   styles: Styles,
 ): Promise<Reading> {
-  const { first, second, standard, firstByDefault, question, remedy } = styles('v');
-  const values = `(SELECT ${trimmed} AS v, count(*) AS n FROM ${from} GROUP BY ALL)`;
+  const { first, second, likeness, standard, firstByDefault, question, remedy } = styles('v');
+  const distinct = `(SELECT ${trimmed} AS v, count(*) AS n FROM ${from} GROUP BY ${identifier(name)})`;
+  const values = `(SELECT min(v) AS v, sum(n) AS n FROM ${distinct} GROUP BY ${likeness})`;
   const rows = (condition: string): string => `coalesce(sum(n) FILTER (${condition}), 0)`;
   const found = await engine.measure(
     `(SELECT v, n, ${first} AS a, ${second} AS b FROM ${values} WHERE v IS NOT NULL)`,
@@ -126,6 +127,5 @@ async function chooseStyle(
     const example = hint && !hint.classified ? `, such as ${found.example},` : '';
     return { unreadable: `The column ${name} has values${example} ${question} ${remedy}` };
   }
-  const chosen = styles(trimmed);
-  return { sql: `coalesce(${onlySecond > onlyFirst ? chosen.second : chosen.first}, ${trimmed})` };
+  return { sql: `list_transform([${trimmed}], lambda v: coalesce(${onlySecond > onlyFirst ? second : first}, v))[1]` };
 }

@@ -116,9 +116,11 @@ export class Finder {
   }
 }
 
-/** Whether a folder's files are the parts of one table, as `part-0.parquet` or `day=1/data.csv` are. */
-export function arePartsOfOne(root: string, files: string[]): boolean {
-  const paths = files.map((file) => relative(root, file));
-  const prefixes = new Set(paths.map((path) => /^[^\d=]*(?=[\d=])/.exec(path)?.[0]));
-  return prefixes.size === 1 && !prefixes.has(undefined);
+/** Whether a folder's files are the parts of a table, as `part-0.parquet`, `orders_1.csv` or `day=1/a.csv` are. */
+export function arePartsOf(table: string, root: string, files: string[]): boolean {
+  return files.every((file) => {
+    const path = fold(relative(root, file));
+    const rest = path.startsWith(fold(table)) ? path.slice(fold(table).length) : path;
+    return /^([^\\/]+=|(part|data|chunk)?[-_. ]?\d)/.test(rest);
+  });
 }

@@ -1,8 +1,6 @@
-import { type ColumnHint, type Table, WarehouseError } from '../warehouse.ts';
-import { hintFor } from './data-file.ts';
+import { WarehouseError } from '../warehouse.ts';
 import type { Engine } from './engine.ts';
-import { ISO_DATE } from './local-dates.ts';
-import { countOf, identifier, literal, matches } from './sql.ts';
+import { literal } from './sql.ts';
 
 /** The others can write files (`enable_logging`), change state, or run SQL that is not vetted here (`query`). */
 const TABLE_FUNCTIONS =
@@ -52,49 +50,4 @@ export async function vetRule(engine: Engine, sql: string): Promise<NamedTable[]
     for (const child of Object.values(item)) pending.push(child);
   }
   return tables.map((table) => ({ ...table, shadowed: shadows.has(table.name) }));
-}
-
-const NUMBER = '-?(0|[1-9]\\d*)(\\.\\d+)?([eE][+-]?\\d+)?';
-const INFERRED = { number: NUMBER, boolean: '(?i)true|false', timestamp: ISO_DATE };
-
-/**
- * A SELECT of a table with real types, for rules that name it: over text, `min(amount)` would put 10 before 9.
- * A column has its declared type, else the one that all of its values have. A value that does not fit is NULL.
- */
-export async function typedSelect(engine: Engine, table: Table, hints: ColumnHint[]): Promise<string> {
-  const values: string[] = [];
-  for (const { name, type, unreadable } of table.typed ? [] : table.columns) {
-    if (type.family !== 'string') continue;
-    const column = identifier(name);
-    const cast = unreadable ? undefined : await sqlType(engine, table.sql, column, hintFor(name, hints)?.logicalType);
-    if (cast) values.push(`TRY_CAST(${column} AS ${cast}) AS ${column}`);
-    if (unreadable) values.push(`CASE WHEN ${column} IS NOT NULL THEN error(${literal(unreadable)}) END AS ${column}`);
-  }
-  return `SELECT *${values.length > 0 ? ` REPLACE (${values.join(', ')})` : ''} FROM ${table.sql}`;
-}
-
-async function sqlType(engine: Engine, from: string, column: string, declared?: string): Promise<string | undefined> {
-  const all = async (pattern: string): Promise<boolean> => {
-    const misfits = await engine.rows(`SELECT 1 FROM ${from} WHERE NOT ${matches(column, pattern)} LIMIT 1`);
-    return misfits.length === 0;
-  };
-  let type = declared;
-  // A column without values has no type to find.
-  if (type === undefined && (await all(''))) return undefined;
-  for (const [candidate, pattern] of Object.entries(INFERRED)) if (!type && (await all(pattern))) type = candidate;
-
-  if (type === 'boolean' || type === 'time') return type;
-  if (type === 'date' || type === 'timestamp') {
-    return declared !== 'timestamp' && (await all('[^:]*')) ? 'DATE' : 'TIMESTAMPTZ';
-  }
-  if (type !== 'integer' && type !== 'number') return undefined;
-  const found = await engine.measure(`${from} WHERE TRY_CAST(${column} AS DOUBLE) IS NOT NULL`, {
-    whole: `max(length(split_part(${column}, '.', 1)))`,
-    scale: `max(length(split_part(${column}, '.', 2)))`,
-    floats: countOf(`NOT ${matches(column, '[\\d.+-]+')}`),
-  });
-  const [whole, scale] = [Number(found.whole), Number(found.scale)];
-  if (found.floats !== '0' || whole + scale > 38 || scale > 12) return 'DOUBLE';
-  if (scale > 0) return `DECIMAL(38, ${scale})`;
-  return whole > 18 ? 'HUGEINT' : 'BIGINT';
 }

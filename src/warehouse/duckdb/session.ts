@@ -1,7 +1,8 @@
 import { type ColumnHint, type Row, type Session, type Table, type TableRef, WarehouseError } from '../warehouse.ts';
 import { type FileSet, fold } from './data-file.ts';
 import { type Engine, EngineError, type Reach } from './engine.ts';
-import { type NamedTable, typedSelect, vetRule } from './rule-sql.ts';
+import { type NamedTable, vetRule } from './rule-sql.ts';
+import { typedColumns } from './rule-types.ts';
 import { identifier } from './sql.ts';
 import { loadTable } from './table.ts';
 
@@ -12,13 +13,17 @@ export interface Source {
   find(name: string, declared: boolean): Promise<FileSet | undefined>;
 }
 
-interface Described {
-  table: Table;
-  hints: ColumnHint[];
-  /** Its SELECT with real types, once a rule has needed it. */
-  select?: Promise<string>;
+/** A table whose text columns a contract's SQL must see with their types. Both forms are for `queryUntrusted`. */
+interface FileTable extends Table {
+  forRules?: {
+    /** What goes after `FROM` for the table with real types. */
+    sql: string;
+    /** What goes after `FROM` for the rows, as text, whose typed values meet the condition. */
+    where(condition: string): string;
+  };
 }
 
+const TEXT_ROW = '_tripline_text';
 const MAX_RULE_ROWS = 10_000;
 
 /** Node's file errors name a path and a cause, and hold no content. */
@@ -35,8 +40,10 @@ export function asWarehouseError(error: unknown): unknown {
 export class FileSession implements Session {
   readonly #engine: Engine;
   readonly #source: Source;
-  readonly #loads = new Map<string, Promise<Omit<Table, 'name'>>>();
-  readonly #described = new Map<string, Described>();
+  readonly #loads = new Map<string, Promise<Omit<FileTable, 'name'>>>();
+  readonly #described = new Map<string, FileTable>();
+  /** Finding the types costs a scan, so the typed views are made when a rule first names one. */
+  readonly #views = new Map<string, () => Promise<void>>();
   readonly #unreadable = new Set<string>();
 
   constructor(engine: Engine, source: Source) {
@@ -50,18 +57,17 @@ export class FileSession implements Session {
 
   async #describe({ name, columns }: TableRef, declared: boolean): Promise<Table | undefined> {
     const earlier = this.#described.get(fold(name));
-    if (!columns && earlier?.table.name.name === name) return earlier.table;
+    if (!columns && earlier?.name.name === name) return earlier;
     try {
       this.#engine.throwIfCancelled();
       const set = await this.#source.find(name, declared);
       if (!set) return undefined;
       const hints = columns ?? [];
       const key = JSON.stringify([set.files, hints]);
-      const load = this.#loads.get(key) ?? loadTable(this.#engine, set, hints);
+      const load = this.#loads.get(key) ?? this.#load(set, hints);
       this.#loads.set(key, load);
       const table = { name: { name }, ...(await load) };
-      if (columns || !this.#described.has(fold(name))) this.#described.set(fold(name), { table, hints });
-      for (const { unreadable } of table.columns) if (unreadable) this.#unreadable.add(unreadable);
+      if (columns || !this.#described.has(fold(name))) this.#described.set(fold(name), table);
       return table;
     } catch (error) {
       throw asWarehouseError(error);
@@ -89,19 +95,37 @@ export class FileSession implements Session {
     return this.#engine.close();
   }
 
+  async #load(set: FileSet, hints: ColumnHint[]): Promise<Omit<FileTable, 'name'>> {
+    const table = await loadTable(this.#engine, set, hints);
+    if (table.typed) return table;
+    for (const { unreadable } of table.columns) if (unreadable) this.#unreadable.add(unreadable);
+    const [typed, paired] = [this.#engine.name(), this.#engine.name()];
+    const create = async (): Promise<void> => {
+      const columns = await typedColumns(this.#engine, table, hints);
+      await this.#engine.execute(`
+        CREATE VIEW ${typed} AS SELECT ${columns} FROM ${table.sql};
+        CREATE VIEW ${paired} AS SELECT ${columns}, ${TEXT_ROW} FROM ${table.sql} AS ${TEXT_ROW}`);
+    };
+    let created: Promise<void> | undefined;
+    for (const view of [typed, paired]) this.#views.set(view, () => (created ??= create()));
+    const where = (condition: string): string => `(SELECT unnest(${TEXT_ROW}) FROM ${paired} WHERE ${condition})`;
+    return { ...table, forRules: { sql: typed, where } };
+  }
+
   /** Gives a table the name by which a rule calls it. Files have no schemas, so any schema will do. */
   async #expose({ schema = 'main', name, shadowed }: NamedTable): Promise<void> {
-    if (/^(_tripline|information_schema|pg_catalog)$/i.test(schema)) return;
+    if (/^(_tripline|information_schema|pg_catalog)$/i.test(schema)) return this.#views.get(`${schema}.${name}`)?.();
     if (!this.#described.has(fold(name))) {
       await this.#describe({ name }, false).catch((error: unknown) => {
         if (!shadowed) throw error;
       });
     }
-    const described = this.#described.get(fold(name));
-    if (!described) return;
-    described.select ??= typedSelect(this.#engine, described.table, described.hints);
+    const table = this.#described.get(fold(name));
+    if (!table) return;
+    const from = table.forRules?.sql ?? table.sql;
+    await this.#views.get(from)?.();
     await this.#engine.execute(`
       CREATE SCHEMA IF NOT EXISTS ${identifier(schema)};
-      CREATE OR REPLACE VIEW ${identifier(schema)}.${identifier(name)} AS ${await described.select}`);
+      CREATE OR REPLACE VIEW ${identifier(schema)}.${identifier(name)} AS FROM ${from}`);
   }
 }

@@ -34,7 +34,8 @@ export async function readHead(file: string, length: number, encoding?: string):
     head += text;
     if (head.length >= length) break;
   }
-  if (head.includes('\0')) throw badFile(file, `The file is not ${encoding ?? 'UTF-8'} text.`, ENCODING_REMEDY);
+  if (head.slice(0, 8).includes('\0'))
+    throw badFile(file, `The file is not ${encoding ?? 'UTF-8'} text.`, ENCODING_REMEDY);
   return head;
 }
 

@@ -3,7 +3,7 @@ import { type Finding, type Session, type Warehouse, WarehouseError, type Wareho
 import { badFile, type FileSet, fold, formatNamed, formatOf } from './data-file.ts';
 import { duckdbDialect } from './dialect.ts';
 import { Engine } from './engine.ts';
-import { arePartsOfOne, Finder, openRoot, splitPattern, statOf } from './locate.ts';
+import { arePartsOf, Finder, openRoot, splitPattern, statOf } from './locate.ts';
 import { asWarehouseError, FileSession, type Source } from './session.ts';
 import { exactPath } from './sql.ts';
 
@@ -50,7 +50,7 @@ async function folderSource(server: LocalServer, mayBeTable: boolean): Promise<S
       const files = await finder.table(name);
       if (files.length > 0 || !mayBeTable || !declared) return fileSet(server, root, files);
       const all = await finder.match('.');
-      const isTable = fold(basename(server.path)) === fold(name) || arePartsOfOne(root, all);
+      const isTable = fold(basename(server.path)) === fold(name) || arePartsOf(name, root, all);
       return isTable ? fileSet(server, root, all) : undefined;
     },
   };

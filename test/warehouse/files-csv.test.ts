@@ -1,0 +1,158 @@
+import { gzipSync } from 'node:zlib';
+import { describe, expect, test } from 'vitest';
+import { read } from './files-support.ts';
+
+const TYPES = { id: 'integer', zip: 'string', city: 'string' };
+const CLEAN = 'id,zip,city\n1,01234,Köln\n2,,Bonn\n';
+const ROWS = [
+  ['1', '01234', 'Köln'],
+  ['2', null, 'Bonn'],
+];
+
+const SAVED = {
+  clean: CLEAN,
+  semicolons: CLEAN.replaceAll(',', ';'),
+  tabs: CLEAN.replaceAll(',', '\t'),
+  pipes: CLEAN.replaceAll(',', '|'),
+  'a sep line': `\ufeffsep=;\r\n${CLEAN.replaceAll(',', ';').replaceAll('\n', '\r\n')}`,
+  'a BOM and quoted names': `\ufeff${CLEAN.replace('id,zip', '"id","zip"')}`,
+  'CR alone': CLEAN.replaceAll('\n', '\r'),
+  'mixed line breaks': CLEAN.replace('\n', '\r\n'),
+  'no last line break': CLEAN.trimEnd(),
+  'empty rows': '\n\nid,zip,city\n\n1,01234,Köln\n,,\n  \n,\n,,,,,\n2,"",Bonn\n\n',
+  'a title': `Orders\n${CLEAN}`,
+  'a title with CRLF': `Orders\n\n${CLEAN}`.replaceAll('\n', '\r\n'),
+  'padded titles': `"Orders, all",,\nExported,2026-01-15,\n,,\n${CLEAN}`,
+  'a title with commas above semicolons': `Orders, January, 2026\n\n${CLEAN.replaceAll(',', ';')}`,
+  comments: `# exported\n# by, hand\n${CLEAN}`,
+  'padded names': CLEAN.replace('id,zip,city', ' id ,zip ,city '),
+  'spaces after separators': CLEAN.replaceAll(',', ', '),
+  'empty last columns': CLEAN.replaceAll('\n', ',,\n'),
+  'a last separator on rows only': 'id,zip,city\n1,01234,Köln,\n2,,Bonn,\n',
+  'a last separator on the header only': CLEAN.replace('city', 'city,'),
+};
+
+describe.each([
+  ['declared', TYPES],
+  ['undeclared', undefined],
+])('a CSV file with %s columns', (_, types) => {
+  test.each(Object.entries(SAVED))('reads the same with %s', async (_, content) => {
+    expect(await read('t.csv', content, types)).toMatchObject({
+      names: ['id', 'zip', 'city'],
+      rows: ROWS,
+      typed: false,
+    });
+  });
+});
+
+test('headers in another case take the declared spelling', async () => {
+  expect((await read('t.csv', CLEAN.replace('id,zip', 'ID,Zip'), TYPES)).names).toEqual(['id', 'zip', 'city']);
+});
+
+test('gzip and a declared encoding are read', async () => {
+  expect((await read('t.csv.gz', gzipSync(CLEAN), TYPES)).rows).toEqual(ROWS);
+  expect((await read('t.csv', Buffer.from(CLEAN, 'latin1'), TYPES, { encoding: 'windows-1252' })).rows).toEqual(ROWS);
+  expect((await read('t.csv', Buffer.from(`\ufeff${CLEAN}`, 'utf16le'), TYPES, { encoding: 'UTF-16' })).rows).toEqual(
+    ROWS,
+  );
+});
+
+test('text stays as written', async () => {
+  const { rows } = await read('t.csv', 'id,zip,city\n123456789012345678901,"1,5","a\n""b"""\n2,NULL, 5" x\n', TYPES);
+  expect(rows).toEqual([
+    ['123456789012345678901', '1,5', 'a\n"b"'],
+    ['2', 'NULL', ' 5" x'],
+  ]);
+});
+
+test('a stray value and a first quote far down are kept', async () => {
+  const { session, sql } = await read('t.csv', `id,zip,city\n${'1,2,3\n'.repeat(50_000)}abc,2,"x,y"\n`, TYPES);
+  expect(await session.query(`SELECT count(*), max(id), max(city) FROM ${sql}`)).toEqual([['50001', 'abc', 'x,y']]);
+});
+
+test('a header alone is an empty table, and an empty file has no columns', async () => {
+  expect(await read('t.csv', 'id;zip;city', TYPES)).toMatchObject({ names: ['id', 'zip', 'city'], rows: [] });
+  expect(await read('t.csv', '', TYPES)).toMatchObject({ names: [], rows: [] });
+});
+
+test('a column without a name is kept when it has values', async () => {
+  expect((await read('t.csv', ',id,zip\n0,1,2\n', TYPES)).names).toEqual(['column 1', 'id', 'zip']);
+});
+
+test('without a header, classified values do not become column names', async () => {
+  const { names } = await read('t.csv', '1,ann@example.com\n2,bo@example.com\n', { email: { classified: true } });
+  expect(names).toEqual(['column 1', 'column 2']);
+});
+
+test.each([
+  [`${CLEAN}3,4,SECRET,5\n`, /t\.csv:4: This row has more cells.*quotes/],
+  [`Title\n\n${CLEAN}3,SECRET\n`, /t\.csv:6: This row has fewer cells/],
+  [`${CLEAN}3,4,"SECRET\n4,5,6\n`, /t\.csv:4: A quoted cell is not closed/],
+  [Buffer.from(CLEAN, 'latin1'), /t\.csv:2: .*not UTF-8.*encoding/],
+  [Buffer.from(`\ufeff${CLEAN}`, 'utf16le'), /t\.csv: .*not UTF-8.*encoding/],
+  [`${CLEAN}Total,1234,\n`, /t\.csv: The last row holds totals/],
+  ['id,zip,ID\n1,2,SECRET\n', /t\.csv:1: The header names id twice/],
+])('a malformed file is refused with its line and without its content (%#)', async (content, message) => {
+  const error = await read('t.csv', content, TYPES).catch((thrown) => thrown);
+  expect(error.message).toMatch(message);
+  expect(error.message).not.toContain('SECRET');
+});
+
+describe('local styles', () => {
+  const column = (values, hint, separator = '\t') =>
+    read('t.csv', `k${separator}v\n${values.map((value) => `k${separator}"${value}"\n`).join('')}`, { v: hint });
+
+  test.each([
+    ['number', ['1.234,5', '2,25', '1.000', '7', 'abc'], ['1234.5', '2.25', '1000', '7', 'abc']],
+    ['number', ['1,234.5', '1,000', '-2.5', '12,34,567'], ['1234.5', '1000', '-2.5', '1234567']],
+    ['number', ['1\u202f234,5', '−0,125', ' 3 '], ['1234.5', '-0.125', '3']],
+    ['number', ['1.234', '2.345', 'abc'], ['1.234', '2.345', 'abc']],
+    ['number', ['1.5', '2.5', '3,5'], ['1.5', '2.5', '3,5']],
+    ['number', ['(1,234.50)', '2.25-', '(3', '1-2'], ['-1234.50', '-2.25', '(3', '1-2']],
+    ['integer', ['1,234,567', '1,234', "1'000"], ['1234567', '1234', '1000']],
+    ['date', ['15.01.2026', '1.2.26', '31.02.2026'], ['2026-01-15', '2026-02-01', '31.02.2026']],
+    ['date', ['01.02.2026'], ['2026-02-01']],
+    ['date', ['1/15/2026', '1/2/2026'], ['2026-01-15', '2026-01-02']],
+    ['date', ['15/01/2026', '01/02/2026'], ['2026-01-15', '2026-02-01']],
+    ['date', ['Jan 15, 2026', '2-Feb-26', 'Monday, 2 March 2026'], ['2026-01-15', '2026-02-02', '2026-03-02']],
+    ['date', ['2026/1/5', '20260106', '2026-01-07'], ['2026-01-05', '2026-01-06', '2026-01-07']],
+    ['date', ['2026-01-15', '2026-01-16', '01/02/2026'], ['2026-01-15', '2026-01-16', '01/02/2026']],
+    ['timestamp', ['1/15/2026 1:05 PM', '1/16/2026 0:00'], ['2026-01-15 13:05:00', '2026-01-16 00:00:00']],
+    ['timestamp', ['15.01.2026, 13:05:07 +01:00'], ['2026-01-15 13:05:07+01:00']],
+    ['time', ['1:05 PM', '9:30'], ['13:05:00', '09:30:00']],
+    ['boolean', ['TRUE', 'False', 'maybe'], ['true', 'false', 'maybe']],
+    ['string', ['1,5', '15.01.2026'], ['1,5', '15.01.2026']],
+    [{}, ['1,5', '2'], ['1.5', '2']],
+    [{}, ['15.01.2026'], ['2026-01-15']],
+    [{}, ['1,5', 'none'], ['1,5', 'none']],
+    [{}, ['1.2.26'], ['1.2.26']],
+  ])('%j %j', async (hint, written, canonical) => {
+    const { rows, columns } = await column(written, hint);
+    expect(rows.map((row) => row[1])).toEqual(canonical);
+    expect(columns[1].unreadable).toBeUndefined();
+  });
+
+  test.each([
+    ['date', ['01/02/2026', '03/04/2026'], /column v .*01\/02\/2026.*day first.*format/],
+    ['date', ['13/01/2026', '01/13/2026', '01/02/2026'], /such as 01\/02\/2026/],
+    ['number', ['1,234', '5'], /column v .*1,234.*thousands or decimals/],
+    ['number', ['1.234', '5'], /such as 1\.234/],
+  ])('%s %j is ambiguous', async (type, written, message) => {
+    const { columns, session } = await column(written, type, ';');
+    expect(columns[1].unreadable).toMatch(message);
+    await expect(session.queryUntrusted('SELECT max(v) FROM t')).rejects.toThrow(message);
+    expect(await session.queryUntrusted('SELECT max(k) FROM t')).toEqual([['k']]);
+  });
+
+  test('the example is left out for a classified column', async () => {
+    const { columns } = await column(['01/02/1980'], { logicalType: 'date', classified: true });
+    expect(columns[1].unreadable).toMatch(/column v has values that may be day first/);
+  });
+
+  test('a declared format settles the order, and its text stays to be checked against it', async () => {
+    const { columns, rows, session } = await column(['01/02/2026'], { logicalType: 'date', format: '%m/%d/%Y' });
+    expect(columns[1].unreadable).toBeUndefined();
+    expect(rows).toEqual([['k', '01/02/2026']]);
+    expect(await session.queryUntrusted('SELECT v FROM t')).toEqual([['2026-01-02']]);
+  });
+});

@@ -1,0 +1,78 @@
+import { gzipSync } from 'node:zlib';
+import { expect, test } from 'vitest';
+import { read } from './files-support.ts';
+
+const TYPES = { id: 'integer', zip: 'string' };
+const RECORDS = [{ id: 1, zip: '01234' }, { id: 2 }];
+const LINES = RECORDS.map((record) => `${JSON.stringify(record)}\n`).join('');
+
+test.each([
+  ['lines', 't.jsonl', LINES],
+  ['lines with a BOM, CRLF and gaps', 't.json', `\ufeff${LINES.replaceAll('\n', '\r\n\r\n')}`],
+  ['an array', 't.json', JSON.stringify(RECORDS, null, 2)],
+  ['an array with a BOM', 't.json', `\ufeff${JSON.stringify(RECORDS)}`],
+  ['indented objects', 't.json', RECORDS.map((record) => JSON.stringify(record, null, 2)).join('\n')],
+  ['a wrapper', 't.json', JSON.stringify({ count: 2, data: RECORDS })],
+  ['keys in another case', 't.json', LINES.replaceAll('id', 'ID')],
+  ['gzip', 't.ndjson.gz', gzipSync(LINES)],
+])('JSON reads the same as %s', async (_, name, content) => {
+  const rows = [
+    ['1', '01234'],
+    ['2', null],
+  ];
+  expect(await read(name, content, TYPES)).toMatchObject({ names: ['id', 'zip'], rows, typed: false });
+});
+
+test('numbers keep their digits, and text is not taken for a date', async () => {
+  const record =
+    '{"a": 123456789012345678901234, "b": 12345678901234567.89, "c": "2026-01-15T00:00:00+01:00", "d/~\\"": "x \\"1\\" 2"}';
+  expect((await read('t.json', record)).rows).toEqual([
+    ['123456789012345678901234', '12345678901234567.89', '2026-01-15T00:00:00+01:00', 'x "1" 2'],
+  ]);
+});
+
+test('a late key and a late stray are seen', async () => {
+  const { session, sql, columns } = await read('t.jsonl', `${'{"id":1}\n'.repeat(30_000)}{"id":"abc","late":true}\n`);
+  expect(columns.map(({ type }) => type.family)).toEqual(['string', 'string']);
+  expect(await session.query(`SELECT max(id), max(late) FROM ${sql}`)).toEqual([['abc', 'true']]);
+});
+
+test('nested values are structs and lists of text where they have one shape, and else JSON', async () => {
+  const { columns, rows } = await read(
+    't.json',
+    '{"o":{"n":1,"l":[1,"x"]},"mixed":{"a":1},"id":1}\n{"o":{"n":"x"},"mixed":[1],"id":{"a":1}}',
+    TYPES,
+  );
+  expect(columns.map(({ type }) => type)).toMatchObject([
+    { family: 'struct', fields: [{ type: { family: 'string' } }, { type: { items: { family: 'string' } } }] },
+    { family: 'json' },
+    { family: 'string' },
+  ]);
+  expect(rows[1].slice(1)).toEqual(['[1]', '{"a":1}']);
+});
+
+test('an empty JSON document has no columns', async () => {
+  expect(await read('t.json', '', TYPES)).toMatchObject({ names: [], rows: [] });
+});
+
+test.each([
+  ['t.json', '[]'],
+  ['t.jsonl', ''],
+  ['t.json', '{"data": []}'],
+])('%s with %j is an empty table with the declared columns', async (name, content) => {
+  expect(await read(name, content, TYPES)).toMatchObject({ names: ['id', 'zip'], rows: [] });
+});
+
+test.each([
+  [`${LINES}\n{"id": SECRET}\n`, /t\.json:4: This is not valid JSON/],
+  ['[\n {"id": 1},\n {"id": 2,\n  "zip": SECRET}\n]', /t\.json:4: This is not valid JSON/],
+  ['[{"id": 1},\n{"zip": "SECRET"}', /t\.json:2: This is not valid JSON/],
+  ['[{"id": 1}, "SECRET"]', /t\.json: Record 2 is not an object/],
+  ['[\n{"id": 1},\n]', /t\.json:2: This is not valid JSON/],
+  ['[{"id": 1}, null]', /t\.json: Record 2 is not an object/],
+  [Buffer.from('{"zip": "SECRETö"}', 'latin1'), /not UTF-8/],
+])('malformed JSON is refused without its content (%#)', async (content, message) => {
+  const error = await read('t.json', content, TYPES).catch((thrown) => thrown);
+  expect(error.message).toMatch(message);
+  expect(error.message).not.toContain('SECRET');
+});

@@ -1,0 +1,210 @@
+import { readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { inspect } from 'node:util';
+import { describe, expect, test } from 'vitest';
+import { openFiles, openFolder } from '../../src/warehouse/duckdb/warehouse.ts';
+import { contents, folderOf, OPTIONS, read, sessionOf, writeParquet } from './files-support.ts';
+
+const inFolder = (folder) => sessionOf(openFolder(folder, OPTIONS));
+const atPath = (...path) => sessionOf(openFiles({ path: join(...path) }, OPTIONS));
+const ENDLESS = 'SELECT count(*) FROM range(1000000000000) WHERE range % 7 = 9';
+
+describe('finding tables', () => {
+  test('a glob unites files by column name, whatever their separators', async () => {
+    const folder = folderOf({ 'a.csv': 'x,y\n1,2\n', 'b.csv': 'z;X\n3;4\n', 'c.csv': '', '~$a.csv': 'lock' });
+    expect(await contents(await atPath(folder, '*.csv'), 'any')).toMatchObject({
+      names: ['x', 'y', 'z'],
+      rows: [
+        ['1', '2', null],
+        ['4', null, '3'],
+      ],
+    });
+  });
+
+  test('a placeholder stands for the name', async () => {
+    const session = await atPath(folderOf({ 'a/x/1.csv': 'v\n1\n', 'b/1.csv': 'v\n2\n' }), '{model}/**/*.csv');
+    expect((await contents(session, 'a')).rows).toEqual([['1']]);
+    expect((await contents(session, 'b')).rows).toEqual([['2']]);
+    expect(await session.describe({ name: 'c' })).toBeUndefined();
+  });
+
+  test('brackets in a real name are no pattern', async () => {
+    const folder = folderOf({ "[it's]/a[1].csv": 'v\n1\n', "[it's]/a1.csv": 'v\n2\n' });
+    expect((await contents(await atPath(folder, "[it's]/a[1].csv"), 't')).rows).toEqual([['1']]);
+    expect((await contents(await inFolder(join(folder, "[it's]")), 'a[1]')).rows).toEqual([['1']]);
+  });
+
+  test("a folder of parts is one table, but another table's file stands in for none", async () => {
+    const parts = folderOf({ 'part-0.csv': 'v\n1\n', 'part-1.csv': 'v\n2\n', _SUCCESS: '' });
+    expect((await contents(await atPath(parts), 'orders')).rows).toEqual([['1'], ['2']]);
+    for (const name of ['customers.csv', 'customers_2026.csv']) {
+      expect(await (await atPath(folderOf({ [name]: 'v\n1\n' }))).describe({ name: 'orders' })).toBeUndefined();
+    }
+  });
+
+  test('in a folder, a name is a file, a subfolder or a glob', async () => {
+    const session = await inFolder(
+      folderOf({ 'A.tsv': 'v\n1\n', 'b/day=2026-01-15/p.jsonl': '{"v":2}', 'c.csv': 'v\n3\n', 'c.json': '{"v":4}' }),
+    );
+    expect((await contents(session, 'a')).rows).toEqual([['1']]);
+    expect(await contents(session, 'b')).toMatchObject({ names: ['v', 'day'], rows: [['2', '2026-01-15']] });
+    expect((await contents(session, 'c.json')).rows).toEqual([['4']]);
+    expect((await contents(session, '*.csv')).rows).toEqual([['3']]);
+    await expect(session.describe({ name: 'c' })).rejects.toThrow('could be c.csv or c.json');
+    expect(await session.describe({ name: 'd' })).toBeUndefined();
+  });
+
+  test('each session sees the files as they are', async () => {
+    const folder = folderOf({ 't.csv': 'v\n1\n' });
+    const warehouse = openFolder(folder, OPTIONS);
+    expect((await contents(await sessionOf(warehouse), 't')).rows).toEqual([['1']]);
+    writeFileSync(join(folder, 't.csv'), 'v\n2\n');
+    expect((await contents(await sessionOf(warehouse), 't')).rows).toEqual([['2']]);
+  });
+
+  test('a missing file is a missing table, and a missing folder a failed connection', async () => {
+    const folder = folderOf();
+    expect(await (await atPath(folder, 'gone.csv')).describe({ name: 't' })).toBeUndefined();
+    await expect(atPath(folder, 'gone/t.csv')).rejects.toMatchObject({ reason: 'connection' });
+    await expect(inFolder(join(folder, 'gone'))).rejects.toMatchObject({ reason: 'connection' });
+    expect(await openFolder(join(folder, 'gone'), OPTIONS).diagnose()).toMatchObject([{ level: 'error' }]);
+    expect(await openFolder(folder, OPTIONS).diagnose()).toMatchObject([{ level: 'ok' }]);
+  });
+
+  test.each([
+    [{ 't/a.csv': 'v\n1\n', 't/b.json': '{}' }, /format differs/],
+    [{ 't/a.parquet': '', 't/_delta_log/0.json': '{}' }, /Delta table/],
+    [{ 't.parquet': 'PAR1 cut short' }, /t\.parquet: This is not a whole Parquet file/],
+  ])('%j is refused', async (files, message) => {
+    await expect((await inFolder(folderOf(files))).describe({ name: 't' })).rejects.toThrow(message);
+  });
+});
+
+describe('Parquet', () => {
+  test('is typed, exact, in UTC, and read in place', async () => {
+    const folder = folderOf();
+    await writeParquet(
+      join(folder, 't.parquet'),
+      `SELECT 9223372036854775807 i, 1.10::DECIMAL(5,2) d, TIMESTAMPTZ '2026-01-15 01:00:00+01' z, [1] l, {a: 'x'} s, MAP {'k': 1} m`,
+    );
+    const { session, columns, rows, typed } = await contents(await inFolder(folder), 't');
+    expect(typed).toBe(true);
+    expect(columns.map(({ type }) => type.family)).toEqual([
+      'integer',
+      'decimal',
+      'timestamptz',
+      'array',
+      'struct',
+      'map',
+    ]);
+    expect(rows[0].slice(0, 3)).toEqual(['9223372036854775807', '1.10', '2026-01-15 00:00:00+00']);
+    expect(await session.query('SELECT count(*) FROM duckdb_tables()')).toEqual([['0']]);
+  });
+
+  test('partitions below the source become columns of the declared type', async () => {
+    const folder = join(folderOf(), 'env=prod');
+    await writeParquet(join(folder, 't/month=01/zip=01234/a.parquet'), 'SELECT 1 v');
+    await writeParquet(join(folder, 't/month=02/zip=__HIVE_DEFAULT_PARTITION__/a.parquet'), 'SELECT 2 v, 3 w');
+    expect(await contents(await inFolder(folder), 't', { month: 'integer', zip: 'string' })).toMatchObject({
+      names: ['v', 'w', 'month', 'zip'],
+      rows: [
+        ['1', null, '1', '01234'],
+        ['2', '3', '2', null],
+      ],
+    });
+  });
+});
+
+describe("a contract's SQL", () => {
+  test('sees real types under the plain name, for declared and other columns', async () => {
+    const { session } = await read('t.csv', 'n,m,zip,d\n9,0.1,01234,2026-01-15\n10,0.2,2,\nabc,0,3,\n', {
+      n: 'integer',
+    });
+    expect(await session.queryUntrusted('SELECT min(n), sum(m), min(zip), max(d) + 1 FROM t; -- note')).toEqual([
+      ['9', '0.3', '01234', '2026-01-16'],
+    ]);
+    await expect(session.queryUntrusted('SELECT count(*) FROM other')).rejects.toThrow(/other does not exist/);
+  });
+
+  test('picks rows by their typed values, and gets them as text', async () => {
+    const content = 'n,zip,d,at\n9,1,01/02/2026,2026-01-15\n010,2,,2026-01-15T01:00+01:00\nabc,3,,1/5/26\n';
+    const { session, forRules } = await read('t.csv', content, { n: 'integer', d: 'date', at: 'timestamp' });
+    expect(await session.queryUntrusted(`SELECT n FROM ${forRules.where('n > 9 OR zip = 3')}`)).toEqual([
+      ['010'],
+      ['abc'],
+    ]);
+    expect(
+      await session.queryUntrusted(`SELECT max(n), count("at"), count(DISTINCT "at") FROM ${forRules.sql}`),
+    ).toEqual([['10', '2', '1']]);
+  });
+
+  test("reaches a folder's other tables", async () => {
+    const session = await inFolder(folderOf({ 'a.csv': 'id\n1\n2\n', 'b.json': '{"id":2}' }));
+    expect(await session.queryUntrusted('SELECT id FROM a JOIN shop.b USING (id)')).toEqual([['2']]);
+  });
+
+  test('changes nothing', async () => {
+    const folder = folderOf({ 't.csv': 'v\n1\n' });
+    const { session, sql } = await contents(await inFolder(folder), 't');
+    for (const statement of [
+      `COPY (SELECT 2) TO '${folder}/t.csv'`,
+      `WITH c AS (COPY (SELECT 2) TO '${folder}/t.csv') SELECT 1`,
+      `ATTACH '${folder}/new.db'`,
+      `SELECT 1; DROP VIEW ${sql}`,
+      'WITH d AS (DELETE FROM _tripline.t1 RETURNING *) SELECT count(*) FROM d',
+      `SELECT * FROM enable_logging(storage = 'file', storage_path = '${folder}/log')`,
+      "SELECT * FROM query('SELECT 1')",
+      "SET TimeZone = 'Asia/Tokyo'",
+    ]) {
+      await expect(session.queryUntrusted(statement), statement).rejects.toMatchObject({ reason: 'query' });
+    }
+    expect(readdirSync(folder)).toEqual(['t.csv']);
+    expect(readFileSync(join(folder, 't.csv'), 'utf8')).toBe('v\n1\n');
+    expect(await session.query(`FROM ${sql}`)).toEqual([['1']]);
+  });
+
+  test('reads nothing outside the source, and nor does a name', async () => {
+    const outer = folderOf({ 'other.csv': 'v\n1\n', 'data/t.csv': 'v\n2\n', 'data2/t.csv': 'v\n3\n' });
+    symlinkSync(join(outer, 'other.csv'), join(outer, 'data/link.csv'));
+    const folder = await inFolder(join(outer, 'data'));
+    for (const name of ['../other.csv', join(outer, 'other.csv'), 'link', '*.csv']) {
+      await expect(folder.describe({ name }), name).rejects.toMatchObject({ reason: 'privilege' });
+    }
+    for (const session of [folder, await atPath(outer, 'data/t.csv')]) {
+      for (const path of ['other.csv', 'data/../other.csv', 'data/link.csv', 'data2/t.csv']) {
+        for (const from of [`read_csv('${outer}/${path}')`, `'${outer}/${path}'`]) {
+          await expect(session.queryUntrusted(`SELECT * FROM ${from}`), from).rejects.toMatchObject({
+            reason: 'privilege',
+          });
+        }
+      }
+    }
+  });
+
+  test('has its syntax and name errors quoted, and no others', async () => {
+    const { session } = await read('t.csv', 'v\nSECRET\n');
+    await expect(session.queryUntrusted('SELEC 1')).rejects.toThrow('syntax error');
+    await expect(session.queryUntrusted('SELECT nope FROM t')).rejects.toThrow('"nope"');
+    for (const sql of ['SELECT v::INT FROM t', 'SELECT error(v) FROM t']) {
+      const error = await session.queryUntrusted(sql).catch((thrown) => thrown);
+      expect(error.reason).toBe('query');
+      expect(inspect(error, { showHidden: true })).not.toContain('SECRET');
+    }
+    await expect(session.queryUntrusted('FROM range(1000000000000)')).rejects.toThrow('over 10000 rows');
+  });
+});
+
+test('a query ends at the time limit and spoils no other', async () => {
+  const session = await sessionOf(openFolder(folderOf(), { timeout: 500 }));
+  const [slow, quick] = await Promise.allSettled([session.query(ENDLESS), session.query('SELECT 1')]);
+  expect(slow.reason).toMatchObject({ reason: 'timeout' });
+  expect(quick.value).toEqual([['1']]);
+});
+
+test('aborting cancels a query', async () => {
+  const controller = new AbortController();
+  const session = await sessionOf(openFolder(folderOf(), { timeout: 600_000 }), controller.signal);
+  const running = session.query(ENDLESS);
+  setImmediate(() => controller.abort());
+  await expect(running).rejects.toMatchObject({ reason: 'connection' });
+});
