@@ -130,7 +130,7 @@ describe('dateFormat', () => {
   afterAll(() => duckdb.close());
 
   it.each([
-    ['dd/MM/yyyy HH:mm:ss.SSSXXX', '29/02/2024 13:04:05.120+05:30', '2024-02-29T07:34:05.120Z'],
+    ['yyyy-MM-dd HH:mm:ss.SSSXXX', '2024-02-29 13:04:05.120+05:30', '2024-02-29T07:34:05.120Z'],
     ["yyyy-MM-dd'T'HH:mm:ss'Z'", '2024-02-29T13:04:05Z', '2024-02-29T13:04:05Z'],
     ['yyyy-MM-ddTHH:mm:ss', '2024-02-29T13:04:05', '2024-02-29T13:04:05Z'],
     ['dd/MMM/yyyy:HH:mm:ss Z', '29/Feb/2024:13:04:05 -0100', '2024-02-29T14:04:05Z'],
@@ -170,7 +170,7 @@ describe('dateFormat', () => {
     }
   });
 
-  it.each(['date-time', "yyyy-MM-dd'T'HH:mm:ssXXX", 'yyyy-MM-dd[ HH:mm]', 'yyyy-MM-dd HH:mm z'])(
+  it.each(['date-time', 'yyyy-MM-dd[ HH:mm]', 'yyyy-MM-dd HH:mm z'])(
     'has a pattern but no strptime for %s',
     (format) => {
       expect(Object.keys(dateFormat(format))).toEqual(['pattern']);

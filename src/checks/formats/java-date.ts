@@ -2,8 +2,8 @@ export interface DateFormat {
   /** ECMA-262, anchored. */
   pattern: string;
   /**
-   * For DuckDB's `strptime`, whose `%z` reads no `Z`: give it `+00` instead. Undefined for ISO 8601 with an offset,
-   * which a cast reads better, and where there is no equivalent.
+   * For DuckDB's `strptime`, whose `%z` reads no `Z`: give it `+00` instead. Undefined for ISO 8601 by name,
+   * which a cast reads, and where there is no equivalent.
    */
   strptime?: string;
 }
@@ -34,7 +34,6 @@ const OFFSET = '[+-](?:[01]\\d|2[0-3])';
 /** Quoted text, a run of one letter, or any other character. `T` is no field in Java, and is often left unquoted. */
 const TOKEN = /'((?:[^']|'')*)'|([A-SU-Za-z])\2*|[^]/gu;
 const MAX_LENGTH = 100;
-const ISO_WITH_OFFSET = /^([yYu]{4}-MM-(dd|DD)('T'|T| ))?HH:mm(:ss(\.S+)?)?(X{1,3}|Z+)$/;
 
 /** A pattern of Java's `DateTimeFormatter`, with English names. Undefined if it is not one, or its meaning is in doubt. */
 export function javaDateFormat(source: string): DateFormat | undefined {
@@ -50,8 +49,7 @@ export function javaDateFormat(source: string): DateFormat | undefined {
   const pattern = `^${patternOf(parts.slice(0, start), ANY_DAY)}(?:${date})${patternOf(parts.slice(end), ANY_DAY)}$`;
 
   const specifiers = parts.map(specifierOf);
-  const strptime = specifiers.join('');
-  return specifiers.includes(undefined) || ISO_WITH_OFFSET.test(source) ? { pattern } : { pattern, strptime };
+  return specifiers.includes(undefined) ? { pattern } : { pattern, strptime: specifiers.join('') };
 }
 
 function parse(source: string): Part[] | undefined {
