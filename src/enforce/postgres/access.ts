@@ -27,7 +27,7 @@ export function lostColumns(before: Set<number>, after: Set<number>): number[] {
 }
 
 /** The roles that can change a relation's rows, apart from superusers and those who can only as part of PUBLIC. */
-export function writersOf(relation: Relation, roles: Roles): Set<number> {
+export function writersOf(relation: Relation, roles: Roles): ReadonlySet<number> {
   return roles.withMembers(relation.kind === 'table' ? [relation.owner, ...relation.writers] : relation.writers);
 }
 

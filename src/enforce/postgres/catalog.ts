@@ -146,10 +146,18 @@ export async function readRelations(tx: Transaction, ids: number[]): Promise<Map
 
 /** The server's own word on which roles may select from each relation. */
 export async function readSelectors(tx: Transaction, ids: number[]): Promise<Map<number, Set<number>>> {
-  const rows = await tx.rows<{ id: number; roles: number[] }>(
-    `SELECT id::int8, coalesce(array_agg(r.oid::int8) FILTER (WHERE has_any_column_privilege(r.oid, id, 'SELECT')), '{}') AS roles
-     FROM pg_roles r, unnest($1::oid[]) id GROUP BY id`,
+  // Relations with the same ACLs get the same answer, so a thousand partitions need one question for each role.
+  const rows = await tx.rows<{ relations: number[]; roles: number[] }>(
+    `SELECT relations, ARRAY(SELECT oid::int8 FROM pg_roles WHERE has_any_column_privilege(oid, sample, 'SELECT')) AS roles
+     FROM (SELECT array_agg(c.oid::int8) AS relations, min(c.oid) AS sample FROM pg_class c WHERE c.oid = ANY($1::oid[])
+       GROUP BY relowner, relacl::text,
+         ARRAY(SELECT attacl::text FROM pg_attribute WHERE attrelid = c.oid AND attacl IS NOT NULL AND NOT attisdropped)) alike`,
     [ids],
   );
-  return new Map(rows.map(({ id, roles }) => [id, new Set(roles)]));
+  const selectors = new Map<number, Set<number>>();
+  for (const { relations, roles } of rows) {
+    const holders = new Set(roles);
+    for (const id of relations) selectors.set(id, holders);
+  }
+  return selectors;
 }

@@ -1,6 +1,6 @@
 import { tableLabel } from '../../warehouse/warehouse.ts';
 import type { Exception, Preview } from '../enforcer.ts';
-import { columnsOf, writersOf } from './access.ts';
+import { writersOf } from './access.ts';
 import type { Relation, Route } from './catalog.ts';
 import { originalGrants } from './entry.ts';
 import { PUBLIC, type Grant } from './grant.ts';
@@ -16,7 +16,7 @@ interface Door {
   relation: Relation;
   via: Route['via'];
   /** Who may read it on purpose, beside those who may read the table on purpose. */
-  writers: Set<number>;
+  writers: ReadonlySet<number>;
 }
 
 /** The selectors that the plan will lead to. */
@@ -26,10 +26,13 @@ export function plannedSelectors({ relations, roles }: Facts, { changes }: Plan)
 
 function selectorsUnder(relations: Facts['relations'], roles: Roles, grantsOn: (on: Relation) => Grant[]): Selectors {
   const selectors: Selectors = new Map();
+  const known = new Map<string, Set<number>>();
   for (const relation of relations.values()) {
-    const grants = grantsOn(relation);
-    const holders = roles.all.filter((role) => columnsOf(role, grants, roles).size > 0);
-    selectors.set(relation.id, new Set(holders.map(({ id }) => id)));
+    const grantees = grantsOn(relation).map(({ grantee }) => grantee);
+    const selects = (role: Role): boolean => roles.readsEverything(role) || isAmong(role, grantees);
+    const holders = known.get(grantees.join()) ?? new Set(roles.all.filter(selects).map(({ id }) => id));
+    known.set(grantees.join(), holders);
+    selectors.set(relation.id, holders);
   }
   return selectors;
 }

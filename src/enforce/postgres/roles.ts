@@ -22,6 +22,7 @@ export class Roles {
   readonly self: Role;
   readonly #byId: Map<number, Role>;
   readonly #byName: Map<string, Role>;
+  readonly #members = new Map<string, ReadonlySet<number>>();
 
   constructor(all: Role[], self: Role) {
     this.all = all;
@@ -54,11 +55,13 @@ export class Roles {
   }
 
   /** These roles, and all who can use their privileges by inheritance or by `SET ROLE`. */
-  withMembers(ids: number[]): Set<number> {
-    const groups = new Set(ids);
+  withMembers(groups: number[]): ReadonlySet<number> {
+    const key = groups.join();
     const isMember = (role: Role): boolean =>
-      this.guises(role).some(({ inherits }) => inherits.some((id) => groups.has(id)));
-    return new Set(this.all.filter(isMember).map(({ id }) => id));
+      this.guises(role).some(({ inherits }) => inherits.some((id) => groups.includes(id)));
+    const members = this.#members.get(key) ?? new Set(this.all.filter(isMember).map(({ id }) => id));
+    this.#members.set(key, members);
+    return members;
   }
 
   /** Whether the role is, or is a member of, a predefined role such as `pg_read_all_data`. */
