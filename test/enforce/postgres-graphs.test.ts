@@ -78,6 +78,9 @@ describeWith(['postgres'], 'PostgreSQL grants on random graphs', () => {
       script.push(`SELECT try_grant('${text}', '${grantors[relation][grantor % grantors[relation].length]}')`);
       if (isOption) grantors[relation].push(grantee);
     }
+    // A view whose owner lacks a column works for nobody, blocked or not.
+    script.push(`SELECT try_grant('GRANT SELECT ON s.t TO ${viewOwner}', 'postgres')
+      WHERE NOT has_table_privilege('${viewOwner}', 's.t', 'SELECT')`);
     await admin.query(script.join(';'));
   }
 
