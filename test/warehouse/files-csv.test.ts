@@ -149,10 +149,10 @@ describe('local styles', () => {
     expect(columns[1].unreadable).toMatch(/column v has values that may be day first/);
   });
 
-  test('a declared format settles the order, and its text stays to be checked against it', async () => {
+  test('a declared format settles the order', async () => {
     const { columns, rows, session } = await column(['01/02/2026'], { logicalType: 'date', format: '%m/%d/%Y' });
     expect(columns[1].unreadable).toBeUndefined();
-    expect(rows).toEqual([['k', '01/02/2026']]);
+    expect(rows).toEqual([['k', '2026-01-02']]);
     expect(await session.queryUntrusted('SELECT v FROM t')).toEqual([['2026-01-02']]);
   });
 });

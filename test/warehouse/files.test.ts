@@ -126,16 +126,24 @@ describe("a contract's SQL", () => {
     await expect(session.queryUntrusted('SELECT count(*) FROM other')).rejects.toThrow(/other does not exist/);
   });
 
-  test('picks rows by their typed values, and gets them as text', async () => {
-    const content = 'n,zip,d,at\n9,1,01/02/2026,2026-01-15\n010,2,,2026-01-15T01:00+01:00\nabc,3,,1/5/26\n';
-    const { session, forRules } = await read('t.csv', content, { n: 'integer', d: 'date', at: 'timestamp' });
-    expect(await session.queryUntrusted(`SELECT n FROM ${forRules.where('n > 9 OR zip = 3')}`)).toEqual([
-      ['010'],
-      ['abc'],
+  test('sees the types that any object declares', async () => {
+    const content = 'd,at\n01/02/2026,2026-01-15\n,2026-01-15T01:00+01:00\n,1/5/26\n';
+    const { session } = await read('t.csv', content, {
+      d: { logicalType: 'date', format: '%d/%m/%Y' },
+      at: 'timestamp',
+    });
+    expect((await contents(session, 't', { d: 'string', at: 'string' })).rows[0]).toEqual(['01/02/2026', '2026-01-15']);
+    expect(await session.queryUntrusted('SELECT month(max(d)), count("at"), count(DISTINCT "at") FROM t')).toEqual([
+      ['2', '2', '1'],
     ]);
-    expect(
-      await session.queryUntrusted(`SELECT max(n), count("at"), count(DISTINCT "at") FROM ${forRules.sql}`),
-    ).toEqual([['10', '2', '1']]);
+  });
+
+  test('sees the file as the session first read it', async () => {
+    const folder = folderOf({ 't.csv': 'v\n1\n' });
+    const { session } = await contents(await inFolder(folder), 't', { v: 'integer' });
+    writeFileSync(join(folder, 't.csv'), 'v\n2\n');
+    expect((await contents(session, 't', { v: 'string' })).rows).toEqual([['1']]);
+    expect(await session.queryUntrusted('SELECT v FROM t')).toEqual([['1']]);
   });
 
   test("reaches a folder's other tables", async () => {

@@ -22,7 +22,7 @@ const MAX_RECORD_BYTES = 16 * 1024 * 1024;
 /** An object with more keys than this is taken for a dictionary, and stays JSON. */
 const MAX_FIELDS = 500;
 const MAX_DEPTH = 20;
-const NESTED = ['object', 'array', 'map', 'vector'];
+
 const RECORDS = 'Write one object per line, or one array of objects.';
 
 /**
@@ -32,6 +32,8 @@ const RECORDS = 'Write one object per line, or one array of objects.';
 const EXACT = `CASE WHEN regexp_matches(json, '[:,\\[]\\s*-?[\\d.]{17}')
   THEN regexp_replace(json || '0', ${literal('((?:"(?:[^"\\\\]|\\\\.)*"|[^"\\d-])*)(-?\\d[\\d.eE+-]*)')}, '\\1"\\2"', 'g')[:-4]
   ELSE json::VARCHAR END`;
+
+export const isScalar = (logicalType: string): boolean => !['object', 'array', 'map', 'vector'].includes(logicalType);
 
 /** Parses JSON files into a table whose scalars are text. Every record has a say in its columns. */
 export async function loadJson(
@@ -71,7 +73,7 @@ export async function loadJson(
     const declared = hintFor(key, hints)?.logicalType;
     const value = `v[${index + 1}]`;
     let type: Shape = 'VARCHAR';
-    if (declared === undefined || NESTED.includes(declared)) {
+    if (declared === undefined || !isScalar(declared)) {
       type = declared && found === 'NULL' ? 'JSON' : await settle(engine, records, found, `$${step(key)}`, 0);
     }
     const read = type === 'VARCHAR' ? `${value} ->> '$'` : `json_transform(${value}, ${literal(JSON.stringify(type))})`;

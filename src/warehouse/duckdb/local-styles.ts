@@ -1,5 +1,6 @@
 import type { Column, ColumnHint } from '../warehouse.ts';
 import { hintFor } from './data-file.ts';
+import { duckdbDialect } from './dialect.ts';
 import type { Engine } from './engine.ts';
 import { dateStyles, ISO_DATE, LOCAL_DATE, clockTime } from './local-dates.ts';
 import { LOCAL_NUMBER, numberStyles, PLAIN_NUMBER, type Styles } from './local-numbers.ts';
@@ -59,8 +60,7 @@ function suspicion(value: string, hint: ColumnHint | undefined, semicolons: bool
   if (type === undefined) return hint?.format ? undefined : matches(value, `${LOCAL_NUMBER}|${LOCAL_DATE}`);
   const canonical = CANONICAL[type];
   if (canonical === undefined) return undefined;
-  // A declared format is checked against the text as it was written.
-  if (hint?.format && /date|time/.test(type)) return undefined;
+  if (hint?.format && /date|time/.test(type)) return `${value} IS NOT NULL`;
   const grouped = semicolons && canonical === PLAIN_NUMBER ? ` OR ${matches(value, '.*\\.\\d{3}')}` : '';
   return `NOT ${matches(value, canonical)}${grouped}`;
 }
@@ -76,6 +76,9 @@ async function readColumn(
   const trimmed = `nullif(trim(${identifier(name)}, ' \t\u00a0'), '')`;
   const decide = (styles: Styles): Promise<Reading> => chooseStyle(engine, { from, name, trimmed, hint }, styles);
   const numbers = (value: string): ReturnType<Styles> => numberStyles(value, semicolons);
+  const formatted = (format: string): Reading => ({
+    sql: `coalesce(${duckdbDialect.toIso(trimmed, format)}, ${trimmed})`,
+  });
   switch (hint?.logicalType) {
     case undefined:
       return (await decide(numbers)) ?? decide((value) => dateStyles(value, false));
@@ -85,10 +88,12 @@ async function readColumn(
     case 'boolean':
       return { sql: `CASE WHEN lower(${trimmed}) IN ('true', 'false') THEN lower(${trimmed}) ELSE ${trimmed} END` };
     case 'time':
+      if (hint.format) return formatted(hint.format);
       return {
         sql: `coalesce(${clockTime(trimmed)}, ${trimmed})`,
       };
     default:
+      if (hint?.format) return formatted(hint.format);
       return (await decide((value) => dateStyles(value, true))) ?? { sql: trimmed };
   }
 }

@@ -9,16 +9,12 @@ const NUMBER = '-?(0|[1-9]\\d*)(\\.\\d+)?([eE][+-]?\\d+)?';
 const INFERRED = { number: NUMBER, boolean: '(?i)true|false', timestamp: ISO_DATE };
 
 /**
- * The select list that gives a table real types, for a contract's SQL: over text, `min(amount)` would put 10 before 9.
+ * A SELECT of a table with real types, for a contract's SQL: over text, `min(amount)` would put 10 before 9.
  * A column has its declared type, else the one that all of its values have. A value that does not fit is NULL.
  */
-export async function typedColumns(
-  engine: Engine,
-  table: Pick<Table, 'sql' | 'columns'>,
-  hints: ColumnHint[],
-): Promise<string> {
+export async function typedSelect(engine: Engine, table: Omit<Table, 'name'>, hints: ColumnHint[]): Promise<string> {
   const values: string[] = [];
-  for (const { name, type, unreadable } of table.columns) {
+  for (const { name, type, unreadable } of table.typed ? [] : table.columns) {
     if (type.family !== 'string') continue;
     const column = identifier(name);
     const value = unreadable
@@ -26,19 +22,16 @@ export async function typedColumns(
       : await converted(engine, table.sql, column, hintFor(name, hints));
     values.push(`${value} AS ${column}`);
   }
-  return values.length > 0 ? `* REPLACE (${values.join(', ')})` : '*';
+  return `SELECT *${values.length > 0 ? ` REPLACE (${values.join(', ')})` : ''} FROM ${table.sql}`;
 }
 
 async function converted(engine: Engine, from: string, column: string, hint?: ColumnHint): Promise<string> {
-  const formatted =
-    hint?.format && /date|time/.test(hint.logicalType ?? '') && duckdbDialect.toIso(column, hint.format);
-  const text = formatted ? `coalesce(${formatted}, ${column})` : column;
   const type = await sqlType(engine, from, column, hint?.logicalType);
   if (type === undefined) return column;
-  if (type !== 'DATE' && type !== 'TIMESTAMPTZ') return `TRY_CAST(${text} AS ${type})`;
+  if (type !== 'DATE' && type !== 'TIMESTAMPTZ') return `TRY_CAST(${column} AS ${type})`;
   // A plain cast would take 1/5/26 for a day in the year 1.
-  const day = duckdbDialect.parseTime(text, 'date', 'UTC').sql;
-  return type === 'DATE' ? day : `coalesce(${duckdbDialect.parseTime(text, 'timestamptz', 'UTC').sql}, ${day})`;
+  const day = duckdbDialect.parseTime(column, 'date', 'UTC').sql;
+  return type === 'DATE' ? day : `coalesce(${duckdbDialect.parseTime(column, 'timestamptz', 'UTC').sql}, ${day})`;
 }
 
 async function sqlType(engine: Engine, from: string, column: string, declared?: string): Promise<string | undefined> {

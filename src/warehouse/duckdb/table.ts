@@ -3,30 +3,69 @@ import type { ColumnHint, Table } from '../warehouse.ts';
 import { loadCsv } from './csv.ts';
 import { badFile, FILE_COLUMN, type FileSet, fold, type Relation } from './data-file.ts';
 import { type Engine, EngineError } from './engine.ts';
-import { loadJson } from './json.ts';
+import { isScalar, loadJson } from './json.ts';
 import { readLocalStyles } from './local-styles.ts';
 import { partitionsOf } from './partitions.ts';
+import { typedSelect } from './rule-types.ts';
 import { exactPath, identifier, list } from './sql.ts';
 
 const LOADERS = { csv: loadCsv, json: loadJson, parquet: viewParquet };
 
-/** Makes a set of files into one table of the engine. */
-export async function loadTable(engine: Engine, set: FileSet, hints: ColumnHint[]): Promise<Omit<Table, 'name'>> {
-  await Promise.all(set.files.map((file) => access(file, constants.R_OK)));
-  const partitions = partitionsOf(set, hints);
-  const relation = await LOADERS[set.format](engine, set, hints, partitions.length > 0);
-  const own = new Set(relation.names.map(fold));
-  const values = [
-    ...relation.names.map(identifier),
-    ...partitions.filter(({ name }) => !own.has(fold(name))).map(({ name, sql }) => `${sql} AS ${identifier(name)}`),
-  ];
-  const typed = set.format === 'parquet';
-  if (values.length === 0) return { sql: relation.sql, columns: [], typed };
+type Unnamed = Omit<Table, 'name'>;
 
-  const sql = engine.name();
-  await engine.execute(`CREATE VIEW ${sql} AS SELECT ${values.join(', ')} FROM ${relation.sql}`);
-  const table = { sql, columns: await engine.columns(sql), typed };
-  return typed ? table : { ...(await readLocalStyles(engine, table, hints, relation.semicolons ?? false)), typed };
+function remember<T>(memory: Map<string, T>, key: unknown, make: () => T): T {
+  const text = JSON.stringify(key);
+  const value = memory.get(text) ?? make();
+  memory.set(text, value);
+  return value;
+}
+
+/** Makes sets of files into tables of one engine, and does no step twice. */
+export class Tables {
+  readonly #engine: Engine;
+  readonly #parsed = new Map<string, Promise<Relation>>();
+  readonly #tables = new Map<string, Promise<Unnamed>>();
+  readonly #selects = new Map<string, Promise<string>>();
+
+  constructor(engine: Engine) {
+    this.#engine = engine;
+  }
+
+  load(set: FileSet, hints: ColumnHint[]): Promise<Unnamed> {
+    return remember(this.#tables, [set, hints], () => this.#load(set, hints));
+  }
+
+  /** A SELECT of the table with real types. */
+  typed(table: Unnamed, hints: ColumnHint[]): Promise<string> {
+    return remember(this.#selects, table.sql, () => typedSelect(this.#engine, table, hints));
+  }
+
+  async #load(set: FileSet, hints: ColumnHint[]): Promise<Unnamed> {
+    const engine = this.#engine;
+    const partitions = partitionsOf(set, hints);
+    // All that parsing takes from a hint.
+    const outline = hints.map(({ name, classified, logicalType }) => [
+      name,
+      classified,
+      logicalType && isScalar(logicalType),
+    ]);
+    const relation = await remember(this.#parsed, [set, outline], async () => {
+      await Promise.all(set.files.map((file) => access(file, constants.R_OK)));
+      return LOADERS[set.format](engine, set, hints, partitions.length > 0);
+    });
+    const own = new Set(relation.names.map(fold));
+    const values = [
+      ...relation.names.map(identifier),
+      ...partitions.filter(({ name }) => !own.has(fold(name))).map(({ name, sql }) => `${sql} AS ${identifier(name)}`),
+    ];
+    const typed = set.format === 'parquet';
+    if (values.length === 0) return { sql: relation.sql, columns: [], typed };
+
+    const sql = engine.name();
+    await engine.execute(`CREATE VIEW ${sql} AS SELECT ${values.join(', ')} FROM ${relation.sql}`);
+    const table = { sql, columns: await engine.columns(sql), typed };
+    return typed ? table : { ...(await readLocalStyles(engine, table, hints, relation.semicolons ?? false)), typed };
+  }
 }
 
 async function viewParquet(engine: Engine, { files }: FileSet): Promise<Relation> {
