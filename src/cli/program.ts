@@ -26,6 +26,10 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
     .description('The circuit breaker for data: it checks contracts, blocks readers on a breach, and restores them.')
     .version(VERSION)
     .addHelpText('after', FOOTER)
+    .helpCommand(false)
+    .configureHelp({
+      subcommandTerm: (command) => `${command.name()} ${command.usage().replace(/^\[options\] ?/, '')}`,
+    })
     .exitOverride();
 
   /** Commander calls a command with its arguments and then its options, which is what each function takes. */
@@ -37,7 +41,7 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
   ): void {
     const command = program.command(usage).description(summary);
     for (const option of options) command.addOption(option);
-    command.action(async (...args: never[]) => exit(await (await load())(...args)));
+    command.action(async (...args: unknown[]) => exit(await (await load())(...(args as never[]))));
   }
   const inspect = () => import('./commands/inspect.ts');
   const act = () => import('./commands/act.ts');
@@ -102,7 +106,7 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
     async () => (await act()).run,
   );
   add(
-    'override <contract-and-action...>',
+    'override <words...>',
     'CONTRACT allow|block --reason TEXT --for 2h, or CONTRACT clear',
     [
       new Option('--reason <text>', 'why, for the audit log'),

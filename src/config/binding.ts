@@ -32,5 +32,11 @@ export function warehouseFor(contract: Contract, warehouses: Map<string, Warehou
 
 /** The schema that the contract's tables are in on that warehouse, if it says. */
 export function schemaOn(contract: Contract, warehouse: string | undefined): string | undefined {
-  return contract.servers.find(({ name }) => name === warehouse)?.schema;
+  const server = contract.servers.find(({ name }) => name === warehouse);
+  if (!server?.unresolved?.includes('schema')) return server?.schema;
+  // Taken as it stands, it would make every table look missing.
+  const message = `The schema of the server ${server.name} holds a variable that has no value: ${server.schema ?? ''}.`;
+  throw new InputError([
+    { file: contract.file, line: server.line, message, remedy: 'Write the name out, or give a default.' },
+  ]);
 }

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import { inventoryReader, stampFiles } from '../operations/inventory.ts';
-import type { Stamps } from '../operations/inventory.ts';
 import type { Runtime } from '../operations/runtime.ts';
 import { syncContracts } from '../operations/sync.ts';
 
@@ -13,7 +12,7 @@ const DUTY = 0.05;
  */
 export async function watchContracts(runtime: Runtime): Promise<() => Promise<void>> {
   const read = inventoryReader(runtime.config);
-  let loaded: Stamps = await stampFiles(runtime.config);
+  let loaded = await stampFiles(runtime.config);
   let seen = loaded;
   let restUntil = 0;
   await syncContracts(runtime, await read(loaded));

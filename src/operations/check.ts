@@ -1,6 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import type { CheckResult } from '../checks/result.ts';
 import { runChecks } from '../checks/run.ts';
+import { schemaOn } from '../config/binding.ts';
 import { loadContract } from '../contract/load.ts';
 import type { Contract } from '../contract/model.ts';
 import { openSource } from './source.ts';
@@ -12,10 +13,11 @@ export async function checkOnce(contract: Contract, choice: SourceChoice, now: D
   const referenced = async (file: string): Promise<{ contract: Contract; schema?: string }> => {
     const other = await loadContract(resolve(dirname(contract.file), file), { variables: process.env });
     const same = other.servers.find(({ name }) => name === server?.name) ?? other.servers[0];
-    return { contract: other, schema: same?.schema };
+    return { contract: other, schema: schemaOn(other, same?.name) };
   };
   try {
-    return (await runChecks(contract, { warehouse, schema: server?.schema, now, referenced })).results;
+    return (await runChecks(contract, { warehouse, schema: schemaOn(contract, server?.name), now, referenced }))
+      .results;
   } finally {
     await warehouse.close();
   }

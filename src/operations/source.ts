@@ -65,7 +65,7 @@ function connectionOf({ file }: Contract, server: Server | undefined): string {
   const field = (key: 'path' | 'host' | 'database' | 'port', fallback?: string): string => {
     const value = server[key] ?? fallback;
     if (value === undefined) throw refuse(`The server ${server.name} has no ${key}.`);
-    if (/\$\{(?!model|object|table)/.test(value))
+    if (server.unresolved?.includes(key))
       throw refuse(`The ${key} of the server ${server.name} needs a variable that is not set: ${value}.`);
     return value;
   };

@@ -32,11 +32,11 @@ export async function openStore(location: StoreLocation, log: Log): Promise<Stor
 /** Connects, and changes nothing. */
 export async function connectStore(location: StoreLocation): Promise<Store> {
   const embedded = 'folder' in location;
-  const { pool, close } = embedded
+  const opened = embedded
     ? await (await import('./embedded/embedded.ts')).openEmbedded(location.folder)
     : openServer(location.url);
-  const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) }).withSchema(STORE_SCHEMA);
-  return { db, pool, embedded, close };
+  const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool: opened.pool }) }).withSchema(STORE_SCHEMA);
+  return { ...opened, db, embedded };
 }
 
 function openServer(url: string): Pick<Store, 'pool' | 'close'> {

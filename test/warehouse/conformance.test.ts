@@ -1,0 +1,98 @@
+import { readFileSync } from 'node:fs';
+import { expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { onEveryWarehouse } from '../checks/support.ts';
+
+const cases = parse(readFileSync(new URL('conformance.yaml', import.meta.url), 'utf8'));
+const SLOW =
+  'SELECT count(*) FROM generate_series(1, 100000) a(i), generate_series(1, 10000000) b(j) WHERE (i + j) % 7 = 9';
+
+onEveryWarehouse('verdicts', (engine) => {
+  for (const { name, only, sql, contract, apiVersion = 'v3.1.0', fails = {}, errors = 0, says = '' } of cases) {
+    if (only && !only.includes(engine.name)) continue;
+    it(name, async () => {
+      const results = await (await engine.tables(sql)).check(contract, { apiVersion });
+      const failed = results.filter(({ status }) => status === 'fail');
+      const place = ({ object, column }) => (column ? `${object}.${column}` : object);
+      expect(results.filter(({ status }) => status === 'error')).toHaveLength(errors);
+      expect(
+        Object.fromEntries(failed.map((each) => [place(each), fails[place(each)] === 'any' ? 'any' : each.value])),
+      ).toEqual(fails);
+      expect(JSON.stringify(results)).toMatch(new RegExp(says));
+    });
+  }
+});
+
+onEveryWarehouse(
+  'a session',
+  (engine) => {
+    async function withSession(use, { timeout = 30_000, signal } = {}) {
+      const { open, schema } = await engine.tables(`
+        CREATE TABLE "Orders" AS SELECT 9007199254740993 AS id, 'private' AS note, timestamptz '2026-01-15 09:00+02' AS at`);
+      const warehouse = open({ timeout });
+      const session = await warehouse.open(signal);
+      try {
+        await use(session, schema);
+      } finally {
+        await session.close();
+        await warehouse.close();
+      }
+    }
+
+    it('describes a table whose name differs only in case, and no other', () =>
+      withSession(async (session, schema) => {
+        const { columns } = await session.describe({ schema, name: 'orders' });
+        expect(columns.map(({ name, type }) => `${name} ${type.family}`)).toEqual([
+          'id integer',
+          'note string',
+          'at timestamptz',
+        ]);
+        expect(await session.describe({ schema, name: 'order' })).toBeUndefined();
+      }));
+
+    it('gives values as exact text, in UTC', () =>
+      withSession(async (session, schema) => {
+        const { sql } = await session.describe({ schema, name: 'Orders' });
+        expect(await session.query(`SELECT id, "at", NULL FROM ${sql}`)).toEqual([
+          ['9007199254740993', '2026-01-15 07:00:00+00', null],
+        ]);
+      }));
+
+    it('lets a failed query spoil no other, and quotes no value of a row', () =>
+      withSession(async (session, schema) => {
+        const { sql } = await session.describe({ schema, name: 'Orders' });
+        const [bad, good] = await Promise.allSettled([
+          session.query(`SELECT CAST(note AS int) FROM ${sql}`),
+          session.query('SELECT 1'),
+        ]);
+        expect(bad.reason.reason).toBe('query');
+        expect(bad.reason.message).not.toContain('private');
+        expect(good.value).toEqual([['1']]);
+      }));
+
+    it.each([
+      'DELETE FROM "Orders"',
+      'SELECT 1; DELETE FROM "Orders"',
+      'COMMIT; DELETE FROM "Orders"',
+      'DROP TABLE "Orders"',
+    ])('refuses %s from a contract', (statement) =>
+      withSession(async (session, schema) => {
+        await session.describe({ schema, name: 'Orders' });
+        await expect(session.queryUntrusted(statement, schema)).rejects.toMatchObject({ reason: 'query' });
+        expect(await session.queryUntrusted('SELECT count(*) FROM "Orders"', schema)).toEqual([['1']]);
+      }),
+    );
+
+    it('ends a query at the time limit', () =>
+      withSession((session) => expect(session.queryUntrusted(SLOW)).rejects.toMatchObject({ reason: 'timeout' }), {
+        timeout: 300,
+      }));
+
+    it('ends a query when the run is cancelled', () =>
+      withSession((session) => expect(session.query(SLOW)).rejects.toMatchObject({ reason: 'connection' }), {
+        timeout: 600_000,
+        signal: AbortSignal.timeout(1000),
+      }));
+  },
+  ['parquet'],
+);
