@@ -36,6 +36,11 @@ export class CountNoise {
     if (expected < MOSTLY_EMPTY && count > 0) this.bursts.add(count);
   }
 
+  /** Whether a slot's counts could be batches that keep no fixed time, and fell into it by chance. */
+  isErratic(counts: number[]): boolean {
+    return counts.some((count) => count < MOSTLY_EMPTY) && Math.max(...counts) <= 2 * this.largeBurst();
+  }
+
   /** What passes and what does not fail, for a count that should lie between `least` and `most`. */
   bands(
     timeOfDay: number,
@@ -45,14 +50,16 @@ export class CountNoise {
   ): { band: Range; limits: Range } {
     const sigma = this.deviation(timeOfDay, expected);
     const effect = this.leniency * Math.max(0.5, Math.min(1, (BEYOND_DOUBT * sigma) / FAIL.drop));
-    const burst = expected < MOSTLY_EMPTY && this.bursts.length >= 2 ? this.bursts.quantile(0.9) : 0;
+    // Among dozens of real segments one often has a bad day, so there a loss must be deeper to fail.
+    const crowd = Math.max(1, Math.log10(segments));
+    const burst = expected < MOSTLY_EMPTY ? this.largeBurst() : 0;
 
     const range = (level: typeof WARN): Range => {
       const learned = amongSegments(level.learned * this.leniency, segments);
       // Chance does not shrink when a person asks for more sensitivity, so this bar moves little.
       const counting = amongSegments(level.counting * this.leniency ** 0.25, segments);
       // Half of a window that happened to be three deviations high is still a halved window.
-      const leastDrop = Math.min(level.drop, Math.LN2 - 3 * sigma) * effect;
+      const leastDrop = Math.min(level.drop, Math.LN2 - 3 * sigma) * effect * (level === FAIL ? crowd : 1);
       const low = Math.min(
         rescaled(least, Math.exp(-Math.max(learned * sigma, leastDrop))),
         Math.max(0, Math.sqrt(least) - counting / 2) ** 2,
@@ -65,6 +72,10 @@ export class CountNoise {
       return { low: Math.ceil(low), high: Math.floor(Math.min(high, Number.MAX_SAFE_INTEGER)) };
     };
     return { band: range(WARN), limits: range(FAIL) };
+  }
+
+  private largeBurst(): number {
+    return this.bursts.length >= 2 ? this.bursts.quantile(0.9) : 0;
   }
 
   /** Nights are noisier than days, and a quiet Sunday than a busy Monday, so both kinds of peer have a say. */

@@ -60,7 +60,7 @@ function read(summary: DistributionSummary): Sample {
     logs.sum += count * log;
     logs.squares += count * log * log;
   });
-  return { ...curve, nulls: summary.nulls, logs };
+  return Object.assign(curve, { nulls: summary.nulls, logs });
 }
 
 function merge(a: Sample, b: Sample, sign: 1 | -1): Sample {
@@ -69,7 +69,7 @@ function merge(a: Sample, b: Sample, sign: 1 | -1): Sample {
     sum: a.logs.sum + sign * b.logs.sum,
     squares: a.logs.squares + sign * b.logs.squares,
   };
-  return { ...mergeCurves(a, b, sign), nulls: a.nulls + sign * b.nulls, logs };
+  return Object.assign(mergeCurves(a, b, sign), { nulls: a.nulls + sign * b.nulls, logs });
 }
 
 function compare(sample: Sample, baseline: Sample): Reading[] {

@@ -72,19 +72,25 @@ export function curveOf(summary: DistributionSummary): Curve {
 
 /** Adds the rows of `b` to `a`, or with `sign` -1 takes them out again. */
 export function mergeCurves(a: Curve, b: Curve, sign: 1 | -1 = 1): Curve {
-  const values = new Float64Array(a.values.length + b.values.length);
-  const counts = new Float64Array(values.length);
+  const most = a.values.length + b.values.length;
+  const both = new Float64Array(2 * most);
+  const [values, counts] = [both.subarray(0, most), both.subarray(most)];
   let length = 0;
-  for (let i = 0, j = 0; i < a.values.length || j < b.values.length;) {
-    const x = i < a.values.length ? (a.values[i] ?? NaN) : NaN;
-    const y = j < b.values.length ? (b.values[j] ?? NaN) : NaN;
-    // NaN marks a finished curve, and loses every comparison.
-    const value = x <= y || j === b.values.length ? x : y;
-    const count = (x === value ? (a.counts[i++] ?? 0) : 0) + (y === value ? sign * (b.counts[j++] ?? 0) : 0);
-    if (count === 0) continue;
+  let i = 0;
+  for (let j = 0; j < b.values.length; j++) {
+    const value = b.values[j] ?? NaN;
+    for (; i < a.values.length && (a.values[i] ?? NaN) < value; i++) {
+      values[length] = a.values[i] ?? NaN;
+      counts[length++] = a.counts[i] ?? 0;
+    }
+    const tied = i < a.values.length && a.values[i] === value ? (a.counts[i++] ?? 0) : 0;
     values[length] = value;
-    counts[length++] = count;
+    counts[length] = tied + sign * (b.counts[j] ?? 0);
+    if (counts[length] !== 0) length++;
   }
+  values.set(a.values.subarray(i), length);
+  counts.set(a.counts.subarray(i), length);
+  length += a.values.length - i;
   return { values: values.subarray(0, length), counts: counts.subarray(0, length), total: a.total + sign * b.total };
 }
 

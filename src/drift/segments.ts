@@ -39,7 +39,8 @@ export function walkSegments<Summary>(
     if (window.start >= (options.from ?? -Infinity)) judged.set(window, []);
   }
   for (const [segment, observations] of bySegment) {
-    for (const each of walk(createModel(), observations, options)) judged.get(each.window)?.push({ ...each, segment });
+    for (const each of walk(createModel(), observations, options))
+      judged.get(each.window)?.push(Object.assign(each, { segment }));
   }
   return [...judged].map(([window, segments]) => {
     segments.sort((a, b) => WORST_FIRST.indexOf(a.status) - WORST_FIRST.indexOf(b.status));

@@ -78,7 +78,7 @@ class VolumeModel implements Model<number> {
     }
 
     let centre = this.within ? forecast.usual : forecast.expected;
-    let rivals = this.within ? [] : forecast.rivals;
+    let rivals = this.within ? [] : this.noise.isErratic(cycles) ? cycles : forecast.rivals;
     const factor = this.changeAt(position)?.factor;
     if (factor !== undefined && isNearer(count / stretch, rescaled(centre, factor), centre)) {
       centre = rescaled(centre, factor);

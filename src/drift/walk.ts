@@ -37,7 +37,7 @@ export interface WalkOptions {
   watchedFrom?: number;
 }
 
-/** How far before a window its history should start. With less a series may still be judged, and more is not used. */
+/** How far before a window its history should start. With less a series may still be judged, and more adds little. */
 export function historySpan(kind: 'volume' | 'distribution' | 'categories', size: number): number {
   if (size === WEEK) return 26 * WEEK;
   return (kind === 'volume' ? 16 : 8) * WEEK;
@@ -65,7 +65,7 @@ export function walk<Summary>(
     const verdict = wanted || !recorded ? model.judge(window, summary, segments) : undefined;
     const failed = verdict?.status === 'fail' && !holiday;
 
-    let standing = !recorded || recorded === 'sound' ? (failed ? 'breached' : 'sound') : recorded;
+    let standing: Standing = !recorded || recorded === 'sound' ? (failed ? 'breached' : 'sound') : recorded;
     const lasting = !holiday && streaks.record(window, standing === 'breached', empty);
     const adopted = lasting && window.start < watchedFrom;
     if (adopted) standing = 'new-normal';
@@ -76,7 +76,8 @@ export function walk<Summary>(
     else if (standing === 'sound' && begun && !holiday) model.learn(window, summary);
 
     if (verdict && wanted) {
-      const judgement: Judgement = { ...excuse(verdict, recorded, holiday), window, standing };
+      // A spread here would cost as much as the judging.
+      const judgement: Judgement = Object.assign(excuse(verdict, recorded, holiday), { window, standing });
       if (adopted) {
         judgement.adopted = true;
         judgement.message += '; the change has lasted, so later windows are compared with it';
