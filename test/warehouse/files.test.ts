@@ -138,6 +138,12 @@ describe("a contract's SQL", () => {
     ]);
   });
 
+  test('sees a type that is declared after the column was read as text', async () => {
+    const { session } = await read('t.csv', 'd\n01/02/2026\n', { d: 'string' });
+    await contents(session, 't', { d: { logicalType: 'date', format: '%d/%m/%Y' } });
+    expect(await session.queryUntrusted('SELECT month(d) FROM t')).toEqual([['2']]);
+  });
+
   test('sees the file as the session first read it', async () => {
     const folder = folderOf({ 't.csv': 'v\n1\n' });
     const { session } = await contents(await inFolder(folder), 't', { v: 'integer' });

@@ -25,9 +25,14 @@ export function asWarehouseError(error: unknown): unknown {
   return new WarehouseError(denied ? 'privilege' : 'query', `${path ?? 'A file'} cannot be read: ${cause}.`);
 }
 
-/** Keeps the first type that is given for each column. */
+/** Keeps the hint that says most about each column, so that the order of overlapping calls does not matter. */
 function unite(earlier: ColumnHint[], later: ColumnHint[]): ColumnHint[] {
-  const kept = earlier.map((hint) => (hint.logicalType === undefined ? (hintFor(hint.name, later) ?? hint) : hint));
+  const weight = ({ logicalType }: ColumnHint): number =>
+    logicalType === undefined ? 0 : logicalType === 'string' ? 1 : 2;
+  const kept = earlier.map((hint) => {
+    const rival = hintFor(hint.name, later);
+    return rival && weight(rival) > weight(hint) ? rival : hint;
+  });
   return [...kept, ...later.filter((hint) => !hintFor(hint.name, earlier))];
 }
 
