@@ -44,7 +44,9 @@ export function startDaemon(folder: string, address: string, warehouse: Warehous
   const exited = once(child, 'exit');
 
   async function get<Reply>(path: string): Promise<Reply> {
-    const response = await fetch(`http://${address}/api/v1/contracts/flights${path}`);
+    const response = await fetch(`http://${address}/api/v1/contracts/flights${path}`).catch((cause: unknown) => {
+      throw new Error(`The daemon does not answer. See ${log}.`, { cause });
+    });
     if (!response.ok) throw new Error(`The daemon answered ${response.status}: ${await response.text()}`);
     return (await response.json()) as Reply;
   }

@@ -1,9 +1,11 @@
 /** `npm start`: real flights, a real PostgreSQL and the real daemon, with nothing to set up. */
 import { once } from 'node:events';
 import { mkdirSync, readFileSync, rmSync } from 'node:fs';
+import { cp } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { DateTime } from 'luxon';
+import { claimFolder } from '../src/store/embedded/folder.ts';
 import { CONTRACT_FILE, startDaemon } from './daemon.ts';
 import { keepRunning, suggestNextSteps } from './encore.ts';
 import { readFlights } from './flights.ts';
@@ -20,6 +22,7 @@ const port = process.env.TRIPLINE_DEMO_PORT || DEFAULT_PORT;
 const address = `127.0.0.1:${port}`;
 // A folder for each port, so that a second demo does not wipe the first one's state.
 const folder = join('.tripline', port === DEFAULT_PORT ? 'demo' : `demo-${port}`);
+const warehouseFolder = join(folder, 'warehouse');
 
 async function checkPort(): Promise<void> {
   const example = 'TRIPLINE_DEMO_PORT=8471 npm start';
@@ -35,6 +38,12 @@ async function checkPort(): Promise<void> {
   await once(probe.close(), 'close');
 }
 
+/** Making an empty database is the slowest step, so the daemon's store starts as a copy of the warehouse's. */
+async function createDatabases(): Promise<void> {
+  (await claimFolder(warehouseFolder)).release();
+  await cp(warehouseFolder, join(folder, '.tripline'), { recursive: true });
+}
+
 async function run(stop: AbortController, cleanUps: (() => Promise<void>)[]): Promise<void> {
   await checkPort();
   rmSync(folder, { recursive: true, force: true });
@@ -42,8 +51,10 @@ async function run(stop: AbortController, cleanUps: (() => Promise<void>)[]): Pr
 
   heading('Tripline, the circuit breaker for data');
   say('plain', 'Starting an embedded PostgreSQL as the warehouse');
+  await createDatabases();
+  stop.signal.throwIfAborted();
   const start = DateTime.utc();
-  const warehouse = await startWarehouse(join(folder, 'warehouse'));
+  const warehouse = await startWarehouse(warehouseFolder);
   cleanUps.unshift(warehouse.close);
   const load = producer(warehouse, await readFlights(start));
   const history = await load(start.startOf('day').minus({ weeks: HISTORY_WEEKS }), start);
