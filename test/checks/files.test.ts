@@ -45,6 +45,12 @@ describe('checks of files', () => {
     });
   });
 
+  it('gives SQL rules real dates, and the format check their text', async () => {
+    const rule = `{type: sql, query: "SELECT max(d) = DATE '2026-02-01' FROM {object}", mustBe: true}`;
+    const property = `{name: d, logicalType: date, logicalTypeOptions: {format: dd/MM/yyyy}, quality: [${rule}]}`;
+    expect(await verdicts('d\n01/02/2026\n12/01/2026\n', [property])).toEqual({});
+  });
+
   it('checks the maps and missing fields of Parquet', async () => {
     const tables = await engine.tables("CREATE TABLE t AS SELECT MAP {'a': 1, 'b': -1} AS m, {x: 1} AS s");
     const results = await tables.check(`schema: [{name: t, properties: [

@@ -132,7 +132,7 @@ describeWith(['postgres'], 'PostgreSQL', () => {
     const { schema, run } = await engine.tables(`
       CREATE TABLE t (x int) PARTITION BY LIST (x); CREATE TABLE rest PARTITION OF t DEFAULT; INSERT INTO t VALUES (NULL);
       CREATE SERVER self FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host '127.0.0.1', port '${engine.server.port}');
-      CREATE USER MAPPING FOR postgres SERVER self; CREATE TABLE public.far AS SELECT NULL::int AS x;
+      CREATE USER MAPPING FOR postgres SERVER self OPTIONS (user 'postgres'); CREATE TABLE public.far AS SELECT NULL::int AS x;
       CREATE FOREIGN TABLE f (x int) SERVER self OPTIONS (schema_name 'public', table_name 'far')`);
     const objects = ['t', 'f', 'public.far'].map(
       (name, at) => `{name: o${at}, physicalName: ${name}, properties: [{name: x, required: true}]}`,
@@ -165,6 +165,13 @@ describeWith(['postgres'], 'PostgreSQL', () => {
     expect(unpassed(await tables.check(contract, { wrap: recording(statements) }))).toEqual({});
     expect(statements.map((text) => /FILTER|DISTINCT|max/.exec(text)[0]).sort()).toEqual(['DISTINCT', 'FILTER', 'max']);
     expect((await tables.check(contract, { only: new Set(['t.b.enum']) })).map(({ id }) => id)).toEqual(['t.b.enum']);
+  });
+
+  it('gives a query that shows the bad rows', async () => {
+    const tables = await engine.tables('CREATE TABLE t AS SELECT nullif(i % 3, 0) AS a FROM generate_series(1, 30) i');
+    const [required, unique] = (await tables.check(table('name: a, required: true, unique: true'))).slice(2);
+    expect(await admin(required.sql)).toEqual(Array(10).fill({ a: null }));
+    expect(await admin(unique.sql)).toHaveLength(20);
   });
 
   it('checks a table wider than a select list', async () => {
