@@ -50,7 +50,7 @@ export async function loadConfig(file: string, environment: Record<string, strin
   for (const [name, each] of Object.entries(settings.enforcers)) {
     const bound = [...warehouses.values()].filter((binding) => binding.enforcers.includes(name));
     const checkers = [...new Set(bound.flatMap(({ warehouse }) => warehouse.login ?? []))];
-    enforcers.set(name, { name, enforcer: await openEnforcer(each), scope: each.scope, checkers });
+    enforcers.set(name, { name, enforcer: await openEnforcer(each, name), scope: each.scope, checkers });
   }
 
   return {

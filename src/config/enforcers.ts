@@ -7,11 +7,11 @@ const scope = z.array(z.string().min(1)).optional();
 
 export const enforcerSettings = z.discriminatedUnion('type', [postgresSettings, opaSettings.extend({ scope })]);
 
-export async function openEnforcer(settings: z.output<typeof enforcerSettings>): Promise<Enforcer> {
+export async function openEnforcer(settings: z.output<typeof enforcerSettings>, name: string): Promise<Enforcer> {
   switch (settings.type) {
     case 'postgres':
       return (await import('../enforce/postgres/enforcer.ts')).openPostgresGrants(settings);
     case 'opa':
-      return (await import('../enforce/opa/enforcer.ts')).openOpa(settings);
+      return (await import('../enforce/opa/enforcer.ts')).openOpa(settings, name);
   }
 }
