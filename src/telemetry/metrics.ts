@@ -26,6 +26,14 @@ export class Metrics {
     registers: [this.registry],
   });
 
+  /** `outcome` is `delivered`, `retried` or `dropped`. */
+  readonly deliveries = new Counter({
+    name: 'tripline_deliveries_total',
+    help: 'Attempts to deliver an alert.',
+    labelNames: ['notifier', 'outcome'] as const,
+    registers: [this.registry],
+  });
+
   constructor() {
     collectDefaultMetrics({ register: this.registry });
   }
