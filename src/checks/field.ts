@@ -3,6 +3,7 @@ import { findByName } from '../warehouse/names.ts';
 import { type ColumnType, WarehouseError } from '../warehouse/warehouse.ts';
 import { type Context, type Site, Skipped } from './kind.ts';
 import { type Source, sourceOf } from './source.ts';
+import { hasDateFormat } from './type-names.ts';
 
 /** A property as it is found in a table. */
 export interface Field {
@@ -19,7 +20,6 @@ export interface Field {
 }
 
 const ABSENT: Value = { sql: 'CAST(NULL AS varchar)', type: { family: 'string', name: 'varchar' } };
-const CONTAINERS = ['object', 'array', 'map', 'vector'];
 
 export async function fieldOf(context: Context, site: Site): Promise<Field> {
   return locate(await sourceOf(context, site.object), site);
@@ -59,6 +59,7 @@ export function tryLocate(source: Source, site: Site): Field | undefined {
   }
   const members = membersOf(outer, parent.step);
   if (!members) return absent && { ...field, value: absent, parentExists: 'false' };
+  // The rows of an array of several dimensions come as JSON.
   const keepsType = members.each.type.family !== 'json' || container.type.items?.family === 'json';
   return { ...field, typed: typed && keepsType, value: members.each, within: [...outer.within, members] };
 }
@@ -82,13 +83,7 @@ export function entryOf(dialect: Dialect, container: Value, name: string): Value
 /** Whether the contract expects values of its logical type to be written as text here. */
 export function holdsText({ typed, value, site: { property } }: Field): boolean {
   if (value.type.family !== 'string') return false;
-  if (!typed || /char|text|string|clob/i.test(property.physicalType ?? '')) return true;
-  const { logicalType = '', options } = property;
-  return ['date', 'timestamp', 'time'].includes(logicalType) && options.format !== undefined;
-}
-
-export function isContainer(logicalType: string): boolean {
-  return CONTAINERS.includes(logicalType);
+  return !typed || /char|text|string|clob/i.test(property.physicalType ?? '') || hasDateFormat(property);
 }
 
 /** Turns a condition on a value into one on its row: in an array or map, any member will do. */

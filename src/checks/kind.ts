@@ -56,7 +56,7 @@ export interface Site {
 export interface Kind {
   /** The values of `kind` that its checks have. */
   names: string[];
-  ofObject?(object: DataObject, contract: Contract): Draft[];
+  ofObject?(object: DataObject): Draft[];
   ofProperty?(site: Site): Draft[];
   ofContract?(contract: Contract): Draft[];
 }

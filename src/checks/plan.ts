@@ -48,7 +48,7 @@ export function planChecks(contract: Contract): Check[] {
 export function planToRun(contract: Contract): PlannedCheck[] {
   const drafts = [
     ...contract.objects.flatMap((object) => [
-      ...KINDS.flatMap((kind) => kind.ofObject?.(object, contract) ?? []),
+      ...KINDS.flatMap((kind) => kind.ofObject?.(object) ?? []),
       ...withParts(columnsOf(object)).flatMap((site) => KINDS.flatMap((kind) => kind.ofProperty?.(site) ?? [])),
     ]),
     ...KINDS.flatMap((kind) => kind.ofContract?.(contract) ?? []),

@@ -4,6 +4,7 @@ import { type Field, fieldOf, inRow } from './field.ts';
 import type { Context, Draft, Site, Verdict } from './kind.ts';
 import type { Count } from './scan.ts';
 import { about, rootOf } from './site.ts';
+
 import { someRows } from './words.ts';
 
 /** The rows that break something, counted. */

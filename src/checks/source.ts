@@ -1,12 +1,20 @@
 import pLimit from 'p-limit';
-import type { DataObject } from '../contract/model.ts';
+import type { DataObject, Property } from '../contract/model.ts';
 import type { Dialect } from '../warehouse/dialect.ts';
 import { findByName } from '../warehouse/names.ts';
-import { type Column, type Row, type Session, type Table, WarehouseError } from '../warehouse/warehouse.ts';
+import {
+  type Column,
+  type ColumnHint,
+  type Row,
+  type Session,
+  type Table,
+  WarehouseError,
+} from '../warehouse/warehouse.ts';
 import { dateFormat } from './formats.ts';
 import { type Context, type Referenced, Skipped, type Verdict } from './kind.ts';
 import { Scan } from './scan.ts';
 import { withoutEnding } from './sql-text.ts';
+import { hasDateFormat } from './type-names.ts';
 
 const SAMPLE = { rows: 5, columns: 20, characters: 200 };
 
@@ -16,6 +24,8 @@ export class Source {
   readonly table: Table;
   readonly dialect: Dialect;
   readonly scan: Scan;
+  /** The contract's own condition on the rows, in brackets. */
+  readonly where: string | undefined;
   readonly #session: Session;
   readonly #owner: Referenced;
   readonly #byName: Map<string, Column>;
@@ -28,13 +38,16 @@ export class Source {
     object: DataObject,
     owner: Referenced,
   ): Promise<Source | undefined> {
-    const columns = object.properties.map(({ physicalName, logicalType, options, classified }) => ({
-      name: physicalName,
-      logicalType,
-      format: options.format === undefined ? undefined : dateFormat(options.format)?.strptime,
-      classified,
-    }));
-    const table = await session.describe({ schema: owner.schema, name: object.physicalName, columns });
+    const { physicalName: name, properties } = object;
+    const describe = (columns: ColumnHint[]): Promise<Table | undefined> =>
+      session.describe({ schema: owner.schema, name, columns });
+    // A file's dates with a declared format stay as written for the checks, and are real dates for the contract's SQL.
+    const asWritten = (each: Property): ColumnHint => ({
+      ...hintOf(each),
+      ...(hasDateFormat(each) && { logicalType: 'string' }),
+    });
+    let table = await describe(properties.map(hintOf));
+    if (table?.typed === false && properties.some(hasDateFormat)) table = await describe(properties.map(asWritten));
     return table && new Source(session, dialect, object, owner, table);
   }
 
@@ -43,6 +56,8 @@ export class Source {
     this.table = table;
     this.dialect = dialect;
     this.scan = new Scan(dialect, (list) => this.query(`SELECT ${list}\n${this.from()}`));
+    // The line break ends a comment at the end of the condition.
+    this.where = object.where === undefined ? undefined : `(${withoutEnding(object.where)}\n)`;
     this.#session = session;
     this.#owner = owner;
     this.#byName = new Map(table.columns.map((column) => [column.name, column]));
@@ -54,15 +69,15 @@ export class Source {
 
   /** The FROM and WHERE clauses for those of the rows that meet `condition`. */
   from(condition?: string, join = ''): string {
-    // The line break ends a comment at the end of the contract's condition.
-    const own = this.object.where === undefined ? [] : [`(${withoutEnding(this.object.where)}\n)`];
-    const all = condition === undefined ? own : [...own, own.length > 0 ? `(${condition})` : condition];
-    return `FROM ${this.table.sql}${join}${all.length > 0 ? ` WHERE ${all.join(' AND ')}` : ''}`;
+    const { where } = this;
+    const own = where === undefined ? undefined : this.dialect.pick(this.table, where);
+    const all = [own?.condition, own && condition ? `(${condition})` : condition].filter(Boolean);
+    return `FROM ${own?.from ?? this.table.sql}${join}${all.length > 0 ? ` WHERE ${all.join(' AND ')}` : ''}`;
   }
 
   /** Runs SQL that is built on the `from` of this source, and of `other`. */
   query(sql: string, other?: Source): Promise<Row[]> {
-    const trusted = this.object.where === undefined && other?.object.where === undefined;
+    const trusted = this.where === undefined && other?.where === undefined;
     return trusted ? this.#session.query(sql) : this.#session.queryUntrusted(sql, this.#owner.schema);
   }
 
@@ -82,7 +97,11 @@ export class Source {
     const { dialect } = this;
     const shown = this.#shownColumns(focus);
     const from = this.from(condition);
-    const sql = `SELECT ${shown.map(({ column }) => dialect.identifier(column.name)).join(', ') || 'count(*)'} ${from}`;
+    const names = shown.map(({ column }) => dialect.identifier(column.name)).join(', ') || 'count(*)';
+    const sql = [this, other ?? this].reduce(
+      (text, { table }) => underOwnName(text, table, dialect),
+      `SELECT ${names} ${from}`,
+    );
     if (shown.length === 0) return { sql };
 
     const texts = shown.map(({ column: { name, type } }) => dialect.text({ sql: dialect.identifier(name), type }));
@@ -120,6 +139,15 @@ export class Source {
       return undefined;
     }
   }
+}
+
+function hintOf({ physicalName: name, logicalType, options, classified }: Property): ColumnHint {
+  return { name, logicalType, format: dateFormat(options.format ?? '')?.strptime, classified };
+}
+
+/** A file is loaded under a name that means nothing outside this run. */
+function underOwnName(sql: string, table: Table, dialect: Dialect): string {
+  return sql.replace(/(?<=FROM )\S+?(?=[ )]|$)/g, (name) => (name === table.sql ? dialect.tableInRules(table) : name));
 }
 
 function shorten(text: string | null): string | null {

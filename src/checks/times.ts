@@ -16,16 +16,16 @@ export function zoneOf({ site }: Field): string {
 }
 
 /**
- * The field as dates or times. Text has two readings, of which each value fills at most one: a bare date covers a whole
- * day, and so cannot stand for its midnight.
+ * The field as dates or times. Text has several readings, of which each value fills at most one: a bare date covers a
+ * whole day, and a time without an offset is on the wall clock of the field's zone.
  */
 export function timesOf(field: Field, timeOfDay = field.site.property.logicalType === 'time'): Value[] {
   const { dialect, value } = field;
   if (TIME_FAMILIES.includes(value.type.family)) return [value];
   if (value.type.family !== 'string' && value.type.family !== 'json') throw misfit(field, value.type, 'holds no time');
   const text = isoText(field);
-  const families = timeOfDay ? (['time'] as const) : (['date', 'timestamptz'] as const);
-  return families.map((family) => dialect.parseTime(text, family, zoneOf(field)));
+  const families = timeOfDay ? (['time'] as const) : (['date', 'timestamp', 'timestamptz'] as const);
+  return families.map((family) => dialect.parseTime(text, family));
 }
 
 /** Text in the declared format, respelt as ISO 8601. */

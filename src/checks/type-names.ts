@@ -1,4 +1,4 @@
-import type { LogicalType } from '../contract/model.ts';
+import type { LogicalType, Property } from '../contract/model.ts';
 import type { ColumnType, TypeFamily } from '../warehouse/warehouse.ts';
 
 /** Each line holds the names of one type, across engines and file formats. A name on several lines means any of them. */
@@ -147,6 +147,14 @@ const LOGICAL: Partial<Record<TypeFamily, LogicalType>> = {
   struct: 'object',
   map: 'map',
 };
+
+export function isTimeType(type: LogicalType | undefined): boolean {
+  return type === 'date' || type === 'timestamp' || type === 'time';
+}
+
+export function hasDateFormat({ logicalType, options }: Property): boolean {
+  return isTimeType(logicalType) && options.format !== undefined;
+}
 
 /** What a physical type asks of a value in a file that has no types. */
 export function demandsOf(declared: string): { logicalType?: LogicalType; maxLength?: number } {

@@ -3,7 +3,7 @@ import type { LogicalType, Scalar } from '../contract/model.ts';
 import type { Value } from '../warehouse/dialect.ts';
 import { type Field, misfit } from './field.ts';
 import { compareTime, TIME_FAMILIES, timesOf } from './times.ts';
-import { demandsOf } from './type-names.ts';
+import { demandsOf, isTimeType } from './type-names.ts';
 
 const TRUE = ['true', 't', 'yes', 'y', '1'];
 const FALSE = ['false', 'f', 'no', 'n', '0'];
@@ -22,7 +22,7 @@ export function isNumber({ type }: Value): boolean {
 }
 
 /** The logical type, or else the one that the physical type implies. */
-export function declaredType({ site: { property } }: Field): LogicalType | undefined {
+function declaredType({ site: { property } }: Field): LogicalType | undefined {
   const { logicalType, physicalType } = property;
   return logicalType ?? (physicalType === undefined ? undefined : demandsOf(physicalType).logicalType);
 }
@@ -36,7 +36,7 @@ export function meaningOf(field: Field): 'number' | 'boolean' | 'time' | 'text' 
   }
   const declared = declaredType(field);
   if (declared === 'integer' || declared === 'number') return 'number';
-  if (declared === 'date' || declared === 'timestamp' || declared === 'time') return 'time';
+  if (isTimeType(declared)) return 'time';
   return declared === 'boolean' ? declared : 'text';
 }
 

@@ -1,5 +1,5 @@
 /** `1,204`. The locale functions would load ICU's data, which takes longer than a small check. */
-export function formatCount(count: number): string {
+function formatCount(count: number): string {
   return String(count).replace(/\B(?=(\d{3})+$)/g, ',');
 }
 
@@ -12,7 +12,12 @@ export function formatPercent(percent: number): string {
 /** `3 of 1,204 rows are null`, from a phrase that starts with a verb in the plural. */
 export function someRows(count: number, rows: number, phrase: string): string {
   const singular = phrase.replace(/^\w+/, (verb) => ({ are: 'is', have: 'has', do: 'does' })[verb] ?? `${verb}s`);
-  return `${formatCount(count)} of ${formatCount(rows)} ${rows === 1 ? 'row' : 'rows'} ${count === 1 ? singular : phrase}`;
+  return `${formatCount(count)} of ${quantity(rows, 'row')} ${count === 1 ? singular : phrase}`;
+}
+
+/** `1 item`, `2 items`. */
+export function quantity(count: number, one: string, many = `${one}s`): string {
+  return `${formatCount(count)} ${count === 1 ? one : many}`;
 }
 
 const LONGEST_LIST = 12;

@@ -1,4 +1,4 @@
-import type { ColumnType } from './warehouse.ts';
+import type { ColumnType, Table } from './warehouse.ts';
 
 /** An expression and its type. */
 export interface Value {
@@ -35,6 +35,11 @@ export interface Dialect {
   /** A date or time, from ISO 8601 text. */
   timeLiteral(iso: string, family: TimeFamily): string;
 
+  /** What a contract's own SQL calls a table. */
+  tableInRules(table: Table): string;
+  /** What goes after `FROM` and `WHERE` to read the rows that a contract's own condition picks. */
+  pick(table: Table, condition: string): { from: string; condition: string };
+
   /** The aggregate that counts the rows for which `condition` holds. */
   countIf(condition: string): string;
   /** Shares conditions out among as few scans as the engine's limits allow. */
@@ -62,8 +67,11 @@ export interface Dialect {
 
   /** The readers give NULL for text that spells no such value. */
   parseNumber(text: string): Value;
-  /** Reads ISO 8601. A `date` has no time of day and a `timestamptz` has one, in `zone` if it has no offset. */
-  parseTime(text: string, family: Exclude<TimeFamily, 'timestamp'>, zone: string): Value;
+  /**
+   * Reads ISO 8601. Only a `date` has no time of day, and only a `timestamptz` has an offset. Given a `zone`, a
+   * `timestamptz` may lack its offset, and is then read there.
+   */
+  parseTime(text: string, family: TimeFamily, zone?: string): Value;
   parseJson(text: string): Value;
   /** Respells a date in `strptime`'s notation as ISO 8601. */
   toIso(text: string, strptime: string): string;

@@ -27,7 +27,8 @@ const OFFSET = ' ?([Zz]|UTC|[+-](0[0-9]|1[0-5])(:?[0-5][0-9])?)';
 export const SPELLING = {
   number: '^ *[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]{1,3})? *$',
   date: `^ *${DAY} *$`,
-  timestamptz: `^ *${DAY}[Tt ]${CLOCK}(${OFFSET})? *$`,
+  timestamp: `^ *${DAY}[Tt ]${CLOCK} *$`,
+  timestamptz: `^ *${DAY}[Tt ]${CLOCK}${OFFSET} *$`,
   time: `^ *${CLOCK}(${OFFSET})? *$`,
   offset: `:[0-9.]+${OFFSET} *$`,
 };

@@ -51,6 +51,15 @@ describe('checks of files', () => {
     expect(await verdicts('d\n01/02/2026\n12/01/2026\n', [property])).toEqual({});
   });
 
+  it('gives SQL rules the timestamps that have no offset', async () => {
+    const rule = "{type: sql, query: 'SELECT count(ts) FROM {object}', mustBe: 2}";
+    expect(
+      await verdicts('ts\n2026-01-01 10:00:00\n2026-01-01T10:00:00Z\n', [
+        `{name: ts, logicalType: timestamp, quality: [${rule}]}`,
+      ]),
+    ).toEqual({});
+  });
+
   it('checks the maps and missing fields of Parquet', async () => {
     const tables = await engine.tables("CREATE TABLE t AS SELECT MAP {'a': 1, 'b': -1} AS m, {x: 1} AS s");
     const results = await tables.check(`schema: [{name: t, properties: [

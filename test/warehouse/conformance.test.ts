@@ -58,6 +58,17 @@ onEveryWarehouse(
         ]);
       }));
 
+    it('reads text as instants, in a zone where it has no offset', async () => {
+      const warehouse = (await engine.tables('CREATE TABLE t (a int)')).open({ timeout: 30_000 });
+      const { dialect } = warehouse;
+      const texts = ['2026-01-15 09:00', '2026-01-15T02:00+02', '2026-01-15 00:00:00 UTC', '2026-02-30 00:00', 'now'];
+      const list = texts.map((text) => dialect.parseTime(`trim('${text}')`, 'timestamptz', 'Asia/Tokyo').sql);
+      const session = await warehouse.open();
+      expect(await session.query(`SELECT ${list}`)).toEqual([[...Array(3).fill('2026-01-15 00:00:00+00'), null, null]]);
+      await session.close();
+      await warehouse.close();
+    });
+
     it('lets a failed query spoil no other, and quotes no value of a row', () =>
       withSession(async (session, schema) => {
         const { sql } = await session.describe({ schema, name: 'Orders' });

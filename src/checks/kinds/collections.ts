@@ -2,7 +2,7 @@ import { containerOf, entryOf, type Field, isPresent, membersOf, misfit } from '
 import type { Draft, Kind, Site } from '../kind.ts';
 import { rowCheck } from '../rows.ts';
 import { identityOf } from '../values.ts';
-import { formatList } from '../words.ts';
+import { formatList, quantity } from '../words.ts';
 
 /** Each limit, what it counts, the comparison that breaks it, and the words for keeping and breaking it. */
 const SIZES = [
@@ -22,10 +22,11 @@ export const collections: Kind = {
       const limit = options[kind];
       if (limit === undefined) return [];
       const noun = part === 'items' ? 'items' : 'properties';
+      const amount = quantity(limit, part === 'items' ? 'item' : 'property', noun);
       return rowCheck(site, {
         kind,
-        expected: `${kept} ${limit} ${noun}`,
-        phrase: `have ${broken} ${limit} ${noun}`,
+        expected: `${kept} ${amount}`,
+        phrase: `have ${broken} ${amount}`,
         broken(field) {
           const size = field.dialect.size(containerOf(field), part);
           if (size === undefined) throw misfit(field, field.value.type, `has no ${noun}`);

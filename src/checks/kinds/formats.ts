@@ -1,10 +1,11 @@
 import type { Field } from '../field.ts';
 import { dateFormat, numberFormat, stringFormat } from '../formats.ts';
-import type { Kind, Verdict } from '../kind.ts';
+import type { Draft, Kind, Verdict } from '../kind.ts';
 import { rowCheck } from '../rows.ts';
 import { about } from '../site.ts';
 import { TIME_FAMILIES } from '../times.ts';
-import { isNumber, numberOf } from '../values.ts';
+import { isTimeType } from '../type-names.ts';
+import { numberOf } from '../values.ts';
 import { beyond } from './bounds.ts';
 import { mismatches } from './value-rules.ts';
 
@@ -15,17 +16,22 @@ export const formats: Kind = {
     const { format } = options;
     if (format === undefined) return [];
     const words = { kind: 'format', expected: `in the format ${format}`, phrase: `are not in the format ${format}` };
-    const skipped = (reason: string): ReturnType<typeof rowCheck>[] => [
+    const skipped = (reason: string): Draft[] => [
       { ...about(site, 'format', 'semantics'), expected: words.expected, skipped: reason },
     ];
 
     const range = numberFormat(format);
     if (range) return [rowCheck(site, { ...words, broken: (field) => outside(field, range, /^[iul]/i.test(format)) })];
-    const isTime = logicalType === 'date' || logicalType === 'timestamp' || logicalType === 'time';
-    const pattern = isTime ? dateFormat(format)?.pattern : stringFormat(format);
+    const pattern = isTimeType(logicalType) ? dateFormat(format)?.pattern : stringFormat(format);
     if (pattern === undefined) return skipped(`Tripline does not know the format ${format}.`);
     if (pattern === '') return skipped(`The format ${format} allows any text.`);
-    return [rowCheck(site, { ...words, broken: (field) => misspelt(field, format, pattern) })];
+    return [
+      rowCheck(site, {
+        ...words,
+
+        broken: (field) => misspelt(field, format, pattern),
+      }),
+    ];
   },
 };
 
@@ -35,9 +41,9 @@ function outside(field: Field, { minimum, maximum }: { minimum: string; maximum:
   if (whole)
     return value.type.family === 'integer' ? range : `${range} OR NOT (${dialect.isMultiple(numberOf(field), '1')})`;
   // NaN and the infinities are floats of every width.
-  const isFloat = isNumber(value) && value.type.family === 'float';
+
   const finite = `${dialect.compare(value, '>', '-Infinity')} AND ${dialect.compare(value, '<', 'Infinity')}`;
-  return isFloat ? `(${range}) AND ${finite}` : range;
+  return value.type.family === 'float' ? `(${range}) AND ${finite}` : range;
 }
 
 function misspelt(field: Field, format: string, pattern: string): string | Verdict {

@@ -2,36 +2,36 @@ import type { DataObject } from '../../contract/model.ts';
 import { isPresent, locate } from '../field.ts';
 import type { Context, Draft, Kind, Site } from '../kind.ts';
 import { type Breaches, countBreaches, judgeRows } from '../rows.ts';
-import { about, columnsOf, partsOf, rootOf } from '../site.ts';
+import { about, columnsOf, rootOf } from '../site.ts';
 import { sourceOf } from '../source.ts';
 import { identityOf } from '../values.ts';
 
 /** Unique columns and primary keys. That a key is never null is its columns' `required` check. */
 export const keys: Kind = {
   names: ['unique', 'primaryKey'],
-  ofObject: (object) => primaryKey(object, columnsOf(object)),
+  ofObject: (object) => primaryKey(object),
   ofProperty(site) {
     const unique: Draft = {
       ...about(site, 'unique', 'semantics'),
       expected: 'no value twice',
       run: async (context) => judgeRows(await countDuplicates(context, site.object, [site]), context),
     };
-    return [...(site.property.unique ? [unique] : []), ...primaryKey(site, partsOf(site))];
+    return site.property.unique ? [unique] : [];
   },
 };
 
-function primaryKey(owner: DataObject | Site, candidates: Site[]): Draft[] {
-  const key = candidates
+function primaryKey(object: DataObject): Draft[] {
+  const key = columnsOf(object)
     .filter(({ property }) => property.primaryKey !== undefined)
     .sort((one, other) => (one.property.primaryKey ?? 0) - (other.property.primaryKey ?? 0));
   const [first] = key;
   if (!first) return [];
   return [
     {
-      ...about(owner, 'primaryKey', 'semantics'),
+      ...about(object, 'primaryKey', 'semantics'),
       ...(key.length === 1 && { column: first.column }),
       expected: `no two rows with the same ${key.map(({ column }) => column).join(', ')}`,
-      run: async (context) => judgeRows(await countDuplicates(context, first.object, key), context),
+      run: async (context) => judgeRows(await countDuplicates(context, object, key), context),
     },
   ];
 }

@@ -5,10 +5,10 @@ import { type Field, fieldOf, isAbsent, isPresent } from '../field.ts';
 import { slug } from '../ids.ts';
 import { type Context, type Draft, type Kind, type Site, Skipped, type Verdict } from '../kind.ts';
 import { type Breaches, countBreaches, isTolerated } from '../rows.ts';
-import { about, columnsOf, siteNamed } from '../site.ts';
+import { about, siteNamed } from '../site.ts';
 import { sourceOf } from '../source.ts';
 import { isListed } from '../values.ts';
-import { formatCount, formatPercent, someRows } from '../words.ts';
+import { formatPercent, quantity, someRows } from '../words.ts';
 import { countDuplicates } from './keys.ts';
 import { mismatches } from './value-rules.ts';
 
@@ -31,7 +31,7 @@ function metric(rule: Rule, object: DataObject, site?: Site): Draft[] {
   if (rule.type !== 'metric') return [];
   const { id: ownId, severity, schedule, line, ...definition } = rule;
   const base = about(site ?? object, rule.metric, 'semantics');
-  const limits = describeComparisons(rule.comparisons, inPercent(rule) ? '%' : '');
+  const limits = describeComparisons(rule.comparisons, rule.unit === 'percent' ? '%' : '');
   return [
     {
       ...base,
@@ -50,8 +50,6 @@ function metric(rule: Rule, object: DataObject, site?: Site): Draft[] {
   ];
 }
 
-const inPercent = ({ unit, metric }: MetricRule): boolean => unit === 'percent' && metric !== 'rowCount';
-
 /** What sets apart the rules that commonly share a metric. The limit is left out, so that tuning it keeps the id. */
 function qualifiers({ metric, properties, pattern, unit, severity, comparisons }: MetricRule): string[] {
   const only = (side: string): boolean => comparisons.every(({ operator }) => operator.includes(side));
@@ -67,37 +65,32 @@ function qualifiers({ metric, properties, pattern, unit, severity, comparisons }
 
 async function rowCount(context: Context, rule: MetricRule, object: DataObject): Promise<Verdict> {
   const { rows } = await (await sourceOf(context, object)).scan.count();
-  const found = rows === 1 ? 'There is 1 row' : `There are ${formatCount(rows)} rows`;
+  const found = `The table has ${quantity(rows, 'row')}`;
   return { ...judge(rule.comparisons, found, new Big(rows)), value: rows, unit: 'rows' };
 }
 
 async function measure(context: Context, rule: MetricRule, object: DataObject, site?: Site): Promise<Breaches> {
   const sites = rule.properties?.map((name) => siteNamed(object, name)) ?? (site ? [site] : []);
-  if (rule.metric === 'duplicateValues') {
-    const compared = sites.length > 0 ? sites : columnsOf(object);
-    if (compared.length > 0) return countDuplicates(context, object, compared);
-  }
-  const [only] = sites;
-  if (!only || sites.length > 1) throw new Skipped(`${rule.metric} measures one property, so the rule belongs on one.`);
-  const field = await fieldOf(context, only);
+  if (rule.metric === 'duplicateValues') return countDuplicates(context, object, sites);
+  if (!site) throw new Skipped(`${rule.metric} measures a property, so the rule belongs on one.`);
+  const field = await fieldOf(context, site);
   if (rule.metric === 'nullValues') return countBreaches(field, isAbsent(field), 'are null');
   if (rule.metric === 'invalidValues') return countBreaches(field, isInvalid(field, rule), 'are invalid');
-  return countBreaches(field, `${isAbsent(field)} OR ${isListed(field, rule.missingValues ?? [''])}`, 'are missing');
+  return countBreaches(field, `${isAbsent(field)} OR ${isListed(field, rule.missingValues ?? [])}`, 'are missing');
 }
 
 function isInvalid(field: Field, { validValues, pattern }: MetricRule): string {
-  const allowed = validValues ?? (pattern === undefined ? field.site.property.enum : undefined);
   const faults = [
-    ...(allowed ? [`NOT ${isListed(field, allowed)}`] : []),
+    ...(validValues ? [`NOT ${isListed(field, validValues)}`] : []),
     ...(pattern === undefined ? [] : [mismatches(field, pattern)]),
   ];
-  if (faults.length === 0) throw new Error('invalidValues needs validValues or a pattern.');
+
   return `${isPresent(field)} AND (${faults.join(' OR ')})`;
 }
 
 async function judgeBreaches(breaches: Breaches, rule: MetricRule, context: Context): Promise<Verdict> {
   const { rows, found, phrase } = breaches;
-  const percent = inPercent(rule);
+  const percent = rule.unit === 'percent';
   const value = percent ? (100 * found) / (rows || 1) : found;
   const measured = { value, unit: rule.unit, rows, failingRows: found };
   if (percent && rows === 0) return { ...measured, outcome: 'met', message: 'There are no rows to take a share of' };
@@ -105,12 +98,16 @@ async function judgeBreaches(breaches: Breaches, rule: MetricRule, context: Cont
   const message = someRows(found, rows, phrase) + (percent ? ` (${formatPercent(value)})` : '');
   const verdict = judge(rule.comparisons, message, new Big(found).times(percent ? 100 : 1), percent ? rows : 1);
   if (verdict.outcome !== 'missed' || found === 0) return { ...measured, ...verdict };
-  // A rule that allows no row is a row-level check by another name. One that allows some has stated its own tolerance.
-  const allows = (count: number): boolean =>
-    judge(rule.comparisons, '', new Big(count).times(percent ? 100 : 1), percent ? Number.MAX_SAFE_INTEGER : 1)
-      .outcome !== 'missed';
-  if (allows(0) && !allows(1) && isTolerated(breaches, context)) {
+  if (allowsNone(rule) && isTolerated(breaches, context)) {
     return { ...measured, outcome: 'met', message: `${message}, within the tolerance of ${context.tolerance ?? 0}%` };
   }
   return { ...measured, ...verdict, ...(await breaches.evidence()) };
+}
+
+/** Such a rule is a row-level check by another name. One that allows some rows has stated its own tolerance. */
+function allowsNone({ comparisons, unit }: MetricRule): boolean {
+  return comparisons.every((each) => {
+    if (each.operator === 'mustBeLessThan') return unit === 'rows' && Number(each.value) === 1;
+    return (each.operator === 'mustBe' || each.operator === 'mustBeLessOrEqualTo') && Number(each.value) === 0;
+  });
 }

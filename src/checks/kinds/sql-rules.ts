@@ -76,11 +76,11 @@ async function run(context: Context, rule: SqlRule, object: DataObject, site?: S
 }
 
 /** With a `where`, the object's placeholder stands for the rows that it picks. */
-function preamble(source: Source, query: string): string {
-  if (!query.includes(FILTERED_ROWS)) return '';
-  const readable = source.table.columns.filter(({ unreadable }) => unreadable === undefined);
-  const list = readable.map(({ name }) => source.dialect.identifier(name)).join(', ');
-  return `WITH ${FILTERED_ROWS} AS (SELECT ${list} ${source.from()})\n`;
+function preamble({ dialect, table, where }: Source, query: string): string {
+  if (where === undefined || !query.includes(FILTERED_ROWS)) return '';
+  const readable = table.columns.filter(({ unreadable }) => unreadable === undefined);
+  const list = readable.map(({ name }) => dialect.identifier(name)).join(', ');
+  return `WITH ${FILTERED_ROWS} AS (SELECT ${list} FROM ${dialect.tableInRules(table)} WHERE ${where})\n`;
 }
 
 function fillIn(query: string, source: Source, site?: Site): string {
@@ -110,7 +110,7 @@ function fillIn(query: string, source: Source, site?: Site): string {
         return name.replace(/['"]/g, '$&$&');
       if (quote === "'" && !/\b(?:from|join)\s+$/i.test(before)) return dialect.literal(name);
       if (!isTable || before.endsWith('.')) return dialect.identifier(name);
-      return object.where === undefined ? table.sql : FILTERED_ROWS;
+      return object.where === undefined ? dialect.tableInRules(table) : FILTERED_ROWS;
     });
 }
 

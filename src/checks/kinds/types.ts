@@ -1,7 +1,7 @@
 import type { LogicalType } from '../../contract/model.ts';
 import { SPELLING } from '../../warehouse/standard-sql.ts';
 import type { TypeFamily } from '../../warehouse/warehouse.ts';
-import { containerOf, type Field, holdsText, isContainer, isPresent } from '../field.ts';
+import { containerOf, type Field, holdsText, isPresent } from '../field.ts';
 import { dateFormat } from '../formats.ts';
 import { type Draft, type Kind, type Site, Skipped, type Verdict } from '../kind.ts';
 import { rowCheck } from '../rows.ts';
@@ -55,14 +55,12 @@ function notOfType(field: Field, type: LogicalType): string | Verdict {
   const { dialect, value, typed } = field;
   const { family } = value.type;
   if (FAMILIES[type].includes(family)) return byType(field, true);
-  if (type === 'string' || isContainer(type)) {
-    // The standard has no logical type for bytes, and had none for times: with its physical type, `string` stands in.
-    const { physicalType } = field.site.property;
-    const standsIn = type === 'string' && ['binary', 'json', 'time'].includes(family) && physicalType !== undefined;
-    if (standsIn && typed && hasPhysicalType(physicalType, value.type, dialect.sizedText)) return byType(field, true);
-    // A JSON file does not tell maps from objects.
-    if (type === 'map' && family === 'struct' && !typed) return byType(field, true);
-  }
+  // The standard has no logical type for bytes, and had none for times: with its physical type, `string` stands in.
+  const { physicalType } = field.site.property;
+  const standsIn = type === 'string' && ['binary', 'json', 'time'].includes(family) && physicalType !== undefined;
+  if (standsIn && typed && hasPhysicalType(physicalType, value.type, dialect.sizedText)) return byType(field, true);
+  // A JSON file does not tell maps from objects.
+  if (type === 'map' && family === 'struct' && !typed) return byType(field, true);
   if (type === 'integer' && family === 'decimal') {
     const scale = scaleOf(value.type);
     // A sum of integers in a view is a decimal of no stated scale.
@@ -121,10 +119,7 @@ function physical(site: Site, declared: string): Draft {
       }
       const { logicalType, maxLength } = demandsOf(declared);
       if (maxLength !== undefined) return dialect.longerThan(dialect.text(value), maxLength);
-      // Such values are all text, so only the logical type says more about them.
-      if (logicalType === undefined || (logicalType === 'string' && site.property.logicalType !== undefined)) {
-        throw new Skipped('CSV and JSON values have no physical type.');
-      }
+      if (logicalType === undefined) throw new Skipped(`CSV and JSON values have no type such as ${declared}.`);
       return notOfType(field, logicalType);
     },
   });

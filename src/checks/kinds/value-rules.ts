@@ -2,7 +2,7 @@ import { type Field, isAbsent, isPresent } from '../field.ts';
 import type { Draft, Kind } from '../kind.ts';
 import { rowCheck } from '../rows.ts';
 import { isListed } from '../values.ts';
-import { formatList } from '../words.ts';
+import { formatList, quantity } from '../words.ts';
 
 const text = ({ dialect, value }: Field): string => dialect.text(value);
 
@@ -30,13 +30,19 @@ export const valueRules: Kind = {
       );
     }
     if (minLength !== undefined) {
-      add('minLength', `at least ${minLength} characters`, `are shorter than ${minLength} characters`, (field) =>
-        field.dialect.shorterThan(text(field), minLength),
+      add(
+        'minLength',
+        `at least ${quantity(minLength, 'character')}`,
+        `are shorter than ${quantity(minLength, 'character')}`,
+        (field) => field.dialect.shorterThan(text(field), minLength),
       );
     }
     if (maxLength !== undefined) {
-      add('maxLength', `at most ${maxLength} characters`, `are longer than ${maxLength} characters`, (field) =>
-        field.dialect.longerThan(text(field), maxLength),
+      add(
+        'maxLength',
+        `at most ${quantity(maxLength, 'character')}`,
+        `are longer than ${quantity(maxLength, 'character')}`,
+        (field) => field.dialect.longerThan(text(field), maxLength),
       );
     }
     if (pattern !== undefined) {

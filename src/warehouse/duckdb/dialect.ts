@@ -60,6 +60,14 @@ export const duckdbDialect: Dialect = {
   literal,
   timeLiteral: (iso, family) => `CAST(${literal(iso)} AS ${family})`,
 
+  // Under its own name a table of text has real types, so that `amount > 9` holds for 10.
+  tableInRules: ({ name }) => identifier(name.name),
+  pick({ name, sql, typed }, condition) {
+    if (typed) return { from: `${sql} AS ${identifier(name.name)}`, condition };
+    const picks = `SELECT ${condition} AS tripline_picked FROM ${identifier(name.name)}`;
+    return { from: `${sql} POSITIONAL JOIN (${picks}) AS tripline_picks`, condition: 'tripline_picked' };
+  },
+
   countIf: (condition) => `count(CASE WHEN ${condition} THEN 1 END)`,
   splitScan: (conditions) => chunks(conditions, WIDEST_SCAN),
 
@@ -75,7 +83,12 @@ export const duckdbDialect: Dialect = {
 
   compare(number, comparator, digits) {
     const { sql, type, written } = number;
-    if (type.family !== 'float') return `${sql} ${comparator} ${digits}`;
+    if (type.family !== 'float') {
+      if (digits.length <= 18 || (type.family === 'integer' && /^-?\d{1,38}$/.test(digits)))
+        return `${sql} ${comparator} ${digits}`;
+      // No one type may hold both sides.
+      return duckdbDialect.compare(duckdbDialect.parseNumber(duckdbDialect.text(number)), comparator, digits);
+    }
     const rough = compareFloat(sql, comparator, digits, isSinglePrecision(number));
     if (written === undefined) return rough;
     // Rounding keeps order, so the digits have to decide only where the doubles tie.
@@ -101,15 +114,22 @@ export const duckdbDialect: Dialect = {
     written: text,
   }),
   parseTime(text, family, zone) {
+    const upper = `replace(upper(trim(${text})), 'UTC', 'Z')`;
     // The cast wants seconds before an offset, and no space between them.
-    const tidy = String.raw`regexp_replace(replace(upper(trim(${text})), 'UTC', 'Z'), '([ T]\d+:\d+) ?([Z+-])', '\1:00\2')`;
-    const zoned = `TRY_CAST(regexp_replace(${tidy}, ' ([Z+-])', '\\1') AS TIMESTAMPTZ)`;
-    const local = `timezone(${literal(zone)}, TRY_CAST(upper(${text}) AS TIMESTAMP))`;
-    const value =
-      family === 'timestamptz'
-        ? `CASE WHEN ${spells(text, SPELLING.offset)} THEN ${zoned} ELSE ${local} END`
-        : `TRY_CAST(${family === 'time' ? `regexp_extract(${text}, '[0-9:.]+')` : text} AS ${family})`;
-    return { sql: `CASE WHEN ${spells(text, SPELLING[family])} THEN ${value} END`, type: { family, name: family } };
+    const withSeconds = String.raw`regexp_replace(${upper}, '([ T]\d+:\d+) ?([Z+-])', '\1:00\2')`;
+    const tidy = {
+      date: text,
+      time: `regexp_extract(${text}, '[0-9:.]+')`,
+      timestamp: upper,
+      timestamptz: String.raw`regexp_replace(${withSeconds}, ' ([Z+-])', '\1')`,
+    }[family];
+    const sql = `CASE WHEN ${spells(text, SPELLING[family])} THEN TRY_CAST(${tidy} AS ${family}) END`;
+    const type = { family, name: family };
+    if (zone === undefined || family !== 'timestamptz') return { sql, type };
+    return {
+      sql: `coalesce(${sql}, timezone(${literal(zone)}, ${duckdbDialect.parseTime(text, 'timestamp').sql}))`,
+      type,
+    };
   },
   parseJson: (text) => read({ sql: `TRY_CAST(${text} AS JSON)`, type: JSON_TYPE }),
   toIso(text, strptime) {

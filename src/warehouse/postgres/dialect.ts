@@ -1,4 +1,4 @@
-import type { Dialect, Part, Value } from '../dialect.ts';
+import type { Dialect, Part, TimeFamily, Value } from '../dialect.ts';
 import { translatePattern } from '../pattern.ts';
 import { compareFloat, floatIsMultiple, identifier, isSinglePrecision, literal, SPELLING } from '../standard-sql.ts';
 import type { ColumnType } from '../warehouse.ts';
@@ -59,6 +59,9 @@ export const postgresDialect: Dialect = {
   literal,
   timeLiteral: (iso, family) => `CAST(${literal(iso)} AS ${family})`,
 
+  tableInRules: (table) => table.sql,
+  pick: (table, condition) => ({ from: table.sql, condition }),
+
   countIf: (condition) => `count(*) FILTER (WHERE ${condition})`,
   splitScan,
 
@@ -88,11 +91,10 @@ export const postgresDialect: Dialect = {
     type: { family: 'decimal', name: 'numeric' },
   }),
   parseTime(text, family, zone) {
-    const cast = `CAST(${text} AS ${family})`;
-    const local = `CAST(${text} AS timestamp) AT TIME ZONE ${literal(zone)}`;
-    const value =
-      family === 'timestamptz' ? `CASE WHEN ${text} ~ '${SPELLING.offset}' THEN ${cast} ELSE ${local} END` : cast;
-    return { sql: `CASE WHEN ${text} ~ '${SPELLING[family]}' THEN ${value} END`, type: { family, name: family } };
+    const as = (own: TimeFamily): string => `CASE WHEN ${text} ~ '${SPELLING[own]}' THEN CAST(${text} AS ${own}) END`;
+    const type = { family, name: family };
+    if (zone === undefined || family !== 'timestamptz') return { sql: as(family), type };
+    return { sql: `coalesce(${as(family)}, ${as('timestamp')} AT TIME ZONE ${literal(zone)})`, type };
   },
   // Before version 16 nothing tells valid JSON from invalid without an error, so text that only starts like it is one.
   parseJson: (text) => read({ sql: `CASE WHEN ${text} ~ '^\\s*[[{]' THEN ${text} END`, type: JSON_TYPE }),

@@ -26,7 +26,7 @@ const MONTHS = "'{jan,feb,mar,apr,may,jun,jul,aug,sep,oct,nov,dec}'::text[]";
 export function toIso(text: string, strptime: string): string {
   const letters: string[] = [];
   const pattern = strptime.replace(/%([^%])|%?([^])/g, (_, letter?: string, plain?: string) => {
-    if (letter === undefined) return (plain ?? '').replace(/[^\w ]/, '[$&]');
+    if (letter === undefined) return (plain ?? '').replace(/[\\^$.|?*+()[\]{}]/, '\\$&');
     const digits = SPECIFIERS[letter];
     if (!digits) throw new WarehouseError('query', `PostgreSQL cannot read dates that are written as ${strptime}.`);
     letters.push(letter);

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
-import type { Client, QueryArrayConfig, QueryArrayResult } from 'pg';
-import { formatDuration, SECOND } from '../../time/duration.ts';
+import type { Client, QueryArrayConfig } from 'pg';
+import { DAY, formatDuration, SECOND } from '../../time/duration.ts';
 import { identifier, literal } from '../standard-sql.ts';
 import { type Row, type Session, type Table, type TableRef, WarehouseError } from '../warehouse.ts';
 import { ConnectError, type Connections } from './connections.ts';
@@ -11,6 +11,8 @@ import { isServerError, statementError } from './errors.ts';
 const STATEMENTS_AT_ONCE = 2;
 /** The server's own time limit gets this long to act first, which spares the connection. */
 const GRACE = SECOND / 2;
+/** Timers, here and on the server, count milliseconds in 31 bits. */
+const LONGEST_TIMEOUT = 24 * DAY;
 const LARGEST_REPLY = 32 * 2 ** 20;
 
 /** Set for the transaction alone, so that a pooler hands none of them on. */
@@ -68,7 +70,7 @@ export class PostgresSession implements Session {
 
   constructor(connections: Connections, timeout: number, signal?: AbortSignal) {
     this.#connections = connections;
-    this.#timeout = Math.ceil(timeout);
+    this.#timeout = Math.ceil(Math.min(timeout, LONGEST_TIMEOUT));
     this.#signal = signal;
   }
 
@@ -85,8 +87,14 @@ export class PostgresSession implements Session {
   }
 
   async lag(): Promise<number> {
-    const [[seconds] = []] = await this.query(LAG);
-    return Number(seconds ?? Infinity) * SECOND;
+    try {
+      const [[seconds] = []] = await this.query(LAG);
+      return Number(seconds ?? Infinity) * SECOND;
+    } catch (error) {
+      // A hosted service may withhold these functions, and a stale table must still fail there.
+      if (error instanceof WarehouseError && ['query', 'privilege'].includes(error.reason)) return 0;
+      throw error;
+    }
   }
 
   async close(): Promise<void> {
@@ -113,7 +121,7 @@ export class PostgresSession implements Session {
 
     const work = async (): Promise<Row[]> => {
       const replies = await client.query<Row>({ text: this.#begin(statement), rowMode: 'array' });
-      transaction = ([replies].flat() as QueryArrayResult<Row>[]).at(-1)?.rows[0];
+      transaction = [replies].flat().at(-1)?.rows[0];
       try {
         const rows = await select(client, statement.sql);
         if (statement.underPolicies) refuseFiltered(await select(client, FILTERED_TABLES));
@@ -134,7 +142,7 @@ export class PostgresSession implements Session {
       const wasStale = lease.reused && !transaction && statementError(error).reason === 'connection';
       const metPolicy = isServerError(error) && error.routine === 'check_enable_rls' && !statement.underPolicies;
       if (!wasStale && !metPolicy) throw error;
-      retry = { ...statement, underPolicies: statement.underPolicies ?? (metPolicy || undefined) };
+      retry = metPolicy ? { ...statement, underPolicies: true } : statement;
     } finally {
       lease.release(keep);
     }
