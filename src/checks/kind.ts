@@ -1,11 +1,12 @@
 import type { Contract, DataObject, Decimal, Property, Severity } from '../contract/model.ts';
+import type { Calendar } from '../time/calendar.ts';
 import type { Dialect } from '../warehouse/dialect.ts';
-import type { Session } from '../warehouse/warehouse.ts';
+import type { Session, Warehouse } from '../warehouse/warehouse.ts';
 import type { Check, CheckResult } from './result.ts';
 import type { Source } from './source.ts';
 
 /** What a check found. Its severity turns a `missed` into a status, and a `doubtful` only ever warns. */
-export interface Verdict extends Pick<CheckResult, 'unit' | 'message' | 'rows' | 'failingRows' | 'samples' | 'sql'> {
+export interface Verdict extends Omit<CheckResult, keyof Check | 'status' | 'value' | 'cause'> {
   outcome: 'met' | 'missed' | 'doubtful';
   value?: number;
 }
@@ -29,6 +30,11 @@ export interface Context {
   /** The rows of an object. Undefined if its table is missing. */
   find(object: DataObject, owner?: Referenced): Promise<Source | undefined>;
   referenced(file: string): Promise<Referenced | undefined>;
+  /** The calendar that the contract names. */
+  calendar: Calendar | undefined;
+  /** Another warehouse, by its name in the config. A check closes the sessions that it opens there. */
+  elsewhere(name: string): Promise<Warehouse | undefined>;
+  signal: AbortSignal | undefined;
 }
 
 /** A check as its kind makes it, before ids are made unique and the contract's settings apply. */

@@ -1,4 +1,6 @@
 import type { Clause, Severity } from '../contract/model.ts';
+import type { Range } from '../drift/model.ts';
+import type { WarehouseError } from '../warehouse/warehouse.ts';
 
 /** One thing that a contract promises. */
 export interface Check {
@@ -16,11 +18,13 @@ export interface Check {
   schedule?: string;
   /** Why it can never run, whatever the data. */
   skipped?: string;
+  /** A promise that it is met in `percent` of its runs, over the last `days`. */
+  target?: { percent: number; days: number };
 }
 
 export type Status = 'pass' | 'warn' | 'fail' | 'error' | 'learning' | 'skipped';
 
-export interface CheckResult extends Omit<Check, 'schedule' | 'skipped'> {
+export interface CheckResult extends Omit<Check, 'schedule' | 'skipped' | 'target'> {
   status: Status;
   /** In `unit`; null when nothing was measured. */
   value: number | null;
@@ -34,4 +38,18 @@ export interface CheckResult extends Omit<Check, 'schedule' | 'skipped'> {
   samples?: Record<string, string | null>[];
   /** A query that shows the rows that break it. */
   sql?: string;
+  /** For an `error` from the warehouse: what kind. */
+  cause?: WarehouseError['reason'];
+  /** For a drift check: the rows that it judged, in ISO 8601. The breaker counts each window by itself. */
+  window?: { start: string; end: string };
+  /** The likeliest value. */
+  baseline?: number;
+  /** The values that pass, ends included. */
+  band?: Range;
+  /** The values that do not fail, ends included. */
+  limits?: Range;
+  /** The p-value of a KS test. */
+  p?: number;
+  /** With `groupBy`: the worst segment, which the numbers speak of. */
+  segment?: string;
 }

@@ -1,7 +1,9 @@
 import type { Contract, DataObject } from '../contract/model.ts';
 import { describeError } from '../telemetry/secrets.ts';
-import type { Session, TableName, Warehouse } from '../warehouse/warehouse.ts';
+import type { Calendar } from '../time/calendar.ts';
+import { type Session, type TableName, type Warehouse, WarehouseError } from '../warehouse/warehouse.ts';
 import { type Context, type Referenced, Skipped, type Verdict } from './kind.ts';
+import type { KeptWindow, WindowMemory } from './memory.ts';
 import { type PlannedCheck, planToRun } from './plan.ts';
 import type { CheckResult, Status } from './result.ts';
 import { Source } from './source.ts';
@@ -16,13 +18,20 @@ export interface RunOptions {
   signal?: AbortSignal;
   /** Loads the contract that a foreign key points into. The check is skipped without one. */
   referenced?: (file: string) => Promise<Referenced | undefined>;
+  /** The calendar that the contract names. */
+  calendar?: Calendar;
+  /** Finds the other warehouse of a reconciliation. */
+  elsewhere?: (name: string) => Promise<Warehouse | undefined>;
+  memory?: WindowMemory;
 }
 
 export interface Run {
   /** One for each check, in the order of the plan. */
   results: CheckResult[];
-  /** The tables that were found, as the engine names them. */
-  tables: TableName[];
+  /** The tables that were found, as the engine names them, by their object's name. */
+  tables: Map<string, TableName>;
+  /** The windows to keep for later runs: those that are new, or have changed. */
+  windows: KeptWindow[];
 }
 
 /** Runs a contract's checks. A failure of the warehouse makes `error` results, and never a rejection. */
@@ -35,7 +44,8 @@ export async function runChecks(contract: Contract, options: RunOptions): Promis
   } catch (error) {
     return {
       results: checks.map((check) => unmeasured(check, check.run ? error : new Skipped(check.skipped))),
-      tables: [],
+      tables: new Map(),
+      windows: [],
     };
   }
 
@@ -53,6 +63,9 @@ export async function runChecks(contract: Contract, options: RunOptions): Promis
       return source;
     },
     referenced: (file) => referenced?.(file) ?? Promise.resolve(undefined),
+    calendar: options.calendar,
+    elsewhere: (name) => options.elsewhere?.(name) ?? Promise.resolve(undefined),
+    signal,
   };
 
   try {
@@ -60,9 +73,9 @@ export async function runChecks(contract: Contract, options: RunOptions): Promis
     const found = Promise.allSettled(contract.objects.map((object) => context.find(object)));
     const results = await Promise.all(checks.map((check) => runOne(check, { ...context, tolerance: check.tolerance })));
     const names = (await found).flatMap((each) =>
-      each.status === 'fulfilled' && each.value ? [each.value.table.name] : [],
+      each.status === 'fulfilled' && each.value ? [[each.value.object.name, each.value.table.name] as const] : [],
     );
-    return { results, tables: [...new Map(names.map((name) => [JSON.stringify(name), name])).values()] };
+    return { results, tables: new Map(names), windows: [] };
   } finally {
     await session.close();
   }
@@ -85,7 +98,8 @@ function statusOf(outcome: Verdict['outcome'], { severity }: PlannedCheck): Stat
 
 function unmeasured(check: PlannedCheck, error: unknown): CheckResult {
   const status = error instanceof Skipped ? 'skipped' : 'error';
-  return { ...identity(check), status, value: null, message: describeError(error) };
+  const cause = error instanceof WarehouseError && { cause: error.reason };
+  return { ...identity(check), status, value: null, message: describeError(error), ...cause };
 }
 
 function identity({

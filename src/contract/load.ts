@@ -114,6 +114,7 @@ export function parseContract(text: string, file: string, { variables = {} }: Lo
     domain: fields.domain?.label(),
     tags: fields.tags?.labels() ?? [],
     owners: fields.team ? readOwners(fields.team) : [],
+    support: [],
     servers: readServers(fields.servers),
     objects,
     ...readSlas(fields.slaProperties, {

@@ -10,6 +10,10 @@ export interface Contract {
   domain?: string;
   tags: string[];
   owners: string[];
+  /** Where its people can be reached. `tool` is in lower case. */
+  support: { channel: string; tool?: string; scope?: string }[];
+  /** An http or https address that says what to do about a breach. */
+  runbook?: string;
   endOfLife?: Date;
   servers: Server[];
   objects: DataObject[];
@@ -43,6 +47,8 @@ export interface Settings {
   /** Left out, the daemon's default applies. */
   schedule?: string;
   timezone: string;
+  /** The name of a calendar in the config. */
+  calendar?: { name: string; line: number };
   mode: 'enforce' | 'observe';
   tripAfter: number;
   restoreAfter: number;
