@@ -1,0 +1,53 @@
+import { HttpClient } from '../enforce/http.ts';
+import type { Reply } from '../enforce/http.ts';
+import { describeError, keepSecret } from '../telemetry/secrets.ts';
+import { VERSION } from '../telemetry/version.ts';
+import { DeliveryError } from './notifier.ts';
+
+/** These speak of the request's body. Any other failure is the address's, the login's or the service's, and can pass. */
+const REFUSALS = [400, 409, 413, 422];
+
+/** Reads a failed reply. `cause` is quoted, and `retry` overrules what the status suggests. */
+type Explain = (reply: Reply) => { cause?: string; retry?: DeliveryError['retry'] };
+
+/** Posts JSON to one address, and turns each way of failing into a `DeliveryError`. */
+export class Poster {
+  readonly #http = new HttpClient();
+  readonly #url: URL;
+  readonly #explain: Explain;
+
+  constructor(url: string, explain: Explain = () => ({})) {
+    this.#url = new URL(url);
+    this.#explain = explain;
+  }
+
+  async post(body: string, headers: Record<string, string> = {}): Promise<void> {
+    const all = { 'content-type': 'application/json', 'user-agent': `tripline/${VERSION}`, ...headers };
+    const reply = await this.#http.send(this.#url, { method: 'POST', headers: all, body }).catch((error: unknown) => {
+      throw new DeliveryError('later', describeError(error));
+    });
+    if (reply.status >= 200 && reply.status < 300) return;
+    const { cause, retry = REFUSALS.includes(reply.status) ? 'never' : 'later' } = this.#explain(reply);
+    const message = `${this.#url.origin} answered ${reply.status}${cause ? `: ${cause}` : ''}`;
+    throw new DeliveryError(retry, message, askedWait(reply.headers['retry-after']));
+  }
+
+  close(): Promise<void> {
+    return this.#http.close();
+  }
+}
+
+/** `Retry-After`, which is seconds or a date, in milliseconds. */
+export function askedWait(header: string | string[] | undefined): number | undefined {
+  if (typeof header !== 'string') return undefined;
+  const wait = /^[\d.]+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
+  return wait >= 0 && Number.isFinite(wait) ? wait : undefined;
+}
+
+/** Hides the whole address. Its path alone may be an ordinary word, such as `/tripline`, that logs are full of. */
+export function keepAddressSecret(url: string): void {
+  const { href, pathname, search } = new URL(url);
+  if (pathname === '/' && search === '') return;
+  keepSecret(url);
+  keepSecret(href);
+}

@@ -1,0 +1,40 @@
+import { z } from 'zod';
+import type { Notifier } from '../notifier.ts';
+import { keepAddressSecret, Poster } from '../poster.ts';
+import { alertMessage, AS_WRITTEN, eventMessage } from './message.ts';
+
+const remembered = z.object({ opened: z.boolean(), ended: z.boolean(), failing: z.boolean() }).partial().catch({});
+
+/** It can neither thread nor update, so it posts only the opening, a change of access that failed, and the end. */
+export function openIncomingWebhook(url: string): Notifier {
+  keepAddressSecret(url);
+  // Slack's errors are one word. Anything else comes from a proxy, and may repeat the secret path.
+  const poster = new Poster(url, ({ text }) => ({
+    cause: /^[a-z_]{1,60}$/.test(text) ? text : undefined,
+    retry: text === 'invalid_token' ? 'later' : undefined,
+  }));
+
+  return {
+    pages: false,
+
+    async deliver(alert, event, memory) {
+      const before = remembered.parse(memory.value);
+      const statuses = alert.access?.enforcement.map(({ status }) => status) ?? [];
+      const failed = statuses.includes('failed') || statuses.includes('partial');
+      const after = {
+        opened: true,
+        ended: before.ended === true || event.effect === 'resolve',
+        // A retry that is still pending has mended nothing, so its failure is not news.
+        failing: failed || (before.failing === true && statuses.includes('pending')),
+      };
+      if (!before.opened || (after.ended && !before.ended) || (after.failing && !before.failing)) {
+        const { text, blocks } = alertMessage(alert, false);
+        const news = event.effect === 'open' ? [] : eventMessage(event).blocks;
+        await poster.post(JSON.stringify({ text, blocks: [...blocks, ...news], ...AS_WRITTEN }));
+      }
+      await memory.save(after);
+    },
+
+    close: () => poster.close(),
+  };
+}

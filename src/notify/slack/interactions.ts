@@ -1,0 +1,160 @@
+import { createHmac, timingSafeEqual } from 'node:crypto';
+import { setTimeout as delay } from 'node:timers/promises';
+import type { types, WebClient } from '@slack/web-api';
+import { z } from 'zod';
+import { describeError } from '../../telemetry/secrets.ts';
+import type { Buttons, Callback } from '../notifier.ts';
+import { clipLine } from '../text.ts';
+import { ACKNOWLEDGE, ALLOW, escape, label } from './message.ts';
+
+const MAX_AGE = 5 * 60_000;
+/** Slack waits 3 seconds for an answer. Work that takes longer than this goes on after it. */
+const PATIENCE = 2000;
+const HOUR = 3_600_000;
+const REASON = 'reason';
+const NOT_LISTED = "You are not among the users in Tripline's Slack settings, so nothing was done.";
+
+const person = z.object({ id: z.string(), username: z.string().optional() });
+const press = z.object({
+  type: z.literal('block_actions'),
+  user: person,
+  channel: z.object({ id: z.string() }).optional(),
+  trigger_id: z.string().default(''),
+  actions: z.tuple([z.object({ action_id: z.enum([ACKNOWLEDGE, ALLOW]), value: z.string() })]),
+});
+const submission = z.object({
+  type: z.literal('view_submission'),
+  user: person,
+  view: z.object({
+    callback_id: z.literal(ALLOW),
+    /** The channel's id and the alert's key, with a space between. */
+    private_metadata: z.string(),
+    state: z.object({ values: z.object({ reason: z.object({ reason: z.object({ value: z.string().nullish() }) }) }) }),
+  }),
+});
+const interaction = z.discriminatedUnion('type', [press, submission]);
+
+type Person = z.output<typeof person>;
+
+/** Slack's requests when someone presses a button. Answers go through the Web API, never to a request's `response_url`. */
+export class Interactions {
+  readonly #client: WebClient;
+  readonly #secret: string;
+  readonly #users: string[];
+  readonly #working = new Set<Promise<unknown>>();
+
+  constructor(client: WebClient, secret: string, users: string[]) {
+    this.#client = client;
+    this.#secret = secret;
+    this.#users = users;
+  }
+
+  async receive(callback: Callback, buttons: Buttons): Promise<{ status: number; body?: object }> {
+    if (!this.#isFromSlack(callback)) return { status: 401 };
+    const payload = readPayload(callback.body);
+    if (payload === undefined) return { status: 400 };
+    if (payload.type === 'block_actions') {
+      await this.#briefly(this.#pressed(payload, buttons));
+      return { status: 200 };
+    }
+    const refused = await this.#submitted(payload, buttons);
+    if (refused === undefined) return { status: 200 };
+    return { status: 200, body: { response_action: 'errors', errors: { [REASON]: refused } } };
+  }
+
+  /** Waits for the work that outlasted its request. */
+  async finish(): Promise<void> {
+    await Promise.all(this.#working);
+  }
+
+  #isFromSlack({ headers, body, now }: Callback): boolean {
+    const timestamp = headers['x-slack-request-timestamp'];
+    const signature = headers['x-slack-signature'];
+    if (typeof timestamp !== 'string' || typeof signature !== 'string' || !/^\d+$/.test(timestamp)) return false;
+    if (Math.abs(now.getTime() - Number(timestamp) * 1000) > MAX_AGE) return false;
+    const digest = createHmac('sha256', this.#secret).update(`v0:${timestamp}:${body}`).digest('hex');
+    const [given, right] = [Buffer.from(signature), Buffer.from(`v0=${digest}`)];
+    return given.length === right.length && timingSafeEqual(given, right);
+  }
+
+  async #pressed({ user, channel, trigger_id, actions }: z.output<typeof press>, buttons: Buttons): Promise<void> {
+    const [{ action_id: action, value: key }] = actions;
+    const where = channel?.id ?? '';
+    const refused = await this.#attempt(user, (actor) =>
+      action === ACKNOWLEDGE
+        ? buttons.acknowledge(key, actor)
+        : this.#client.views.open({ trigger_id, view: reasonModal(`${where} ${key}`) }),
+    );
+    await this.#whisper(where, user, refused);
+  }
+
+  /** Gives the words to show in the modal, if it is to stay open. */
+  async #submitted({ user, view }: z.output<typeof submission>, buttons: Buttons): Promise<string | undefined> {
+    const [channel = '', key = ''] = view.private_metadata.split(' ');
+    const reason = view.state.values.reason.reason.value?.trim();
+    if (!reason) return 'Give a reason.';
+    const work = this.#attempt(user, (actor) => buttons.allow(key, actor, reason, HOUR));
+    const outcome = await this.#briefly(work.then((refused) => ({ refused })));
+    if (outcome) return outcome.refused;
+    this.#track(work.then((refused) => this.#whisper(channel, user, refused)));
+    return undefined;
+  }
+
+  /** Acts for a listed user. Gives the reason when that was refused or failed. */
+  async #attempt({ id, username }: Person, act: (actor: string) => Promise<unknown>): Promise<string | undefined> {
+    if (!this.#users.includes(id)) return NOT_LISTED;
+    try {
+      await act(username ? `${clipLine(username, 80)} (Slack ${id})` : `Slack ${id}`);
+      return undefined;
+    } catch (error) {
+      return clipLine(describeError(error), 300) || 'That did not work.';
+    }
+  }
+
+  async #whisper(channel: string, user: Person, text: string | undefined): Promise<void> {
+    if (text === undefined) return;
+    const message = { text: escape(text, 2000), blocks: [{ type: 'section', text: label(text) }] };
+    // If Slack will not take this, there is no other way to reach the person.
+    await this.#client.chat.postEphemeral({ channel, user: user.id, ...message }).catch(() => undefined);
+  }
+
+  /** The result, if it comes in time for the answer. */
+  #briefly<T>(work: Promise<T>): Promise<T | undefined> {
+    this.#track(work);
+    return Promise.race([work, delay(PATIENCE, undefined, { ref: false })]);
+  }
+
+  #track(work: Promise<unknown>): void {
+    this.#working.add(work);
+    void work.finally(() => this.#working.delete(work));
+  }
+}
+
+function readPayload(body: string): z.output<typeof interaction> | undefined {
+  try {
+    return interaction.parse(JSON.parse(new URLSearchParams(body).get('payload') ?? ''));
+  } catch {
+    return undefined;
+  }
+}
+
+function reasonModal(kept: string): types.ModalView {
+  const warning = 'Readers get this data as it is, for one hour. The checks go on, and any new failure blocks again.';
+  return {
+    type: 'modal',
+    callback_id: ALLOW,
+    private_metadata: kept,
+    title: label('Allow for an hour'),
+    submit: label('Allow'),
+    close: label('Cancel'),
+    blocks: [
+      { type: 'section', text: label(warning) },
+      {
+        type: 'input',
+        block_id: REASON,
+        label: label('Reason, for the audit log'),
+        element: { type: 'plain_text_input', action_id: REASON, max_length: 500 },
+      },
+    ],
+  };
+}

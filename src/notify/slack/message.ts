@@ -1,0 +1,169 @@
+import type { KnownBlock, types } from '@slack/web-api';
+import { formatInstant } from '../../time/instant.ts';
+import type { Alert, AlertEvent, AlertFailure } from '../notifier.ts';
+import { clip, clipLine, headline, webLink } from '../text.ts';
+
+/**
+ * Users' text goes only into rich text and plain text, where Slack reads no markup. So nothing in it can mention,
+ * link or format, and SQL keeps its backticks.
+ */
+export interface Message {
+  /** What a notification shows. */
+  text: string;
+  blocks: KnownBlock[];
+}
+
+type Run = types.RichTextElement;
+type Part = types.RichTextSection | types.RichTextPreformatted;
+
+export const ACKNOWLEDGE = 'acknowledge';
+export const ALLOW = 'allow';
+
+/** With the lengths below, these keep a message under the 13,000 or so characters that Slack is known to take. */
+const MOST = { failures: 5, queries: 2, enforcers: 4, notes: 4, names: 5, code: 1800 };
+
+const ENFORCEMENT = { enforced: 'confirmed', pending: 'not confirmed yet', partial: 'only in part', failed: 'FAILED' };
+
+/** Keeps Slack from fetching links, and from making mentions of bare `@names` in `text`. */
+export const AS_WRITTEN = { parse: 'none', mrkdwn: false, unfurl_links: false, unfurl_media: false } as const;
+
+/** The alert as it stands, most urgent first: what broke, who is blocked, what to do. */
+export function alertMessage(alert: Alert, withButtons: boolean): Message {
+  const mark = { open: alert.severity === 'critical' ? '🔴' : '🟡', acknowledged: '👀', resolved: '✅ Resolved:' };
+  const parts = [
+    ...alert.failures.slice(0, MOST.failures).map(failure),
+    ...more(alert.failures.length - MOST.failures, 'failed checks'),
+    ...alert.notes.slice(0, MOST.notes).map((note) => line(plain(clip(note, 400)))),
+    ...more(alert.notes.length - MOST.notes, 'notes'),
+  ];
+  const blocks: KnownBlock[] = [
+    { type: 'header', text: label(clipLine(`${mark[alert.state]} ${alert.title}`, 150)) },
+    ...richText(parts),
+    ...richText([...access(alert), ...owner(alert), ...links(alert)]),
+    ...(withButtons ? buttons(alert) : []),
+    ...richText(alert.state === 'resolved' ? [] : remedies(alert)),
+    { type: 'context', elements: [label(footer(alert))] },
+  ];
+  return { text: escape(headline(alert), 3900), blocks };
+}
+
+export function eventMessage({ message, action, actor, reason, at }: AlertEvent): Message {
+  const what = message.trim() || action;
+  const why = reason && !what.includes(reason) ? [line(bold('Reason: '), plain(clip(reason, 1000)))] : [];
+  const stamp = [actor && clipLine(actor, 100), formatInstant(at)].filter(Boolean).join(' · ');
+  return {
+    text: escape(what, 3900),
+    blocks: [...richText([line(plain(clip(what, 2000))), ...why]), { type: 'context', elements: [label(stamp)] }],
+  };
+}
+
+/** For a message's `text`, which is always read as markup. */
+export function escape(text: string, length: number): string {
+  const escaped = clip(text, length).replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
+  return clip(escaped, length).replace(/&\w*…$/, '…');
+}
+
+export function label(text: string): types.PlainTextElement {
+  return { type: 'plain_text', text, emoji: false };
+}
+
+function failure({ check, clause, expected, actual }: AlertFailure): Part {
+  return line(
+    bold(clipLine(check, 120)),
+    plain(` (${clipLine(clause, 20)})\nExpected ${clipLine(expected, 200)}, got `),
+    bold(clipLine(actual, 200)),
+  );
+}
+
+function access(alert: Alert): Part[] {
+  if (!alert.access) return [];
+  const rank = ['failed', 'partial', 'pending', 'enforced'];
+  const worstFirst = alert.access.enforcement.toSorted((a, b) => rank.indexOf(a.status) - rank.indexOf(b.status));
+  return [
+    line(bold('Access: '), plain(clipLine(alert.access.summary, 500))),
+    ...worstFirst.slice(0, MOST.enforcers).map(({ enforcer, status, detail }) => {
+      const cause = status === 'enforced' || !detail ? '' : `. ${clipLine(detail, 250)}`;
+      return line(plain(`• ${clipLine(enforcer, 50)}: ${ENFORCEMENT[status]}${cause}`));
+    }),
+    ...more(worstFirst.length - MOST.enforcers, 'enforcers'),
+  ];
+}
+
+function owner({ contract, acknowledgedBy }: Alert): Part[] {
+  return [
+    ...(contract ? [line(bold('Owner: '), plain(names(contract.owners) || 'none in the contract'))] : []),
+    ...(acknowledgedBy ? [line(bold('Acknowledged by: '), plain(clipLine(acknowledgedBy, 100)))] : []),
+  ];
+}
+
+function links(alert: Alert): Part[] {
+  const named = { Runbook: webLink(alert.contract?.runbook), 'Open in the console': webLink(alert.link) };
+  const runs = Object.entries(named).flatMap(([text, url]): Run[] => (url ? [{ type: 'link', text, url }] : []));
+  return runs.length > 0 ? [line(...runs.flatMap((run, index) => (index > 0 ? [plain('  ·  '), run] : [run])))] : [];
+}
+
+function remedies({ failures, command }: Alert): Part[] {
+  const queries = failures.filter(({ sql }) => sql).slice(0, MOST.queries);
+  return [
+    ...(command ? code('To let readers in', command) : []),
+    ...queries.flatMap(({ check, sql = '' }) => code(`The bad rows of ${clipLine(check, 120)}`, sql)),
+  ];
+}
+
+/** Whole or not at all, since a command that was cut short may do something else. */
+function code(title: string, text: string): Part[] {
+  if (text.length > MOST.code) return [line(bold(`${title}: `), plain('too long to show here; see the console.'))];
+  return [line(bold(title)), { type: 'rich_text_preformatted', elements: [plain(clip(text, MOST.code))] }];
+}
+
+function buttons({ key, kind, state, access }: Alert): KnownBlock[] {
+  if (kind !== 'incident' || state === 'resolved') return [];
+  const button = (id: string, text: string): types.Button => ({
+    type: 'button',
+    action_id: id,
+    text: label(text),
+    value: key,
+  });
+  const elements = [
+    ...(state === 'open' ? [button(ACKNOWLEDGE, 'Acknowledge')] : []),
+    ...(access?.wanted === 'blocked' ? [button(ALLOW, 'Allow for an hour')] : []),
+  ];
+  return elements.length > 0 ? [{ type: 'actions', elements }] : [];
+}
+
+function footer({ incident, contract, openedAt, resolvedAt }: Alert): string {
+  const facts = [
+    incident !== undefined && `Incident ${incident}`,
+    contract && `${clipLine(contract.id, 100)} ${clipLine(contract.version, 30)}`,
+    contract && names(contract.tables),
+    `opened ${formatInstant(openedAt)}`,
+    resolvedAt && `resolved ${formatInstant(resolvedAt)}`,
+  ];
+  return facts.filter(Boolean).join(' · ');
+}
+
+function names(all: string[]): string {
+  const shown = all.slice(0, MOST.names).map((name) => clipLine(name, 60));
+  return shown.join(', ') + (all.length > MOST.names ? ` and ${all.length - MOST.names} more` : '');
+}
+
+function more(count: number, things: string): Part[] {
+  return count > 0 ? [line(plain(`More ${things} not shown: ${count}`))] : [];
+}
+
+function richText(elements: Part[]): KnownBlock[] {
+  return elements.length > 0 ? [{ type: 'rich_text', elements }] : [];
+}
+
+function line(...elements: Run[]): Part {
+  return { type: 'rich_text_section', elements };
+}
+
+/** Slack refuses a whole message for one empty text. */
+function plain(text: string): types.RichTextText {
+  return { type: 'text', text: text || ' ' };
+}
+
+function bold(text: string): Run {
+  return { ...plain(text), style: { bold: true } };
+}

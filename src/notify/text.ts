@@ -1,0 +1,54 @@
+import type { Alert, AlertFailure } from './notifier.ts';
+
+/** At most `length` UTF-16 units, none of them a control character or half of a pair. A cut ends in an ellipsis. */
+export function clip(text: string, length: number): string {
+  const cut = text.length > length ? `${text.slice(0, length - 1).replace(/\p{Cs}$/u, '')}…` : text;
+  return cut.replace(/\p{Cs}|(?![\t\r\n])\p{Cc}/gu, '\uFFFD');
+}
+
+export function clipLine(text: string, length: number): string {
+  return clip(text, length).replace(/\s+/g, ' ').trim();
+}
+
+export function describeFailure({ check, clause, expected, actual }: AlertFailure): string {
+  return `${clipLine(check, 120)} (${clipLine(clause, 20)}): expected ${clipLine(expected, 150)}, got ${clipLine(actual, 150)}`;
+}
+
+/** The alert in one line of under 1,000 characters, for a phone's lock screen. */
+export function headline(alert: Alert): string {
+  const [first] = alert.state === 'resolved' ? [] : alert.failures;
+  const others = alert.failures.length > 1 ? `, and ${alert.failures.length - 1} more` : '';
+  const parts = [
+    `${alert.state === 'resolved' ? 'Resolved: ' : ''}${clipLine(alert.title, 200)}`,
+    first ? describeFailure(first) + others : clipLine(alert.notes[0] ?? '', 300),
+    clipLine(alert.access?.summary ?? '', 250),
+  ];
+  return parts
+    .filter(Boolean)
+    .map((part) => (/[.…]$/.test(part) ? part : `${part}.`))
+    .join(' ');
+}
+
+/** The address, if it is one that a person can safely be sent to. */
+export function webLink(address: string | undefined): string | undefined {
+  if (address === undefined || !URL.canParse(address)) return undefined;
+  const { protocol, href } = new URL(address);
+  return /^https?:$/.test(protocol) && href.length <= 1000 ? href : undefined;
+}
+
+const CUTS = [
+  { items: Infinity, length: Infinity },
+  { items: 100, length: 4000 },
+  { items: 20, length: 1000 },
+];
+const LAST_CUT = { items: 5, length: 200 };
+
+/** A copy whose JSON fits in `bytes`, with its lists and texts cut no more than that takes. */
+export function fit(value: object, bytes: number): unknown {
+  const spell = ({ items, length }: typeof LAST_CUT): string =>
+    JSON.stringify(value, (_, each: unknown) => {
+      if (typeof each === 'string') return clip(each, length);
+      return Array.isArray(each) ? (each as unknown[]).slice(0, items) : each;
+    });
+  return JSON.parse(spell(CUTS.find((cut) => Buffer.byteLength(spell(cut)) <= bytes) ?? LAST_CUT));
+}
