@@ -63,6 +63,7 @@ export function planToRun(contract: Contract): PlannedCheck[] {
     for (const check of checks.filter((each) => matches(setting, each))) {
       check.severity = setting.severity ?? check.severity;
       check.tolerance = setting.tolerance ?? check.tolerance;
+      if (setting.target && check.run) check.target = setting.target;
     }
   }
   return checks;

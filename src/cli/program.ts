@@ -16,6 +16,14 @@ const config = (): Option => new Option('--config <file>', "the daemon's config"
 const verbose = (): Option => new Option('-v, --verbose', 'list every check, also those that pass').default(false);
 const limit = (): Option => new Option('--limit <count>', 'how many to show, up to 1000').default('100', '100');
 
+const reason = (): Option => new Option('--reason <text>', 'why, for the audit log');
+const lasting = (): Option => new Option('--for <duration>', 'how long it lasts, such as 2h');
+const selection = (): Option[] => [
+  new Option('--owner <owner>', 'in place of a contract: all those of this owner'),
+  new Option('--tag <tag>', 'in place of a contract: all those with this tag'),
+  new Option('--all', 'in place of a contract: all of them').default(false),
+];
+
 const FOOTER = `
 Commands that talk to the daemon read TRIPLINE_URL (default http://127.0.0.1:8470) and TRIPLINE_TOKEN.
 Exit codes: 0 passed, 1 breach, 2 bad input, 3 no verdict (a check or a connection failed, or nothing ran).`;
@@ -45,6 +53,8 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
   }
   const inspect = () => import('./commands/inspect.ts');
   const act = () => import('./commands/act.ts');
+  const overrule = () => import('./commands/overrule.ts');
+  const onCall = () => import('./commands/on-call.ts');
 
   program.commandsGroup('With no daemon:');
   add(
@@ -61,6 +71,7 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
       new Option('--server <name>', "which of the contract's servers to use"),
       new Option('--at <time>', 'set the clock, such as 2026-01-15T12:00:00Z'),
       new Option('--timeout <duration>', 'the limit on each query').argParser(duration).default(5 * MINUTE, '5m'),
+      config(),
       verbose(),
       format('junit'),
     ],
@@ -70,7 +81,7 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
   add(
     'doctor',
     'try every connection and privilege, and show whom a block would stop',
-    [config(), format()],
+ [new Option('--notify', 'also send each notifier a test alert; a pager will page').default(false), config(), format()],
     async () => (await import('./commands/doctor.ts')).doctor,
   );
   add(
@@ -109,19 +120,39 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
     'override <words...>',
     'CONTRACT allow|block --reason TEXT --for 2h, or CONTRACT clear',
     [
-      new Option('--reason <text>', 'why, for the audit log'),
-      new Option('--for <duration>', 'how long it lasts, such as 2h'),
-      new Option('--owner <owner>', 'in place of a contract: all those of this owner'),
-      new Option('--tag <tag>', 'in place of a contract: all those with this tag'),
-      new Option('--all', 'in place of a contract: all of them').default(false),
+      reason(),
+      lasting(),
+      ...selection(),
       format(),
     ],
-    async () => (await act()).override,
+    async () => (await overrule()).override,
   );
+  add(
+    'accept [contract]',
+    'let a breached drift window pass, because its data is right',
+    [
+      reason().makeOptionMandatory(),
+      new Option('--new-normal', 'expect later windows to be like it; otherwise it was a one-off').default(false),
+      new Option('--check <id>', 'which check, when several windows are breached'),
+      new Option('--window <start>', 'which window, when several are breached'),
+      new Option('--every', 'all the breached windows').default(false),
+      ...selection(),
+      format(),
+    ],
+    async () => (await overrule()).accept,
+  );
+  add('ack <contract>', 'say that you are on its incident', [reason(), format()], async () => (await onCall()).ack);
+  add(
+    'silence [contract]',
+    'hold back new alerts for a time; checks and blocks go on',
+    [reason().makeOptionMandatory(), lasting().makeOptionMandatory(), ...selection(), format()],
+    async () => (await onCall()).silence,
+  );
+  add('unsilence <number>', 'end a silence early', [format()], async () => (await onCall()).unsilence);
   add(
     'pause',
     'withhold new automatic blocks',
-    [new Option('--reason <text>', 'why, for the audit log').makeOptionMandatory(), format()],
+    [reason().makeOptionMandatory(), format()],
     async () => (await act()).pause,
   );
   add('resume', 'end a pause', [format()], async () => (await act()).resume);

@@ -9,10 +9,16 @@ import type { Settings } from './schema.ts';
 type Environment = Record<string, string | undefined>;
 type Complain = (path: PropertyKey[], message: string) => void;
 
+/** One calendar or warehouse, for a command that needs nothing else of the config, nor the variables in the rest. */
+interface Entry {
+  section: 'calendars' | 'warehouses';
+  name: string;
+}
+
 const SECRET_KEY = /^(token|password|secret)$|(Token|Password|Secret|Key)$/;
 
 /** Reads the text of a config file. No message quotes a value, since any of them may be a secret. */
-export function readSettings(text: string, file: string, environment: Environment): Settings {
+export function readSettings(text: string, file: string, environment: Environment, only?: Entry): Settings {
   const document = parseYaml(text, file);
   const problems: Problem[] = [];
   const complain: Complain = (path, message) => {
@@ -20,7 +26,7 @@ export function readSettings(text: string, file: string, environment: Environmen
     problems.push({ file, line: document.lineOf(path), message: `${name} ${message}.` });
   };
 
-  const value = prepare(document.value ?? {}, [], environment, complain);
+  const value = prepare(only ? reducedTo(only, document.value) : (document.value ?? {}), [], environment, complain);
   if (problems.length === 0) {
     const parsed = configSchema.safeParse(value, { error: explain });
     if (parsed.success) return parsed.data;
@@ -30,6 +36,15 @@ export function readSettings(text: string, file: string, environment: Environmen
     }
   }
   throw new InputError(problems);
+}
+
+function reducedTo({ section, name }: Entry, config: unknown): unknown {
+  const entries = (value: unknown): [string, unknown][] => Object.entries(value ?? {});
+  const under = (value: unknown, key: string): unknown => entries(value).find(([each]) => each === key)?.[1];
+  const entry = under(under(config, section), name);
+  if (typeof entry !== 'object' || entry === null || section === 'calendars')
+    return { [section]: { [name]: entry ?? null } };
+  return { [section]: { [name]: { url: under(entry, 'url') ?? null } } };
 }
 
 /** Fills in `${NAME}`, notes the secrets, and leaves out the keys that were given no value. */

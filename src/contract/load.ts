@@ -3,12 +3,13 @@ import { defined, Shape } from './fields.ts';
 import { readText } from './files.ts';
 import type { Contract } from './model.ts';
 import { readObjects } from './objects.ts';
+import { child, findRunbook, readOwners, readSupport } from './people.ts';
 import { InputError } from './problem.ts';
 import { Reading } from './reading.ts';
 import { readServers } from './servers.ts';
 import { readSettings, SETTING_KEYS, SETTINGS_REMEDY } from './settings.ts';
 import { readSlas } from './slas.ts';
-import { closest, fold, Vocabulary } from './spelling.ts';
+import { closest, Vocabulary } from './spelling.ts';
 import { Value } from './value.ts';
 import type { Variables } from './variables.ts';
 
@@ -104,7 +105,7 @@ export function parseContract(text: string, file: string, { variables = {} }: Lo
     );
   }
 
-  const settings = readSettings(fields.customProperties);
+  const { runbook, ...settings } = readSettings(fields.customProperties);
   const objects = readObjects(fields.schema);
   const contract = {
     id: fields.id?.text() ?? '',
@@ -114,7 +115,8 @@ export function parseContract(text: string, file: string, { variables = {} }: Lo
     domain: fields.domain?.label(),
     tags: fields.tags?.labels() ?? [],
     owners: fields.team ? readOwners(fields.team) : [],
-    support: [],
+    support: readSupport(fields.support),
+    runbook: runbook ?? findRunbook(fields.authoritativeDefinitions),
     servers: readServers(fields.servers),
     objects,
     ...readSlas(fields.slaProperties, {
@@ -126,10 +128,6 @@ export function parseContract(text: string, file: string, { variables = {} }: Lo
     file,
   };
   return defined({ ...contract, warnings: reading.finish() });
-}
-
-function child(mapping: Value, key: string): Value | undefined {
-  return mapping.entries().find((entry) => fold(entry.key) === fold(key) && !entry.isNull);
 }
 
 /** Another kind of file gets one plain message, not one for each of its keys. */
@@ -152,15 +150,4 @@ function readStatus(value: Value | undefined): string {
       'To enforce it, write active.',
     );
   return value.word(STATUSES, onOther) ?? value.label()?.toLowerCase() ?? '';
-}
-
-/** The members whose role is owner and who have not left, else the team itself. */
-function readOwners(team: Value): string[] {
-  const members = (team.tree.kind === 'list' ? team : child(team, 'members'))?.items() ?? [];
-  const owners = members.flatMap((member) => {
-    const label = (key: string): string | undefined => child(member, key)?.label();
-    const hasLeft = Date.parse(label('dateOut') ?? '') <= Date.now();
-    return /\bowner\b/i.test(label('role') ?? '') && !hasLeft ? (label('username') ?? label('name') ?? []) : [];
-  });
-  return owners.length > 0 ? [...new Set(owners)] : (child(team, 'name')?.labels() ?? []);
 }

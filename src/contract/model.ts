@@ -63,6 +63,8 @@ export interface CheckSetting {
   severity?: Severity;
   /** The percentage of rows, 0 to 100, that may break a row-level check. */
   tolerance?: Decimal;
+  /** The share of runs, 0 to 100, that are to pass over the last `days`. */
+  target?: { percent: number; days: number };
   line: number;
 }
 

@@ -1,7 +1,9 @@
+import { DAY, parseDuration } from '../time/duration.ts';
 import { compareDecimals, parseDecimal } from './decimal.ts';
 import { defined, Shape } from './fields.ts';
 import { readCron, readTimeZone } from './formats.ts';
 import type { CheckSetting, DataObject, Decimal, Settings, Severity } from './model.ts';
+import { parseWebAddress } from './people.ts';
 import { closest, fold, quote, Vocabulary } from './spelling.ts';
 import type { Value } from './value.ts';
 
@@ -19,6 +21,7 @@ export const SEVERITIES = new Vocabulary<Severity>(['error', 'warning', 'info'],
   information: 'info',
   informational: 'info',
 });
+const LONGEST_PERIOD = 366;
 const MODES = new Vocabulary(['enforce', 'observe']);
 
 const CONTRACT_KEYS = [
@@ -30,6 +33,7 @@ const CONTRACT_KEYS = [
   'exempt',
   'checks',
   'calendar',
+  'runbook',
   'notice',
   'consumers',
 ] as const;
@@ -51,7 +55,7 @@ const OBJECT_SETTINGS = new Shape({
 });
 const CHECK_SETTING = new Shape({
   name: 'an entry of checks',
-  keys: ['match', 'severity', 'tolerance', 'target'],
+  keys: ['match', 'severity', 'tolerance', 'target', 'period'],
   closed: true,
 });
 const CUSTOM_PROPERTY = new Shape({
@@ -62,13 +66,16 @@ const CUSTOM_PROPERTY = new Shape({
   closed: true,
 });
 
-export function readSettings(customProperties: Value | undefined): Settings {
+export function readSettings(customProperties: Value | undefined): Settings & { runbook?: string } {
   const value = findSettings(customProperties);
   const fields = (value && CONTRACT_SETTINGS.read(value)) ?? {};
-  warnUnused(fields.calendar, fields.notice, fields.consumers);
+  warnUnused(fields.notice, fields.consumers);
+  const calendar = fields.calendar?.text();
   return defined({
     schedule: fields.schedule && readCron(fields.schedule),
     timezone: (fields.timezone && readTimeZone(fields.timezone)) ?? 'UTC',
+    calendar: fields.calendar && calendar !== undefined ? { name: calendar, line: fields.calendar.line } : undefined,
+    runbook: fields.runbook?.parsed(parseWebAddress, 'an http or https address', 'Write it in full, from https://.'),
     mode: fields.mode?.choice(MODES) ?? 'enforce',
     tripAfter: fields.tripAfter?.integer(1) ?? 1,
     restoreAfter: fields.restoreAfter?.integer(1) ?? 2,
@@ -103,15 +110,27 @@ function warnUnused(...values: (Value | undefined)[]): void {
 function readCheckSetting(entry: Value): CheckSetting | undefined {
   const fields = CHECK_SETTING.read(entry);
   if (!fields) return undefined;
-  warnUnused(fields.target);
   if (!fields.match) entry.refuse('An entry of checks has no match.', "Give a clause, a kind or a check's id.");
   const remedy = 'Write it with its sign, as in 0.1%: a bare number could be rows, a fraction or a percentage.';
   return defined({
     match: fields.match?.text() ?? '',
     severity: fields.severity?.choice(SEVERITIES),
     tolerance: fields.tolerance?.parsed(parsePercentage, 'a percentage from 0% to 100%', remedy),
+    target: readTarget(fields),
     line: entry.line,
   });
+}
+
+function readTarget({ target, period }: { target?: Value; period?: Value }): CheckSetting['target'] {
+  if (!target) period?.refuse('period has no target beside it.', 'Add one, as in target: 99.9%.');
+  const aboveZero = (text: string): number | undefined => Number(parsePercentage(text)) || undefined;
+  const wholeDays = (text: string): number | undefined => {
+    const days = (parseDuration(text) ?? 0) / DAY;
+    return Number.isInteger(days) && days >= 1 && days <= LONGEST_PERIOD ? days : undefined;
+  };
+  const percent = target?.parsed(aboveZero, 'a percentage above 0%, up to 100%', 'Write it with its sign: 99.9%.');
+  const days = period?.parsed(wholeDays, `whole days, from 1d to ${LONGEST_PERIOD}d`, 'Write it with its unit: 30d.');
+  return percent === undefined ? undefined : { percent, days: days ?? 30 };
 }
 
 function parsePercentage(text: string): Decimal | undefined {

@@ -6,9 +6,16 @@ import { loadContract } from '../contract/load.ts';
 import type { Contract } from '../contract/model.ts';
 import { openSource } from './source.ts';
 import type { SourceChoice } from './source.ts';
+import { surroundings } from './surroundings.ts';
+import type { SurroundingsChoice } from './surroundings.ts';
 
 /** Runs a contract once, with no store and no breaker. */
-export async function checkOnce(contract: Contract, choice: SourceChoice, now: Date): Promise<CheckResult[]> {
+export async function checkOnce(
+  contract: Contract,
+  choice: SourceChoice & SurroundingsChoice,
+  now: Date,
+): Promise<CheckResult[]> {
+  const { close, ...around } = await surroundings(contract, choice);
   const { warehouse, server } = await openSource(contract, choice);
   const referenced = async (file: string): Promise<{ contract: Contract; schema?: string }> => {
     const other = await loadContract(resolve(dirname(contract.file), file), { variables: process.env });
@@ -16,9 +23,9 @@ export async function checkOnce(contract: Contract, choice: SourceChoice, now: D
     return { contract: other, schema: schemaOn(other, same?.name) };
   };
   try {
-    return (await runChecks(contract, { warehouse, schema: schemaOn(contract, server?.name), now, referenced }))
-      .results;
+    const schema = schemaOn(contract, server?.name);
+    return (await runChecks(contract, { warehouse, schema, now, referenced, ...around })).results;
   } finally {
-    await warehouse.close();
+    await Promise.all([warehouse.close(), close()]);
   }
 }

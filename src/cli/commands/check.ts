@@ -12,6 +12,7 @@ import { countStatuses, renderResults, tally } from '../render/results.ts';
 
 export interface CheckOptions extends Formatted, SourceChoice {
   at?: string;
+  config: string;
   verbose: boolean;
 }
 
