@@ -1,16 +1,20 @@
 import { z } from 'zod';
 import { durationField } from '../config/fields.ts';
+import { accept } from '../operations/accept.ts';
 import { clearOverride, override, pause, resume, runNow } from '../operations/control.ts';
 import { forgetGrants, heldGrants, recordRelease } from '../operations/release.ts';
 import type { Runtime } from '../operations/runtime.ts';
-import { overview, viewContract } from '../operations/status.ts';
+import { overview } from '../operations/overview.ts';
+import { viewContract } from '../operations/status.ts';
 import { contractDetail, overviewView } from '../operations/views.ts';
 import { DAY, SECOND } from '../time/duration.ts';
-import { contractParams as params, name, reason } from './routing.ts';
+import { demandReach } from './guard.ts';
+import { contractParams as params, name, optionalReason, reason } from './routing.ts';
 import type { Routes } from './routing.ts';
 
 const LONGEST_OVERRIDE = 90 * DAY;
 
+const why = z.object({ reason: reason.optional() });
 const runView = contractDetail.extend({ finished: z.boolean() });
 const grantsView = z.object({
   grants: z.array(
@@ -29,11 +33,12 @@ export function actionRoutes(api: Routes, runtime: Runtime): void {
           'Waits for the run, and for the re-run that confirms a failure. Answers 202 if `wait` is over first.',
         params,
         querystring: z.object({ wait: durationField(0, DAY).prefault('30s') }),
+        body: optionalReason,
         response: { 200: runView, 202: runView },
       },
     },
-    async ({ params: { id }, query }, reply) => {
-      const finished = await runNow(runtime, id, query.wait);
+    async ({ params: { id }, query, body, caller }, reply) => {
+      const finished = await runNow(runtime, id, query.wait, { actor: caller.name, reason: body?.reason });
       return reply.code(finished ? 200 : 202).send({ ...(await viewContract(runtime, id)), finished });
     },
   );
@@ -60,9 +65,37 @@ export function actionRoutes(api: Routes, runtime: Runtime): void {
 
   api.delete(
     '/contracts/:id/override',
-    { schema: { summary: 'End an override or a release', params, response: { 200: contractDetail } } },
-    async ({ params: { id }, caller }) => {
-      await clearOverride(runtime, id, caller.name);
+    {
+      schema: { summary: 'End an override or a release', params, querystring: why, response: { 200: contractDetail } },
+    },
+    async ({ params: { id }, caller, query }) => {
+      await clearOverride(runtime, id, caller.name, query.reason);
+      return viewContract(runtime, id);
+    },
+  );
+
+  api.post(
+    '/contracts/:id/accept',
+    {
+      schema: {
+        summary: 'Let a breached drift window pass',
+        description: 'Where several are breached, name one by `check` and `window` (its start), or set `every`.',
+        params,
+        body: z.strictObject({
+          reason,
+          as: z.enum(['one-off', 'new-normal']).default('one-off'),
+          check: name.optional(),
+          window: z.iso
+            .datetime({ offset: true })
+            .transform((time) => new Date(time))
+            .optional(),
+          every: z.boolean().optional(),
+        }),
+        response: { 200: contractDetail },
+      },
+    },
+    async ({ params: { id }, body, caller }) => {
+      await accept(runtime, id, caller.name, body);
       return viewContract(runtime, id);
     },
   );
@@ -94,9 +127,11 @@ export function actionRoutes(api: Routes, runtime: Runtime): void {
         response: { 200: z.object({ released: z.array(z.string()) }) },
       },
     },
-    async ({ body, caller }) => ({
-      released: await recordRelease(runtime, 'contract' in body ? body.contract : undefined, caller.name),
-    }),
+    async ({ body, caller }) => {
+      const contract = 'contract' in body ? body.contract : undefined;
+      await demandReach(runtime, caller, contract);
+      return { released: await recordRelease(runtime, contract, caller.name) };
+    },
   );
 
   api.put(
@@ -109,6 +144,7 @@ export function actionRoutes(api: Routes, runtime: Runtime): void {
       },
     },
     async ({ body, caller }) => {
+      await demandReach(runtime, caller);
       await pause(runtime, caller.name, body.reason);
       return overview(runtime);
     },
@@ -116,9 +152,10 @@ export function actionRoutes(api: Routes, runtime: Runtime): void {
 
   api.delete(
     '/pause',
-    { schema: { summary: 'Apply automatic blocks again', response: { 200: overviewView } } },
-    async ({ caller }) => {
-      await resume(runtime, caller.name);
+    { schema: { summary: 'Apply automatic blocks again', querystring: why, response: { 200: overviewView } } },
+    async ({ caller, query }) => {
+      await demandReach(runtime, caller);
+      await resume(runtime, caller.name, query.reason);
       return overview(runtime);
     },
   );

@@ -1,36 +1,71 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
+import { BlockList, isIPv6 } from 'node:net';
+import type { Config } from '../config/config.ts';
 import { isLoopback } from '../config/schema.ts';
-import type { Token } from '../config/schema.ts';
+import type { CallerView } from '../operations/views.ts';
 import { HttpProblem } from './problem.ts';
 
-export interface Caller {
-  /** The actor in the audit log. */
-  name: string;
-  role: Token['role'];
+export interface Credentials {
+  headers: IncomingHttpHeaders;
+  /** The address at the other end of the connection. No header can change it. */
+  peer: string;
 }
+
+type Settings = Pick<Config, 'tokens' | 'proxy' | 'publicUrl'>;
 
 const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
+const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIPv6(address) ? 'ipv6' : 'ipv4');
 
-export function identify(headers: IncomingHttpHeaders, tokens: Token[]): Caller {
-  if (tokens.length === 0) return localCaller(headers);
-  const given = /^Bearer +(.+)$/i.exec(headers.authorization ?? '')?.[1];
-  if (given === undefined)
-    throw new HttpProblem(401, 'Send a token as "Authorization: Bearer TOKEN", or set TRIPLINE_TOKEN.');
-  const match = tokens.find(({ token }) => timingSafeEqual(digest(token), digest(given)));
-  if (!match) throw new HttpProblem(401, 'That token is not in the config.');
-  return { name: match.name, role: match.role };
+/** Makes the function that says who is calling, or throws the problem to answer with. */
+export function identifier({ tokens, proxy, publicUrl }: Settings): (credentials: Credentials) => CallerView {
+  const proxies = new BlockList();
+  for (const [address = '', prefix] of proxy?.from.map((network) => network.split('/')) ?? []) {
+    proxies.addSubnet(address, Number(prefix ?? (isIPv6(address) ? 128 : 32)), familyOf(address));
+  }
+
+  return ({ headers, peer }) => {
+    if (tokens.length === 0 && !proxy) return localCaller(headers, publicUrl);
+    const given = /^Bearer +(.+)$/i.exec(headers.authorization ?? '')?.[1];
+    const match = given && tokens.find(({ token }) => timingSafeEqual(digest(token), digest(given)));
+    if (match) return { name: match.name, role: match.role, domains: match.domains };
+
+    // A proxy may pass on a bearer token of its own, so an unknown one is no reason to doubt it.
+    const user = proxy && proxies.check(peer, familyOf(peer)) && headers[proxy.userHeader];
+    if (proxy && typeof user === 'string' && user !== '') {
+      refuseOtherPages(headers, publicUrl);
+      const groups = String((proxy.groupsHeader && headers[proxy.groupsHeader]) ?? '').split(',');
+      const names = [user, ...groups].map((name) => name.trim().toLowerCase());
+      return {
+        name: user,
+        role: proxy.operators.some((name) => names.includes(name.toLowerCase())) ? 'operator' : 'viewer',
+      };
+    }
+    throw new HttpProblem(
+      401,
+      given
+        ? 'That token is not in the config.'
+        : 'Send a token as "Authorization: Bearer TOKEN", or set TRIPLINE_TOKEN.',
+    );
+  };
 }
 
-/**
- * With no tokens the daemon listens on loopback alone, and trusts the programs of this machine. A web page is not one
- * of them: it could reach the port directly, or by pointing a name of its own at 127.0.0.1.
- */
-function localCaller({ host = '', origin }: IncomingHttpHeaders): Caller {
-  if (!isLoopback(host.replace(/:\d+$/, ''))) {
+/** With no tokens the daemon listens on loopback alone, and trusts the programs of this machine. */
+function localCaller(headers: IncomingHttpHeaders, publicUrl: string): CallerView {
+  // A web page can point a name of its own at 127.0.0.1, and would then count as the same origin.
+  if (!isLoopback((headers.host ?? '').replace(/:\d+$/, ''))) {
     throw new HttpProblem(403, 'With no tokens in the config, the daemon answers only to localhost or 127.0.0.1.');
   }
-  if (origin !== undefined && origin !== `http://${host}`)
-    throw new HttpProblem(403, 'Other web pages may not call this API.');
+  refuseOtherPages(headers, publicUrl);
   return { name: 'local', role: 'operator' };
+}
+
+/** Where the caller is known by its address or a proxy's cookie, a browser would lend that to any page. */
+function refuseOtherPages({ origin, host }: IncomingHttpHeaders, publicUrl: string): void {
+  if (
+    origin === undefined ||
+    [new URL(publicUrl).origin, `http://${host ?? ''}`, `https://${host ?? ''}`].includes(origin)
+  )
+    return;
+  throw new HttpProblem(403, 'Other web pages may not call this API.');
 }

@@ -1,10 +1,24 @@
 import { z } from 'zod';
+import { durationField } from '../config/fields.ts';
+import { viewSeries } from '../operations/history.ts';
+import { overview, previewBlock } from '../operations/overview.ts';
 import { Refusal } from '../operations/runtime.ts';
 import type { Runtime } from '../operations/runtime.ts';
-import { gate, overview, viewContract, viewContracts } from '../operations/status.ts';
-import { contractDetail, contractView, gateView, overviewView, resultView, statusView } from '../operations/views.ts';
+import { gate, viewContract, viewContracts } from '../operations/status.ts';
+import {
+  callerView,
+  contractDetail,
+  contractView,
+  gateView,
+  overviewView,
+  pointView,
+  previewView,
+  resultView,
+  statusView,
+} from '../operations/views.ts';
 import { findContract, listContracts } from '../store/contracts.ts';
 import { listResults } from '../store/results.ts';
+import { DAY, SECOND } from '../time/duration.ts';
 import { HttpProblem } from './problem.ts';
 import { contractParams as params, limit, name, next, page } from './routing.ts';
 import type { Routes } from './routing.ts';
@@ -21,15 +35,17 @@ const resultCursor = z
 export function contractRoutes(api: Routes, runtime: Runtime): void {
   const { db } = runtime.store;
 
+  api.get('/me', { schema: { summary: 'Say who is calling', response: { 200: callerView } } }, ({ caller }) => caller);
+
   api.get(
     '/overview',
     {
       schema: {
-        summary: 'Show the pause, and the contract files that cannot be used',
+        summary: 'Show the pause, the silences, the notifiers, and the files that cannot be used',
         response: { 200: overviewView },
       },
     },
-    () => overview(runtime),
+    ({ caller }) => overview(runtime, caller.domains),
   );
 
   api.get(
@@ -41,8 +57,8 @@ export function contractRoutes(api: Routes, runtime: Runtime): void {
         response: { 200: z.object({ contracts: z.array(contractView), next }) },
       },
     },
-    async ({ query: { owner, tag, limit, cursor } }) => {
-      const fetch = (limit: number) => listContracts(db, { owner, tag, after: cursor, limit });
+    async ({ query: { owner, tag, limit, cursor }, caller: { domains } }) => {
+      const fetch = (limit: number) => listContracts(db, { owner, tag, domains, after: cursor, limit });
       const { items, next } = await page(limit, fetch, ({ id }) => id);
       return { contracts: await viewContracts(runtime, items), next };
     },
@@ -74,6 +90,34 @@ export function contractRoutes(api: Routes, runtime: Runtime): void {
       const answer = await gate(runtime, params.id);
       if (answer.gate !== 'open') throw new HttpProblem(423, answer.reason, answer);
       return answer;
+    },
+  );
+
+  api.get(
+    '/contracts/:id/preview',
+    {
+      schema: {
+        summary: 'Show whom a block shuts out',
+        params,
+        response: { 200: z.object({ previews: z.array(previewView) }) },
+      },
+    },
+    async ({ params }) => ({ previews: await previewBlock(runtime, params.id) }),
+  );
+
+  api.get(
+    '/contracts/:id/series',
+    {
+      schema: {
+        summary: "Give a check's latest 2,000 values, oldest first",
+        params,
+        querystring: z.object({ check: name, since: durationField(SECOND, 36500 * DAY).prefault('7d') }),
+        response: { 200: z.object({ points: z.array(pointView) }) },
+      },
+    },
+    async ({ params: { id }, query: { check, since } }) => {
+      if (!(await findContract(db, id))) throw Refusal.unknownContract(id);
+      return { points: await viewSeries(db, id, check, new Date(runtime.now().getTime() - since)) };
     },
   );
 

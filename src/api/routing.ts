@@ -7,11 +7,11 @@ import type {
 } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
-import type { Caller } from './auth.ts';
+import type { CallerView } from '../operations/views.ts';
 
 declare module 'fastify' {
   interface FastifyRequest {
-    caller: Caller;
+    caller: CallerView;
   }
 }
 
@@ -24,7 +24,7 @@ export type Routes = FastifyInstance<
 >;
 
 /** PostgreSQL's text cannot hold U+0000, and a terminal would obey the other control characters. */
-export const text = (longest: number): z.ZodString =>
+const text = (longest: number): z.ZodString =>
   z
     .string()
     .min(1)
@@ -34,7 +34,10 @@ export const text = (longest: number): z.ZodString =>
 export const LONGEST_NAME = 1000;
 export const name = text(LONGEST_NAME);
 export const reason = text(2000).regex(/\S/, 'must say why');
+export const optionalReason = z.strictObject({ reason: reason.optional() }).nullish();
+export const serial = z.coerce.number().pipe(z.int32().min(1));
 export const contractParams = z.object({ id: name });
+export const incidentParams = z.object({ incident: serial });
 
 export const limit = z.coerce.number().int().min(1).max(1000).default(100);
 export const next = z.string().nullable().describe('The `cursor` of the next page; null on the last.');

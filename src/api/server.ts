@@ -13,10 +13,11 @@ import { storeFault } from '../store/store.ts';
 import { describeError } from '../telemetry/secrets.ts';
 import { VERSION } from '../telemetry/version.ts';
 import { actionRoutes } from './actions.ts';
-import { identify } from './auth.ts';
 import { contractRoutes } from './contracts.ts';
+import { guard } from './guard.ts';
 import { historyRoutes } from './history.ts';
-import { HttpProblem, PROBLEM_TYPE, problemView, sendProblem, toProblem } from './problem.ts';
+import { hookRoutes, onCallRoutes } from './on-call.ts';
+import { HttpProblem, sendProblem, toProblem } from './problem.ts';
 import { LONGEST_NAME } from './routing.ts';
 import type { Routes } from './routing.ts';
 
@@ -50,10 +51,14 @@ export async function createApi(runtime: Runtime): Promise<FastifyInstance> {
     transformObject: jsonSchemaTransformObject,
   });
   openRoutes(app, runtime);
+  await app.register((hooks, _, done) => {
+    hookRoutes(hooks, runtime);
+    done();
+  });
   await app.register(
     (api: Routes, _, done) => {
       guard(api, runtime);
-      for (const routes of [contractRoutes, actionRoutes, historyRoutes]) routes(api, runtime);
+      for (const routes of [contractRoutes, actionRoutes, historyRoutes, onCallRoutes]) routes(api, runtime);
       done();
     },
     { prefix: '/api/v1' },
@@ -67,22 +72,6 @@ function acceptEmptyJson(app: FastifyInstance): void {
   app.addContentTypeParser<string>('application/json', { parseAs: 'string' }, (request, body, done) => {
     if (body === '') done(null, undefined);
     else void parse(request, body, done);
-  });
-}
-
-/** Every route in `api` needs a caller, and all but GET need an operator. A new route cannot forget that. */
-function guard(api: Routes, { config }: Runtime): void {
-  api.addHook('onRequest', (request, _, done) => {
-    request.caller = identify(request.headers, config.tokens);
-    const reads = request.method === 'GET' || request.method === 'HEAD';
-    done(
-      reads || request.caller.role === 'operator' ? undefined : new HttpProblem(403, "That needs an operator's token."),
-    );
-  });
-  api.addHook('onRoute', (route) => {
-    const problem = { description: 'A problem', content: { [PROBLEM_TYPE]: { schema: problemView } } };
-    const response = { ...(route.schema?.response as object), default: problem };
-    route.schema = { ...route.schema, security: [{ token: [] }], response };
   });
 }
 

@@ -19,7 +19,7 @@ export interface EditEvent {
   checks?: string[];
 }
 
-export type OverrideRequest = Omit<Override, 'covers'>;
+export type OverrideRequest = Omit<Override, 'covers' | 'noticeAt'>;
 
 /** What can happen to a breaker. */
 export type BreakerEvent =
@@ -27,7 +27,8 @@ export type BreakerEvent =
   | EditEvent
   | { type: 'tick' }
   | { type: 'override'; override: OverrideRequest }
-  | { type: 'clear'; actor: string }
+  | { type: 'accept'; subjects: Subject[] }
+  | { type: 'clear'; actor: string; reason?: string }
   | { type: 'release'; actor: string }
   | { type: 'adopt' };
 
@@ -39,6 +40,11 @@ export type Transition =
   | { type: 'adopted' | 'recovering' | 'orphaned' | 'enforcing' | 'observing' | 'sighted' }
   | { type: 'resolved'; resolution: Resolution }
   | { type: 'blind'; since: number }
-  | { type: 'overridden'; override: Override }
-  | { type: 'override-ended'; cause: 'expired' | 'cleared' | 'resolved' | 'observing' | 'released'; actor?: string }
+  | { type: 'overridden' | 'override-expiring'; override: Override }
+  | {
+      type: 'override-ended';
+      cause: 'expired' | 'cleared' | 'resolved' | 'observing' | 'released';
+      actor?: string;
+      reason?: string;
+    }
   | { type: 'released'; actor: string };

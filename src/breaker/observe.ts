@@ -1,5 +1,5 @@
 import type { Observation, RunEvent, Transition } from './events.ts';
-import { ADOPTED, phaseOf, subjectKey, subjectOf } from './state.ts';
+import { ADOPTED, isWorse, phaseOf, subjectKey, subjectOf } from './state.ts';
 import type { Breaker, Incident, Status } from './state.ts';
 
 const clears = (status: Status): boolean => status === 'pass' || status === 'warn';
@@ -18,9 +18,8 @@ function sight(draft: Breaker, { run, observations }: RunEvent): Observation[] {
   const sightings = new Map(draft.sightings.map((sighting) => [sighting.check, sighting]));
   const news = observations.filter(({ check }) => run > (sightings.get(check)?.run ?? -Infinity));
   for (const { check, status } of news) {
-    // Of a check's several windows, one that errors makes the check blind.
     const seen = sightings.get(check);
-    if (seen?.run !== run || seen.status !== 'error') sightings.set(check, { check, status, run });
+    if (seen?.run !== run || isWorse(status, seen.status)) sightings.set(check, { check, status, run });
   }
   draft.sightings = [...sightings.values()];
   return news;

@@ -27,8 +27,15 @@ export interface Policy {
 
 export type Status = 'pass' | 'warn' | 'fail' | 'error' | 'learning' | 'skipped';
 
+const WORST_FIRST: Status[] = ['error', 'fail', 'warn', 'pass', 'learning', 'skipped'];
+
+export function isWorse(status: Status, other: Status): boolean {
+  return WORST_FIRST.indexOf(status) < WORST_FIRST.indexOf(other);
+}
+
 export interface Sighting {
   check: string;
+  /** Of a drift check's several windows, the worst. */
   status: Status;
   /** Runs are numbered in the order in which they start. */
   run: number;
@@ -69,6 +76,8 @@ export interface Override {
   actor: string;
   reason: string;
   expiresAt: number;
+  /** When to warn that it is about to expire. Gone once that is done. */
+  noticeAt?: number;
   /** The failures that an `allow` excuses. */
   covers: Subject[];
 }
@@ -103,4 +112,10 @@ export function unsettled({ incident, policy }: Breaker): Failure[] {
 /** The suspects that trip the breaker if they fail once more. */
 export function unconfirmed({ suspects, policy }: Breaker): Suspect[] {
   return suspects.filter((suspect) => suspect.failures >= policy.tripAfter);
+}
+
+/** The drift windows that have failed, and have neither passed since nor been accepted. */
+export function breachedWindows({ suspects, incident }: Breaker): Required<Subject>[] {
+  const failing = [...suspects, ...(incident?.failures.filter(({ clear }) => clear === 0) ?? [])];
+  return failing.flatMap(({ check, window }) => (window === undefined ? [] : { check, window }));
 }

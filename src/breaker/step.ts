@@ -1,7 +1,8 @@
+import { MINUTE } from '../time/duration.ts';
 import type { BreakerEvent, EditEvent, OverrideRequest, Resolution, Transition } from './events.ts';
 import { observe } from './observe.ts';
-import { ADOPTED, subjectOf, unsettled } from './state.ts';
-import type { Breaker, Policy, Reach } from './state.ts';
+import { ADOPTED, phaseOf, subjectKey, subjectOf, unsettled } from './state.ts';
+import type { Breaker, Policy, Reach, Subject } from './state.ts';
 
 export interface Step {
   breaker: Breaker;
@@ -29,9 +30,11 @@ function handle(draft: Breaker, event: BreakerEvent, now: number): Transition[] 
     case 'edit':
       return edit(draft, event, now);
     case 'override':
-      return override(draft, event.override);
+      return override(draft, event.override, now);
+    case 'accept':
+      return accept(draft, event.subjects, now);
     case 'clear':
-      return clear(draft, event.actor);
+      return clear(draft, event).map((transition) => ({ ...transition, reason: event.reason }));
     case 'release':
       return release(draft, event.actor);
     case 'adopt':
@@ -40,8 +43,15 @@ function handle(draft: Breaker, event: BreakerEvent, now: number): Transition[] 
 }
 
 function elapse(draft: Breaker, now: number): Transition[] {
-  const expired = draft.override !== undefined && draft.override.expiresAt <= now;
-  return [...(expired ? endOverride(draft, 'expired') : []), ...setPolicy(draft, draft.policy, now)];
+  return [...ageOverride(draft, now), ...setPolicy(draft, draft.policy, now)];
+}
+
+function ageOverride(draft: Breaker, now: number): Transition[] {
+  const { override } = draft;
+  if (override && override.expiresAt <= now) return endOverride(draft, 'expired');
+  if (override?.noticeAt === undefined || override.noticeAt > now) return [];
+  delete override.noticeAt;
+  return [{ type: 'override-expiring', override }];
 }
 
 const REACHES: Reach[] = ['none', 'gate', 'enforcers'];
@@ -64,7 +74,8 @@ function edit(draft: Breaker, { policy, checks }: EditEvent, now: number): Trans
   if (checks) {
     const kept = new Set(checks);
     draft.sightings = draft.sightings.filter(({ check }) => kept.has(check));
-    draft.suspects = [];
+    // A new version counts its failures afresh, but no later run would come back to a window by itself.
+    draft.suspects = draft.suspects.filter(({ check, window }) => window !== undefined && kept.has(check));
   }
   if (!draft.incident) return transitions;
 
@@ -73,7 +84,10 @@ function edit(draft: Breaker, { policy, checks }: EditEvent, now: number): Trans
   return lostChecks && draft.incident.reach !== 'none' ? [...transitions, { type: 'orphaned' }] : transitions;
 }
 
-function override(draft: Breaker, request: OverrideRequest): Transition[] | string {
+/** An override gives notice a quarter of its length before it expires, and at most this long before. */
+const LONGEST_NOTICE = 15 * MINUTE;
+
+function override(draft: Breaker, request: OverrideRequest, now: number): Transition[] | string {
   if (request.access === 'block' && draft.policy.reach === 'none') {
     return 'It only observes, so it blocks nobody. To enforce it, give it status: active and mode: enforce.';
   }
@@ -84,11 +98,23 @@ function override(draft: Breaker, request: OverrideRequest): Transition[] | stri
   const covers = request.access === 'allow' ? (draft.incident?.failures.map(subjectOf) ?? []) : [];
   // The latest word counts: after this override ends, an earlier release does not come back into force.
   delete draft.incident?.released;
-  draft.override = { ...request, covers };
+  const noticeAt = request.expiresAt - Math.min((request.expiresAt - now) / 4, LONGEST_NOTICE);
+  draft.override = { ...request, covers, noticeAt };
   return [{ type: 'overridden', override: draft.override }];
 }
 
-function clear(draft: Breaker, actor: string): Transition[] {
+/** Counts as one clear result. The re-runs that follow pass an accepted window, and so complete the recovery. */
+function accept(draft: Breaker, subjects: Subject[], now: number): Transition[] {
+  const accepted = new Set(subjects.map(subjectKey));
+  draft.suspects = draft.suspects.filter((suspect) => !accepted.has(subjectKey(suspect)));
+  if (!draft.incident || phaseOf(draft) !== 'tripped') return [];
+  for (const failure of draft.incident.failures) if (accepted.has(subjectKey(failure))) failure.clear ||= 1;
+  if (phaseOf(draft) === 'tripped') return [];
+  draft.incident.movedAt = now;
+  return [{ type: 'recovering' }];
+}
+
+function clear(draft: Breaker, { actor }: { actor: string }): Transition[] {
   if (!draft.incident?.released) return endOverride(draft, 'cleared', actor);
   delete draft.incident.released;
   return [{ type: 'override-ended', cause: 'cleared', actor }];

@@ -30,10 +30,17 @@ export function checksToRecheck(breaker: Breaker): Set<string> | 'all' {
   return breaker.incident?.unverified || [...checks].some((check) => !known.has(check)) ? 'all' : checks;
 }
 
+/** The starts of a drift check's windows that still need a result, however old they are. */
+export function pursuedWindows(breaker: Breaker, check: string): number[] {
+  return [...breaker.suspects, ...unsettled(breaker)].flatMap((each) =>
+    each.check === check ? (each.window ?? []) : [],
+  );
+}
+
 /** When the passing of time alone next changes the breaker. */
 export function nextWake({ override, blind, policy }: Breaker): number | undefined {
   return earliest([
-    override?.expiresAt,
+    override?.noticeAt ?? override?.expiresAt,
     blind && !blind.reported ? blind.since + policy.blindAfter : undefined,
     policy.reach === 'none' ? undefined : policy.endOfLife,
   ]);

@@ -81,7 +81,11 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
   add(
     'doctor',
     'try every connection and privilege, and show whom a block would stop',
- [new Option('--notify', 'also send each notifier a test alert; a pager will page').default(false), config(), format()],
+    [
+      new Option('--notify', 'also send each notifier a test alert; a pager will page').default(false),
+      config(),
+      format(),
+    ],
     async () => (await import('./commands/doctor.ts')).doctor,
   );
   add(
@@ -119,12 +123,7 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
   add(
     'override <words...>',
     'CONTRACT allow|block --reason TEXT --for 2h, or CONTRACT clear',
-    [
-      reason(),
-      lasting(),
-      ...selection(),
-      format(),
-    ],
+    [reason(), lasting(), ...selection(), format()],
     async () => (await overrule()).override,
   );
   add(

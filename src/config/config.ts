@@ -2,6 +2,8 @@ import { dirname, resolve } from 'node:path';
 import { readText } from '../contract/files.ts';
 import { InputError } from '../contract/problem.ts';
 import type { Enforcer } from '../enforce/enforcer.ts';
+import type { Notifier } from '../notify/notifier.ts';
+import { openNotifier } from '../notify/notifiers.ts';
 import type { StoreLocation } from '../store/store.ts';
 import type { Warehouse } from '../warehouse/warehouse.ts';
 import { openEnforcer } from './enforcers.ts';
@@ -27,8 +29,13 @@ export interface EnforcerBinding {
 }
 
 /** The config, with absolute paths and ready adapters. None of them has connected yet. */
-export interface Config extends Omit<Settings, 'store' | 'warehouses' | 'enforcers'> {
+export interface Config extends Omit<Settings, 'store' | 'warehouses' | 'enforcers' | 'notifiers'> {
   file: string;
+  /** Where this machine reaches the daemon. */
+  localUrl: string;
+  /** Where people reach it, without a closing slash. */
+  publicUrl: string;
+  notifiers: Map<string, Notifier>;
   store: StoreLocation;
   warehouses: Map<string, WarehouseBinding>;
   enforcers: Map<string, EnforcerBinding>;
@@ -53,8 +60,17 @@ export async function loadConfig(file: string, environment: Record<string, strin
     enforcers.set(name, { name, enforcer: await openEnforcer(each, name), scope: each.scope, checkers });
   }
 
+  const notifiers = new Map<string, Notifier>();
+  for (const [name, each] of Object.entries(settings.notifiers)) notifiers.set(name, await openNotifier(each));
+
+  const { host, port } = settings.listen;
+  const local = { '0.0.0.0': '127.0.0.1', '::': '::1' }[host] ?? host;
+  const localUrl = `http://${local.includes(':') ? `[${local}]` : local}:${port}`;
   return {
     ...settings,
+    localUrl,
+    publicUrl: settings.publicUrl?.replace(/\/+$/, '') ?? localUrl,
+    notifiers,
     file: resolve(file),
     contracts: resolve(base, settings.contracts),
     store: settings.store === undefined ? { folder: resolve(base, '.tripline') } : { url: settings.store },
@@ -64,6 +80,7 @@ export async function loadConfig(file: string, environment: Record<string, strin
       await Promise.allSettled([
         ...[...warehouses.values()].map(({ warehouse }) => warehouse.close()),
         ...[...enforcers.values()].map(({ enforcer }) => enforcer.close()),
+        ...[...notifiers.values()].map((notifier) => notifier.close()),
       ]);
     },
   };

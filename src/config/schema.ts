@@ -1,11 +1,19 @@
 import { z } from 'zod';
+import { notifierSettings } from '../notify/notifiers.ts';
 import { LOG_LEVELS } from '../telemetry/log.ts';
 import { DAY, HOUR, MINUTE, SECOND } from '../time/duration.ts';
+import { calendarSettings } from './calendars.ts';
 import { enforcerSettings } from './enforcers.ts';
 import { countField, durationField } from './fields.ts';
 import { engineFor, URL_REMEDY } from './warehouses.ts';
 
 const SHORTEST_TOKEN = 8;
+
+/** One name, or a list. */
+const names = z.union(
+  [z.string().transform((name) => [name]), z.array(z.string())],
+  'must be a name, or a list of names',
+);
 
 const listen = z
   .string({ error: 'must be HOST:PORT, such as 127.0.0.1:8470' })
@@ -17,12 +25,40 @@ const listen = z
   .refine(({ port }) => port <= 65535, 'has a port above 65535');
 
 const token = z.strictObject({
+  domains: names.optional(),
   name: z.string().min(1),
   role: z.enum(['operator', 'viewer']),
   token: z
     .string()
     .trim()
     .min(SHORTEST_TOKEN, `must have ${SHORTEST_TOKEN} characters or more; try openssl rand -hex 32`),
+});
+
+const network = z.union(
+  [z.ipv4(), z.ipv6(), z.cidrv4(), z.cidrv6()],
+  'must be an address, or a range such as 10.0.0.0/8',
+);
+const headerName = z
+  .string()
+  .regex(/^[\w-]+$/, 'must be the name of a header')
+  .toLowerCase();
+
+const proxy = z.strictObject({
+  from: z.array(network).min(1),
+  userHeader: headerName.default('x-forwarded-email'),
+  groupsHeader: headerName.optional(),
+  /** Users and groups. Everyone else who has signed on is a viewer. */
+  operators: names.default([]),
+});
+
+const route = z.strictObject({
+  contract: names.optional(),
+  owner: names.optional(),
+  domain: names.optional(),
+  tag: names.optional(),
+  support: names.optional(),
+  severity: z.enum(['critical', 'warning']).optional(),
+  notify: names,
 });
 
 const warehouse = z.strictObject({
@@ -46,8 +82,15 @@ export const configSchema = z
       .optional(),
     listen: listen.prefault('127.0.0.1:8470'),
     tokens: z.array(token).default([]),
+    publicUrl: z
+      .url({ protocol: /^https?$/, error: 'must be an address such as https://tripline.example.com' })
+      .optional(),
+    proxy: proxy.optional(),
     warehouses: z.record(z.string(), warehouse).default({}),
     enforcers: z.record(z.string(), enforcerSettings).default({}),
+    notifiers: z.record(z.string(), notifierSettings).default({}),
+    routes: z.array(route).default([]),
+    calendars: z.record(z.string(), calendarSettings).default({}),
     maxBlocked: countField(0, 1_000_000).optional(),
     blindAfter: durationField(SECOND, 30 * DAY).default(15 * MINUTE),
     reconcileEvery: durationField(SECOND, HOUR).default(30 * SECOND),
@@ -55,20 +98,23 @@ export const configSchema = z
   })
   .superRefine((config, context) => {
     const refuse = (path: PropertyKey[], message: string): void => context.addIssue({ code: 'custom', path, message });
-    if (!isLoopback(config.listen.host) && config.tokens.length === 0) {
+    if (!isLoopback(config.listen.host) && config.tokens.length === 0 && !config.proxy) {
       refuse(['listen'], 'is open to other machines, so it needs tokens. Add one under tokens, or listen on 127.0.0.1');
     }
     config.tokens.forEach(({ token }, index) => {
       const first = config.tokens.findIndex((other) => other.token === token);
       if (first < index) refuse(['tokens', index, 'token'], 'is the same as an earlier one. Give each its own');
     });
-    for (const [name, { enforcers }] of Object.entries(config.warehouses)) {
-      enforcers.forEach((enforcer, index) => {
-        if (Object.hasOwn(config.enforcers, enforcer)) return;
-        refuse(['warehouses', name, 'enforcers', index], `names "${enforcer}", which is not defined under enforcers`);
-      });
-    }
+    const demand = (section: 'enforcers' | 'notifiers', used: string[], path: PropertyKey[]): void => {
+      for (const name of used.filter((each) => !Object.hasOwn(config[section], each))) {
+        refuse([...path, used.indexOf(name)], `names "${name}", which is not defined under ${section}`);
+      }
+    };
+    for (const [name, { enforcers }] of Object.entries(config.warehouses))
+      demand('enforcers', enforcers, ['warehouses', name, 'enforcers']);
+    config.routes.forEach(({ notify }, index) => demand('notifiers', notify, ['routes', index, 'notify']));
   });
 
 export type Settings = z.output<typeof configSchema>;
 export type Token = z.output<typeof token>;
+export type Route = z.output<typeof route>;

@@ -1,12 +1,15 @@
 import { sql } from 'kysely';
+import { deliver, retryDeliveries } from '../operations/alerts/deliver.ts';
+import { watchAlerts } from '../operations/alerts/watch.ts';
 import { reconcile } from '../operations/reconcile.ts';
 import { runContract } from '../operations/run.ts';
 import type { Runtime } from '../operations/runtime.ts';
 import { takeDueWork } from '../operations/schedule.ts';
 import { requestSweeps, sweep } from '../operations/sweep.ts';
+import { dropStrandedDeliveries } from '../store/outbox.ts';
 import { dropSpentJobs, freeSilentWorkers, heartbeat } from '../store/queue.ts';
 import type { Payloads } from '../store/queue.ts';
-import { MINUTE, SECOND } from '../time/duration.ts';
+import { DAY, MINUTE, SECOND } from '../time/duration.ts';
 import { Crew } from './crew.ts';
 import { every } from './timer.ts';
 import { watchContracts } from './watcher.ts';
@@ -22,6 +25,7 @@ declare global {
       run: Payloads['run'];
       reconcile: Payloads['reconcile'];
       sweep: Payloads['sweep'];
+      deliver: Payloads['deliver'];
     }
   }
 }
@@ -49,6 +53,11 @@ export async function startWorker(runtime: Runtime): Promise<Worker> {
       },
       config.enforcers.size + 1,
     ),
+    new Crew(
+      runtime,
+      { deliver: ({ notifier }, { abortSignal }) => deliver(runtime, notifier, abortSignal) },
+      config.notifiers.size || 1,
+    ),
   ];
 
   let stopping = false;
@@ -62,10 +71,13 @@ export async function startWorker(runtime: Runtime): Promise<Worker> {
   });
   const timers = [
     every(SECOND, 'scheduler', log, () => takeDueWork(runtime)),
+    every(SECOND, 'outbox', log, () => retryDeliveries(runtime)),
+    every(2 * SECOND, 'alerts', log, () => watchAlerts(runtime)),
     every(SECOND, 'contracts', log, watch),
     every(config.reconcileEvery, 'sweep', log, () => requestSweeps(runtime)),
     every(MINUTE, 'upkeep', log, async () => {
       await dropSpentJobs(store.db);
+      await dropStrandedDeliveries(store.db, [...config.notifiers.keys()], new Date(Date.now() - DAY));
       if (store.embedded) await sql`VACUUM (ANALYZE)`.execute(store.db);
     }),
   ];

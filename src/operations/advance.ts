@@ -6,11 +6,13 @@ import { nextRecheck, nextWake } from '../breaker/timing.ts';
 import { lockContract, saveContract } from '../store/contracts.ts';
 import type { ContractRow } from '../store/contracts.ts';
 import { enforcementOf, saveEnforcement } from '../store/enforcement.ts';
+import type { EnforcementRow } from '../store/enforcement.ts';
 import { openIncident, resolveIncident } from '../store/incidents.ts';
-import { enqueue } from '../store/queue.ts';
+import { lastClearAt } from '../store/results.ts';
 import { reconcileJob } from './jobs.ts';
 import { narrate } from './narrate.ts';
-import { change, Refusal } from './runtime.ts';
+import { change } from './change.ts';
+import { Refusal } from './runtime.ts';
 import type { Change, Runtime } from './runtime.ts';
 
 /**
@@ -52,8 +54,11 @@ export function send(runtime: Runtime, id: string, event: BreakerEvent): Promise
 
 /** Returns the id of the incident that is open afterwards. */
 async function recordTransitions(tx: Change, row: ContractRow, transitions: Transition[]): Promise<number | null> {
-  const opens = transitions.some(({ type }) => type === 'tripped' || type === 'adopted');
-  const incident = opens ? await openIncident(tx.db, row.id, tx.now) : row.incident_id;
+  let incident = row.incident_id;
+  if (transitions.some(({ type }) => type === 'tripped' || type === 'adopted')) {
+    const lastGood = await lastClearAt(tx.db, row.id, row.breaker.incident?.failures[0]?.check ?? '');
+    incident = await openIncident(tx.db, row.id, tx.now, lastGood);
+  }
   for (const transition of transitions) {
     if (transition.type === 'resolved' && incident !== null) {
       await resolveIncident(tx.db, incident, transition.resolution, tx.now);
@@ -76,7 +81,7 @@ function orderOf({ want, tables, profile, breaker }: ContractRow): unknown {
 }
 
 /** Withdraws what the enforcers last reported, since it may no longer hold, and has them look again. */
-export async function requestEnforcement(tx: Change, row: ContractRow): Promise<void> {
+async function requestEnforcement(tx: Change, row: ContractRow): Promise<void> {
   const known = await enforcementOf(tx.db, [row.id]);
   const enforcers = new Set([
     ...row.profile.enforcers,
@@ -87,13 +92,27 @@ export async function requestEnforcement(tx: Change, row: ContractRow): Promise<
     const last = known.find((each) => each.enforcer === enforcer);
     const unchanged = last?.access === access && last.status !== 'enforced';
     if (unchanged) continue;
-    const blank = { contract_id: row.id, enforcer, stage: null, block: null, checked_at: null };
-    await saveEnforcement(tx.db, { ...blank, ...last, access, status: 'pending', detail: NOT_READ_BACK, readers: [] });
+    await saveEnforcement(tx.db, {
+      ...blankRow(row, enforcer),
+      stage: last?.stage ?? null,
+      block: last?.block ?? null,
+      checked_at: last?.checked_at ?? null,
+    });
   }
-  await enqueue(
-    tx.db,
-    [...enforcers].map((enforcer) => reconcileJob(enforcer, row.id, true)),
-  );
+  tx.enqueue([...enforcers].map((enforcer) => reconcileJob(enforcer, row.id, true)));
 }
 
 export const NOT_READ_BACK = 'Not read back yet.';
+
+export function blankRow({ id, want }: ContractRow, enforcer: string): EnforcementRow {
+  const unset = { stage: null, block: null, checked_at: null, failing_since: null };
+  return {
+    contract_id: id,
+    enforcer,
+    access: accessOf(want),
+    status: 'pending',
+    detail: NOT_READ_BACK,
+    readers: [],
+    ...unset,
+  };
+}

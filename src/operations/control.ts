@@ -4,12 +4,12 @@ import { unconfirmed } from '../breaker/state.ts';
 import { findContract } from '../store/contracts.ts';
 import { enforcementOf } from '../store/enforcement.ts';
 import { deletePause, savePause } from '../store/pause.ts';
-import { enqueue } from '../store/queue.ts';
 import { hasRun } from '../store/results.ts';
 import { SECOND } from '../time/duration.ts';
 import { NOT_READ_BACK, send } from './advance.ts';
 import { runJob } from './jobs.ts';
-import { change, Refusal } from './runtime.ts';
+import { change } from './change.ts';
+import { Refusal } from './runtime.ts';
 import type { Runtime } from './runtime.ts';
 import { requestSweeps } from './sweep.ts';
 
@@ -30,8 +30,8 @@ export async function override(runtime: Runtime, id: string, actor: string, orde
   await readBack(runtime, id);
 }
 
-export async function clearOverride(runtime: Runtime, id: string, actor: string): Promise<void> {
-  await send(runtime, id, { type: 'clear', actor });
+export async function clearOverride(runtime: Runtime, id: string, actor: string, reason?: string): Promise<void> {
+  await send(runtime, id, { type: 'clear', actor, reason });
   await readBack(runtime, id);
 }
 
@@ -42,10 +42,10 @@ export async function pause(runtime: Runtime, actor: string, reason: string): Pr
   });
 }
 
-export async function resume(runtime: Runtime, actor: string): Promise<void> {
+export async function resume(runtime: Runtime, actor: string, reason?: string): Promise<void> {
   await change(runtime, async (tx) => {
     if (await deletePause(tx.db))
-      await tx.record({ action: 'resumed', actor, message: 'Automatic blocks are applied again.' });
+      await tx.record({ action: 'resumed', actor, reason, message: 'Automatic blocks are applied again.' });
   });
   await requestSweeps(runtime);
 }
@@ -54,7 +54,12 @@ export async function resume(runtime: Runtime, actor: string): Promise<void> {
  * Queues a run of every check, and waits up to `patience` for it, for the re-run that confirms a failure, and for
  * the enforcers. Returns whether the run has finished.
  */
-export async function runNow(runtime: Runtime, id: string, patience: number): Promise<boolean> {
+export async function runNow(
+  runtime: Runtime,
+  id: string,
+  patience: number,
+  asker: { actor: string; reason?: string },
+): Promise<boolean> {
   const { db } = runtime.store;
   const row = await findContract(db, id);
   if (!row) throw Refusal.unknownContract(id);
@@ -62,7 +67,18 @@ export async function runNow(runtime: Runtime, id: string, patience: number): Pr
     throw new Refusal('conflict', `${id} is retired, is gone, or has no check that can run.`);
 
   const occasion = randomUUID();
-  await enqueue(db, [runJob(runtime.config, row.profile, { contract: id, trigger: 'manual', occasion })]);
+  await change(runtime, async (tx) => {
+    tx.enqueue([runJob(runtime.config, row.profile, { contract: id, trigger: 'manual', occasion })]);
+    // Pipelines ask for runs all day. Only one that a person gave a reason for belongs in the audit log.
+    if (asker.reason !== undefined)
+      await tx.record({
+        action: 'run',
+        contract: id,
+        incident: row.incident_id,
+        ...asker,
+        message: 'Asked for a run.',
+      });
+  });
   await until(patience, async () => {
     if (!(await hasRun(db, id, occasion))) return false;
     const { breaker } = (await findContract(db, id)) ?? row;

@@ -11,12 +11,13 @@ import type { StoreLocation } from '../store/store.ts';
 import { describeError } from '../telemetry/secrets.ts';
 import { tableLabel } from '../warehouse/warehouse.ts';
 import type { Finding, TableName } from '../warehouse/warehouse.ts';
+import { sendTest } from './alerts/trial.ts';
 import { inventoryReader, stampFiles } from './inventory.ts';
 import type { Listing } from './inventory.ts';
 import { blockFor, outsideScope } from './orders.ts';
 
 export interface Examination {
-  subject: 'store' | 'warehouse' | 'enforcer' | 'contract' | 'file';
+  subject: 'store' | 'warehouse' | 'enforcer' | 'notifier' | 'contract' | 'file';
   name: string;
   findings: Finding[];
   /** For a contract: what a block would do, at each of its enforcers. */
@@ -27,8 +28,8 @@ const ok = (message: string): Finding => ({ level: 'ok', message });
 const warning = (message: string): Finding => ({ level: 'warning', message });
 const fault = (error: unknown): Finding => ({ level: 'error', message: describeError(error) });
 
-/** Tries everything that the daemon would use, and changes nothing. */
-export async function* examine(config: Config): AsyncGenerator<Examination> {
+/** Tries everything that the daemon would use, and changes nothing. With `notify`, each notifier is sent a test. */
+export async function* examine(config: Config, notify: boolean): AsyncGenerator<Examination> {
   yield {
     subject: 'store',
     name: 'url' in config.store ? 'PostgreSQL' : 'embedded',
@@ -46,6 +47,16 @@ export async function* examine(config: Config): AsyncGenerator<Examination> {
       ![...config.warehouses.values()].some(({ enforcers }) => enforcers.includes(binding.name));
     if (unused) findings.push(warning('No warehouse lists it under enforcers, so it blocks nothing.'));
     yield { subject, name: binding.name, findings };
+  }
+
+  for (const [name, notifier] of config.notifiers) {
+    const finding = notify
+      ? await sendTest(notifier, config.publicUrl, new Date()).then(
+          () => ok('It took a test alert, and its end.'),
+          fault,
+        )
+      : warning('Not tried. With --notify it is sent a test alert.');
+    yield { subject: 'notifier', name, findings: [finding] };
   }
 
   const { listings, badFiles } = await inventoryReader(config)(await stampFiles(config));

@@ -5,6 +5,7 @@ import type { Policy } from '../breaker/state.ts';
 import { planChecks } from '../checks/plan.ts';
 import type { Check } from '../checks/result.ts';
 import { schemaOn, warehouseFor } from '../config/binding.ts';
+import { calendarOf } from '../config/calendars.ts';
 import type { Config, WarehouseBinding } from '../config/config.ts';
 import { findContractFiles, readText } from '../contract/files.ts';
 import { parseContract } from '../contract/load.ts';
@@ -96,7 +97,16 @@ async function readEntry(config: Config, path: string): Promise<Listing | BadFil
   try {
     const source = await readText(path);
     contract = parseContract(source, path);
-    return list(config, contract, file, source);
+    const listing = list(config, contract, file, source);
+    if (!JSON.stringify(listing).replaceAll('\\\\', '').includes('\\u0000')) return listing;
+    return {
+      file,
+      message: formatProblem({
+        file,
+        message: 'A name holds the character U+0000, which the store cannot.',
+        remedy: 'Remove it.',
+      }),
+    };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     return { file, id: contract?.id, message: error.message };
@@ -120,6 +130,7 @@ function list(config: Config, contract: Contract, file: string, source: string):
   const runnable = planned.some(({ skipped }) => skipped === undefined);
   // A retired contract may outlive its warehouse.
   const binding = retired ? undefined : warehouseFor(contract, config.warehouses);
+  if (binding) calendarOf(contract, config.calendars);
   const checks = planned.map((check) => check.id);
   const crons = new Set(runnable ? planned.map((check) => cronOf(contract, check)) : []);
   return {
@@ -138,6 +149,10 @@ function list(config: Config, contract: Contract, file: string, source: string):
       exempt: settings.exempt,
       warehouse: binding?.name,
       enforcers: binding?.enforcers ?? [],
+      runbook: contract.runbook,
+      support: contract.support.map(({ channel }) => channel),
+      slackChannel: slackChannelOf(contract),
+      targets: planned.flatMap(({ id: check, target }) => (target ? { check, ...target } : [])),
     },
     policy: {
       tripAfter: settings.tripAfter,
@@ -152,6 +167,17 @@ function list(config: Config, contract: Contract, file: string, source: string):
     schedules: [...crons].map((cron) => ({ cron, timezone: settings.timezone })),
     warnings: contract.warnings.map(formatProblem),
   };
+}
+
+/** The channel that is meant for alerts, else one for issues, else one with no stated use. */
+function slackChannelOf({ support }: Contract): string | undefined {
+  const onSlack = support.filter(
+    ({ tool, channel }) => tool === 'slack' || (tool === undefined && channel.startsWith('#')),
+  );
+  const ranked = ['notifications', 'issues', undefined].flatMap((use) =>
+    onSlack.filter(({ scope }) => scope?.toLowerCase() === use),
+  );
+  return ranked[0]?.channel;
 }
 
 function reachOf({ status, settings }: Contract, binding: WarehouseBinding | undefined): Policy['reach'] {

@@ -34,3 +34,8 @@ export function sweepJob(enforcer: string): Job {
   const key = JSON.stringify(['sweep', enforcer]);
   return { task: 'sweep', payload: { enforcer }, queue: `enforce:${enforcer}`, key, urgent: false };
 }
+
+export function deliverJob(notifier: string): Job {
+  const key = JSON.stringify(['deliver', notifier]);
+  return { task: 'deliver', payload: { notifier }, queue: `notify:${notifier}`, key, urgent: true };
+}

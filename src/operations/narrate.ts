@@ -2,15 +2,31 @@ import type { Transition } from '../breaker/events.ts';
 import type { Breaker, Subject } from '../breaker/state.ts';
 import { formatInstant } from '../time/instant.ts';
 import type { Entry } from './runtime.ts';
+import type { ContractView } from './views.ts';
 
 const MOST_NAMED = 5;
 
-export function listSubjects(subjects: Subject[]): string {
-  const names = subjects.map(({ check, window }) =>
-    window === undefined ? check : `${check} (${formatInstant(window)})`,
-  );
+export function listNames(names: string[]): string {
   const more = names.length - MOST_NAMED;
   return names.slice(0, MOST_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
+}
+
+export function listSubjects(subjects: Subject[]): string {
+  return listNames(
+    subjects.map(({ check, window }) => (window === undefined ? check : `${check} (${formatInstant(window)})`)),
+  );
+}
+
+/** A word as it must be typed in a shell. */
+export function shellWord(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
+}
+
+/** The command that lets a contract's readers in, while it blocks them. */
+export function remedyFor({ id, access, file, override }: ContractView): string | undefined {
+  if (access !== 'blocked') return undefined;
+  if (file === null) return `tripline release ${shellWord(id)}`;
+  return `tripline override ${shellWord(id)} ${override?.access === 'block' ? 'clear' : 'allow --reason "WHY" --for 1h'}`;
 }
 
 const RESOLUTIONS = {
@@ -69,8 +85,14 @@ export function narrate(transition: Transition, breaker: Breaker): Entry {
           : `Allowed until ${until}, despite ${listSubjects(covers)}.`;
       return { action, actor, reason, message };
     }
+    case 'override-expiring': {
+      const { access, actor, expiresAt } = transition.override;
+      const then =
+        access === 'allow' ? 'If the checks still fail, readers are blocked again' : 'The block by hand is then lifted';
+      return { action, message: `The override by ${actor} expires at ${formatInstant(expiresAt)}. ${then}.` };
+    }
     case 'override-ended':
-      return { action, actor: transition.actor, message: OVERRIDE_ENDS[transition.cause] };
+      return { action, actor: transition.actor, reason: transition.reason, message: OVERRIDE_ENDS[transition.cause] };
     case 'released':
       return { action, actor: transition.actor, message: 'Released. Only a new failure blocks again.' };
   }

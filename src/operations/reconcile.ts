@@ -8,11 +8,17 @@ import type { EnforcementRow } from '../store/enforcement.ts';
 import { listIncidents } from '../store/incidents.ts';
 import { currentPause } from '../store/pause.ts';
 import { describeError } from '../telemetry/secrets.ts';
-import { advance, NOT_READ_BACK } from './advance.ts';
+import { SECOND } from '../time/duration.ts';
+import { advance, blankRow, NOT_READ_BACK } from './advance.ts';
+import { ENFORCER_GRACE } from './alerts/conditions.ts';
+import { reconcileJob } from './jobs.ts';
 import { decide, outsideScope } from './orders.ts';
 import type { Order } from './orders.ts';
-import { change } from './runtime.ts';
+import { change } from './change.ts';
 import type { Change, Entry, Runtime } from './runtime.ts';
+
+/** A fresh failure is tried again this soon. One that lasts waits for the sweep. */
+const QUICK_RETRY = 2 * SECOND;
 
 interface Plan {
   order: Order;
@@ -57,19 +63,6 @@ async function prepare(
     await saveEnforcement(tx.db, { ...current, stage: current.stage ?? 'attempted', block: order.block });
   }
   return { order, revision: row.revision };
-}
-
-export function blankRow(row: ContractRow, enforcer: string): EnforcementRow {
-  const unread = { status: 'pending', detail: NOT_READ_BACK, checked_at: null } as const;
-  return {
-    contract_id: row.id,
-    enforcer,
-    stage: null,
-    block: null,
-    access: accessOf(row.want),
-    readers: [],
-    ...unread,
-  };
 }
 
 async function carryOut(enforcer: Enforcer | undefined, contract: string, order: Order): Promise<Report> {
@@ -120,6 +113,11 @@ async function conclude(tx: Change, name: string, contract: string, plan: Plan, 
     next.access = accessOf(row.want);
     [next.status, next.detail, next.readers] = [report.status, report.detail, report.blocked ?? []];
     next.checked_at = tx.now;
+    const failing = report.status === 'failed' || (order.type === 'open' && report.status !== 'enforced');
+    next.failing_since = failing ? (last.failing_since ?? tx.now) : null;
+    if (next.failing_since && Number(tx.now) - Number(next.failing_since) < ENFORCER_GRACE) {
+      tx.enqueue([{ ...reconcileJob(name, contract, false), at: new Date(Number(tx.now) + QUICK_RETRY) }]);
+    }
   } else if (order.type === 'block') {
     // A worker that was taken for dead may have blocked after its successor released.
     [next.stage, next.block] = [next.stage ?? 'attempted', order.block];

@@ -5,7 +5,8 @@ import type { ContractRow } from '../store/contracts.ts';
 import { enforcementOf } from '../store/enforcement.ts';
 import { describeError } from '../telemetry/secrets.ts';
 import { send } from './advance.ts';
-import { change, Refusal } from './runtime.ts';
+import { change } from './change.ts';
+import { Refusal } from './runtime.ts';
 import type { Runtime } from './runtime.ts';
 
 const mayBlock = ({ breaker: { incident, override } }: ContractRow): boolean =>

@@ -1,6 +1,5 @@
 import type { Config } from '../config/config.ts';
-import { appendAudit } from '../store/audit.ts';
-import type { AuditRow } from '../store/audit.ts';
+import type { Job } from '../store/queue.ts';
 import type { Db } from '../store/schema.ts';
 import type { Store } from '../store/store.ts';
 import type { Log } from '../telemetry/log.ts';
@@ -27,6 +26,10 @@ export class Refusal extends Error {
   static unknownContract(id: string): Refusal {
     return new Refusal('unknown', `There is no contract with the id "${id}".`);
   }
+
+  static unknownIncident(id: number): Refusal {
+    return new Refusal('unknown', `There is no incident ${id}.`);
+  }
 }
 
 /** Something for the audit log. */
@@ -46,23 +49,7 @@ export interface Entry {
 export interface Change {
   db: Db;
   now: Date;
+  config: Config;
   record(entry: Entry): Promise<void>;
-}
-
-/** Runs `work` in a transaction, and logs what it recorded once that has committed. */
-export async function change<T>(runtime: Runtime, work: (tx: Change) => Promise<T>): Promise<T> {
-  const recorded: [AuditRow, Entry][] = [];
-  const outcome = await runtime.store.db.transaction().execute((db) => {
-    const now = runtime.now();
-    const record = async (entry: Entry): Promise<void> => {
-      const { action, message, contract, incident, actor = 'tripline', reason } = entry;
-      const row = { at: now, contract_id: contract, incident_id: incident, actor, action, reason, message };
-      recorded.push([await appendAudit(db, row), entry]);
-    };
-    return work({ db, now, record });
-  });
-  for (const [{ actor }, { message, alarming, ...fields }] of recorded) {
-    runtime.log[alarming ? 'warn' : 'info']({ ...fields, actor }, message);
-  }
-  return outcome;
+  enqueue(jobs: Job[]): void;
 }

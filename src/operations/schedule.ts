@@ -1,12 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { contractsToWake, takeRechecks } from '../store/contracts.ts';
-import { enqueue } from '../store/queue.ts';
 import { advanceSchedules, lockDueSchedules } from '../store/schedules.ts';
 import { MINUTE } from '../time/duration.ts';
 import { followingSlot } from '../time/schedule.ts';
 import { send } from './advance.ts';
 import { runJob } from './jobs.ts';
-import { change } from './runtime.ts';
+import { change } from './change.ts';
 import type { Change, Runtime } from './runtime.ts';
 
 const BATCH = 500;
@@ -21,8 +20,7 @@ export async function takeDueWork(runtime: Runtime): Promise<void> {
 
 async function queueRechecks(tx: Change, { config }: Runtime): Promise<void> {
   const due = await takeRechecks(tx.db, tx.now, new Date(tx.now.getTime() + LOST_RECHECK_AFTER));
-  await enqueue(
-    tx.db,
+  tx.enqueue(
     due.map(({ id, profile }) => runJob(config, profile, { contract: id, trigger: 'recheck', occasion: randomUUID() })),
   );
 }
@@ -33,7 +31,7 @@ async function queueSlots(tx: Change, { config }: Runtime): Promise<number> {
   const jobs = due.map(({ contract_id: contract, cron, next_at: slot, profile }) =>
     runJob(config, profile, { contract, trigger: 'schedule', cron, occasion: `${slot.toISOString()} ${cron}` }),
   );
-  await enqueue(tx.db, jobs);
+  tx.enqueue(jobs);
   await advanceSchedules(
     tx.db,
     due.map(({ profile, ...schedule }) => ({

@@ -1,22 +1,22 @@
 import { accessOf, doubtOf, wantOf } from '../breaker/access.ts';
-import { phaseOf, unsettled } from '../breaker/state.ts';
+import { breachedWindows, phaseOf, unsettled } from '../breaker/state.ts';
 import { step } from '../breaker/step.ts';
 import { blockingContracts, findContract } from '../store/contracts.ts';
 import type { ContractRow } from '../store/contracts.ts';
 import { enforcementOf } from '../store/enforcement.ts';
 import type { EnforcementRow } from '../store/enforcement.ts';
-import { currentPause } from '../store/pause.ts';
 import { sightedResults } from '../store/results.ts';
 import { schedulesOf } from '../store/schedules.ts';
 import { listProblems } from '../store/sources.ts';
 import { tableLabel } from '../warehouse/warehouse.ts';
 import { NOT_READ_BACK } from './advance.ts';
+import { attainment } from './attainment.ts';
 import { listSubjects } from './narrate.ts';
 import { tableKey } from './orders.ts';
 import { NO_BLOCK } from './reconcile.ts';
 import { Refusal } from './runtime.ts';
 import type { Runtime } from './runtime.ts';
-import type { ContractDetail, ContractView, GateView, OverviewView } from './views.ts';
+import type { ContractDetail, ContractView, GateView } from './views.ts';
 
 const iso = (time: Date | number | null | undefined): string | null =>
   time === null || time === undefined ? null : new Date(time).toISOString();
@@ -71,7 +71,7 @@ export async function viewContracts(runtime: Runtime, stored: ContractRow[]): Pr
 }
 
 function viewBreaker(row: ContractRow): Omit<ContractView, 'problem' | 'nextRunAt' | 'enforcement' | 'alsoBlockedBy'> {
-  const { exempt, enforcers, ...profile } = row.profile;
+  const { exempt, enforcers, support, slackChannel, targets, ...profile } = row.profile;
   const { policy, sightings, blind, override, incident } = row.breaker;
   const checks = { pass: 0, warn: 0, fail: 0, error: 0, learning: 0, skipped: 0 };
   for (const { status } of sightings) checks[status]++;
@@ -95,6 +95,10 @@ function viewBreaker(row: ContractRow): Omit<ContractView, 'problem' | 'nextRunA
       : null,
     releasedBy: incident?.released?.actor ?? null,
     incident: row.incident_id,
+    breachedWindows: breachedWindows(row.breaker).map(({ check, window }) => ({
+      check,
+      start: new Date(window).toISOString(),
+    })),
     checks,
     checkedAt: iso(row.checked_at),
   };
@@ -125,7 +129,7 @@ export async function viewContract(runtime: Runtime, id: string): Promise<Contra
     sightedResults(runtime.store.db, id, row.breaker.sightings),
   ]);
   if (!view) throw Refusal.unknownContract(id);
-  return { ...view, results };
+  return { ...view, results, attainment: await attainment(runtime.store.db, row, runtime.now()) };
 }
 
 /** Whether a pipeline may read the contract's tables. A pause does not open it. */
@@ -151,12 +155,4 @@ function whyOpen({ id, breaker, want }: ContractRow): string {
   if (!breaker.incident) return `${id} is healthy.`;
   const person = breaker.override?.actor ?? breaker.incident.released?.actor;
   return `${id} is ${phaseOf(breaker)}, but ${want === 'observed' ? 'does not enforce' : `${person ?? ''} allows it`}.`;
-}
-
-export async function overview({ store }: Runtime): Promise<OverviewView> {
-  const [pause, problems] = await Promise.all([currentPause(store.db), listProblems(store.db)]);
-  return {
-    pause: pause ? { ...pause, since: pause.since.toISOString() } : null,
-    problems: problems.map(({ file, contract_id: contract, message }) => ({ file, contract, message })),
-  };
 }

@@ -5,10 +5,9 @@ import { lockOrAddContract } from '../store/contracts.ts';
 import { findEnforcement, saveEnforcement, unsettledEnforcement } from '../store/enforcement.ts';
 import { enqueue } from '../store/queue.ts';
 import { describeError } from '../telemetry/secrets.ts';
-import { advance } from './advance.ts';
+import { advance, blankRow } from './advance.ts';
 import { reconcileJob, sweepJob } from './jobs.ts';
-import { blankRow } from './reconcile.ts';
-import { change } from './runtime.ts';
+import { change } from './change.ts';
 import type { Change, Runtime } from './runtime.ts';
 import { blankContract } from './sync.ts';
 

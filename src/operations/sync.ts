@@ -3,20 +3,38 @@ import { newBreaker } from '../breaker/state.ts';
 import type { Breaker } from '../breaker/state.ts';
 import { listContracts, lockContract, lockOrAddContract } from '../store/contracts.ts';
 import type { ContractRow } from '../store/contracts.ts';
-import { enqueue } from '../store/queue.ts';
 import { saveSchedules } from '../store/schedules.ts';
 import { deleteProblem, listProblems, saveProblem, saveVersion } from '../store/sources.ts';
 import { nextSlot } from '../time/schedule.ts';
 import { advance } from './advance.ts';
 import type { BadFile, Inventory, Listing } from './inventory.ts';
 import { runJob } from './jobs.ts';
-import { change } from './runtime.ts';
+import { change } from './change.ts';
 import type { Change, Runtime } from './runtime.ts';
+import { keepSignals } from './signals.ts';
 
 export function blankContract(id: string, breaker: Breaker): ContractRow {
-  const profile = { version: '', status: 'unknown', owners: [], tags: [], exempt: [], enforcers: [] };
+  const profile = {
+    version: '',
+    status: 'unknown',
+    owners: [],
+    tags: [],
+    exempt: [],
+    enforcers: [],
+    support: [],
+    targets: [],
+  };
   const unset = { file: null, digest: null, incident_id: null, checked_at: null, recheck_at: null, wake_at: null };
-  return { id, profile, tables: [], breaker, want: 'open', revision: 0, ...unset };
+  return {
+    id,
+    profile,
+    tables: [],
+    breaker,
+    signals: { warned: [], readings: [] },
+    want: 'open',
+    revision: 0,
+    ...unset,
+  };
 }
 
 /** Makes the store's contracts those of the folder. The contract of a bad file keeps its last good version. */
@@ -59,12 +77,16 @@ async function install(tx: Change, { config, log }: Runtime, listing: Listing): 
   for (const warning of listing.warnings) log.warn({ contract: id }, warning);
   // A contract that has lost its tables keeps their names, for as long as it blocks them.
   const tables = listing.tables.length > 0 ? listing.tables : row.tables;
-  await advance(tx, row, { type: 'edit', policy, checks: listing.checks }, { file, digest, profile, tables });
+  await advance(
+    tx,
+    row,
+    { type: 'edit', policy, checks: listing.checks },
+    { file, digest, profile, tables, signals: keepSignals(row.signals, listing.checks) },
+  );
 
   const schedules = listing.schedules.map((each) => ({ ...each, contract_id: id, next_at: nextSlot(each, tx.now) }));
   await saveSchedules(tx.db, id, schedules);
-  if (policy.runnable)
-    await enqueue(tx.db, [runJob(config, profile, { contract: id, trigger: 'edit', occasion: randomUUID() })]);
+  if (policy.runnable) tx.enqueue([runJob(config, profile, { contract: id, trigger: 'edit', occasion: randomUUID() })]);
 }
 
 async function withdraw(tx: Change, id: string): Promise<void> {

@@ -6,6 +6,8 @@ const time = z.iso.datetime();
 const access = z.enum(['allowed', 'blocked']);
 export const statusView = z.enum(['pass', 'warn', 'fail', 'error', 'learning', 'skipped']);
 
+const range = z.object({ low: z.number(), high: z.number() });
+
 export const resultView = z
   .object({
     id: z.string(),
@@ -23,6 +25,12 @@ export const resultView = z
     failingRows: z.number().optional(),
     samples: z.array(z.record(z.string(), z.string().nullable())).optional(),
     sql: z.string().optional().describe('A query that shows the rows that break the check.'),
+    window: z.object({ start: time, end: time }).optional().describe('For a drift check: the rows that it judged.'),
+    baseline: z.number().optional().describe('The likeliest value.'),
+    band: range.optional().describe('The values that pass.'),
+    limits: range.optional().describe('The values that do not fail.'),
+    p: z.number().optional().describe('The p-value of a KS test.'),
+    segment: z.string().optional().describe('With `groupBy`: the worst segment, which the numbers speak of.'),
     run: z.number(),
     at: time,
   })
@@ -68,6 +76,8 @@ export const contractView = z
       .nullable(),
     releasedBy: z.string().nullable(),
     incident: z.number().nullable(),
+    breachedWindows: z.array(z.object({ check: z.string(), start: time })).describe('What `accept` can act on.'),
+    runbook: z.string().optional(),
     checks: z.record(statusView, z.number()).describe('How many checks last had each status.'),
     checkedAt: time.nullable(),
     nextRunAt: time.nullable(),
@@ -77,7 +87,42 @@ export const contractView = z
   .meta({ id: 'Contract' });
 
 export const contractDetail = contractView.extend({
-  results: z.array(resultView).describe('The latest of each check.'),
+  results: z
+    .array(resultView)
+    .describe('The latest of each check. A drift check has one for each window that it judged.'),
+  attainment: z.array(
+    z.object({
+      check: z.string(),
+      target: z.number().describe('In percent of its runs.'),
+      days: z.number(),
+      met: z.number(),
+      missed: z.number(),
+      attained: z.number().nullable().describe('In percent; null before the first verdict.'),
+      budgetLeft: z
+        .number()
+        .nullable()
+        .describe('The percentage of the allowed misses that is unspent; below 0 once the target is missed.'),
+    }),
+  ),
+});
+
+export const pointView = resultView
+  .pick({ status: true, value: true, baseline: true, band: true, limits: true })
+  .extend({ at: time.describe("When the run began, or the window's start.") });
+
+const exception = z.object({ who: z.string(), why: z.string() });
+export const previewView = z.object({
+  enforcer: z.string(),
+  blocked: z.array(z.string()).describe('Who has no access under a block.'),
+  spared: z.array(exception),
+  unblockable: z.array(exception),
+  refusal: z.string().optional().describe('Why a block would fail.'),
+});
+
+export const callerView = z.object({
+  name: z.string(),
+  role: z.enum(['operator', 'viewer']),
+  domains: z.array(z.string()).optional().describe('The only domains whose contracts it may see and act on.'),
 });
 
 export const gateView = z.object({
@@ -93,6 +138,8 @@ export const incidentView = z
     contract: z.string(),
     state: z.enum(['open', 'resolved']),
     openedAt: time,
+    acknowledgedAt: time.nullable(),
+    acknowledgedBy: z.string().nullable(),
     resolvedAt: time.nullable(),
     resolution: z.enum(['repaired', 'released', 'withdrawn']).nullable(),
     failures: z.array(resultView).describe('The first failing result of each check that failed.'),
@@ -112,7 +159,25 @@ export const entryView = z
   })
   .meta({ id: 'AuditEntry' });
 
+export const incidentDetail = incidentView.extend({
+  timeline: z.array(entryView).describe('Its latest 1,000 entries, oldest first.'),
+});
+
+export const silenceView = z.object({
+  id: z.number(),
+  contract: z.string().nullable(),
+  owner: z.string().nullable(),
+  tag: z.string().nullable(),
+  actor: z.string(),
+  reason: z.string(),
+  until: time,
+});
+
 export const overviewView = z.object({
+  notifiers: z.array(
+    z.object({ name: z.string(), waiting: z.number(), fault: z.string().nullable(), failingSince: time.nullable() }),
+  ),
+  silences: z.array(silenceView),
   pause: pauseView.nullable(),
   problems: z.array(z.object({ file: z.string(), contract: z.string().nullable(), message: z.string() })),
 });
@@ -124,3 +189,8 @@ export type GateView = z.infer<typeof gateView>;
 export type IncidentView = z.infer<typeof incidentView>;
 export type EntryView = z.infer<typeof entryView>;
 export type OverviewView = z.infer<typeof overviewView>;
+export type IncidentDetail = z.infer<typeof incidentDetail>;
+export type PointView = z.infer<typeof pointView>;
+export type PreviewView = z.infer<typeof previewView>;
+export type CallerView = z.infer<typeof callerView>;
+export type SilenceView = z.infer<typeof silenceView>;

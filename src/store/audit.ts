@@ -1,4 +1,5 @@
 import type { Insertable, Selectable } from 'kysely';
+import { idsInDomains } from './contracts.ts';
 import type { Db, Tables } from './schema.ts';
 
 export type AuditRow = Selectable<Tables['audit']>;
@@ -9,16 +10,18 @@ export function appendAudit(tx: Db, entry: Insertable<Tables['audit']>): Promise
 
 export interface AuditFilter {
   contract?: string;
+  domains?: string[];
   incident?: number;
   before?: number;
   limit: number;
 }
 
 /** Newest first. */
-export function listAudit(db: Db, { contract, incident, before, limit }: AuditFilter): Promise<AuditRow[]> {
+export function listAudit(db: Db, { contract, domains, incident, before, limit }: AuditFilter): Promise<AuditRow[]> {
   let query = db.selectFrom('audit').selectAll().orderBy('id', 'desc').limit(limit);
   if (contract !== undefined) query = query.where('contract_id', '=', contract);
   if (incident !== undefined) query = query.where('incident_id', '=', incident);
+  if (domains) query = query.where('contract_id', 'in', idsInDomains(domains));
   if (before !== undefined) query = query.where('id', '<', String(before));
   return query.execute();
 }

@@ -1,19 +1,40 @@
 import { sql } from 'kysely';
-import type { Selectable } from 'kysely';
+import type { RawBuilder, Selectable } from 'kysely';
 import { BLOCKING_WANTS } from '../breaker/access.ts';
+import { STORE_SCHEMA } from './schema.ts';
 import type { Db, Tables } from './schema.ts';
 
 export type ContractRow = Selectable<Tables['contracts']>;
 
-const toColumns = ({ profile, tables, breaker, ...plain }: ContractRow) => ({
+const toColumns = ({ profile, tables, breaker, signals, ...plain }: ContractRow) => ({
   ...plain,
   profile: JSON.stringify(profile),
   tables: JSON.stringify(tables),
   breaker: JSON.stringify(breaker),
+  signals: JSON.stringify(signals),
 });
 
 export function findContract(db: Db, id: string): Promise<ContractRow | undefined> {
   return db.selectFrom('contracts').selectAll().where('id', '=', id).executeTakeFirst();
+}
+
+export function findContracts(db: Db, ids: string[]): Promise<ContractRow[]> {
+  return db
+    .selectFrom('contracts')
+    .selectAll()
+    .where(sql<boolean>`id = ANY(${ids})`)
+    .execute();
+}
+
+/** The ids of the contracts in these domains, for use in another query. */
+export function idsInDomains(domains: string[]): RawBuilder<string> {
+  return sql`(SELECT id FROM ${sql.id(STORE_SCHEMA, 'contracts')} WHERE profile->>'domain' = ANY(${domains}))`;
+}
+
+/** Those that are blind, warn, or are blocked by hand. The condition is that of an index. */
+export function troubledContracts(db: Db): Promise<ContractRow[]> {
+  const troubled = sql<boolean>`breaker->'blind' IS NOT NULL OR signals->>'warned' <> '[]' OR want = 'manual'`;
+  return db.selectFrom('contracts').selectAll().where(troubled).orderBy('id').execute();
 }
 
 /** Everything that changes a breaker or its enforcement holds this lock, and takes it before any other. */
@@ -39,13 +60,17 @@ export async function saveContract(tx: Db, row: ContractRow): Promise<void> {
 export interface ContractFilter {
   owner?: string;
   tag?: string;
+  domains?: string[];
   /** Only the contracts after this id. */
   after?: string;
   limit?: number;
 }
 
 /** By id. A contract whose file is gone is listed for as long as anything is blocked in its name. */
-export function listContracts(db: Db, { owner, tag, after, limit }: ContractFilter = {}): Promise<ContractRow[]> {
+export function listContracts(
+  db: Db,
+  { owner, tag, domains, after, limit }: ContractFilter = {},
+): Promise<ContractRow[]> {
   const holding = db.selectFrom('enforcement').select('contract_id').where('stage', 'is not', null);
   let query = db
     .selectFrom('contracts')
@@ -61,6 +86,7 @@ export function listContracts(db: Db, { owner, tag, after, limit }: ContractFilt
     .orderBy('id');
   if (owner !== undefined) query = query.where(sql<boolean>`(profile->'owners')::jsonb ? ${owner}`);
   if (tag !== undefined) query = query.where(sql<boolean>`(profile->'tags')::jsonb ? ${tag}`);
+  if (domains) query = query.where('id', 'in', idsInDomains(domains));
   if (after !== undefined) query = query.where('id', '>', after);
   return (limit === undefined ? query : query.limit(limit)).execute();
 }

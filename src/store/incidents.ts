@@ -1,13 +1,14 @@
 import type { Selectable } from 'kysely';
 import type { Resolution } from '../breaker/events.ts';
+import { idsInDomains } from './contracts.ts';
 import type { Db, StoredResult, Tables } from './schema.ts';
 
 export type IncidentRow = Selectable<Tables['incidents']>;
 
-export async function openIncident(tx: Db, contract: string, at: Date): Promise<number> {
+export async function openIncident(tx: Db, contract: string, at: Date, lastGood?: Date): Promise<number> {
   const { id } = await tx
     .insertInto('incidents')
-    .values({ contract_id: contract, opened_at: at, failures: '[]' })
+    .values({ contract_id: contract, opened_at: at, last_good_at: lastGood, failures: '[]' })
     .returning('id')
     .executeTakeFirstOrThrow();
   return id;
@@ -25,22 +26,39 @@ export async function saveFailures(tx: Db, id: number, failures: StoredResult[])
     .execute();
 }
 
+/** Returns false if someone has done so before. */
+export async function acknowledgeIncident(tx: Db, id: number, actor: string, at: Date): Promise<boolean> {
+  const changed = await tx
+    .updateTable('incidents')
+    .set({ acknowledged_at: at, acknowledged_by: actor })
+    .where('id', '=', id)
+    .where('acknowledged_at', 'is', null)
+    .returning('id')
+    .execute();
+  return changed.length > 0;
+}
+
 export async function resolveIncident(tx: Db, id: number, resolution: Resolution, at: Date): Promise<void> {
   await tx.updateTable('incidents').set({ resolved_at: at, resolution }).where('id', '=', id).execute();
 }
 
 export interface IncidentFilter {
   contract?: string;
+  domains?: string[];
   open?: boolean;
   before?: number;
   limit: number;
 }
 
 /** Newest first. */
-export function listIncidents(db: Db, { contract, open, before, limit }: IncidentFilter): Promise<IncidentRow[]> {
+export function listIncidents(
+  db: Db,
+  { contract, domains, open, before, limit }: IncidentFilter,
+): Promise<IncidentRow[]> {
   let query = db.selectFrom('incidents').selectAll().orderBy('id', 'desc').limit(limit);
   if (contract !== undefined) query = query.where('contract_id', '=', contract);
   if (open !== undefined) query = query.where('resolved_at', open ? 'is' : 'is not', null);
+  if (domains) query = query.where('contract_id', 'in', idsInDomains(domains));
   if (before !== undefined) query = query.where('id', '<', before);
   return query.execute();
 }

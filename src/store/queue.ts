@@ -19,6 +19,7 @@ export interface Payloads {
   run: RunRequest;
   reconcile: { enforcer: string; contract: string };
   sweep: { enforcer: string };
+  deliver: { notifier: string };
 }
 
 export type Job = {
@@ -31,6 +32,8 @@ export type Job = {
     key: string;
     /** Someone is waiting for an urgent job, so it goes ahead of routine ones. */
     urgent: boolean;
+    /** Left out, it runs at once. */
+    at?: Date;
   };
 }[keyof Payloads];
 
@@ -47,6 +50,7 @@ export async function enqueue(db: Db, jobs: Job[]): Promise<void> {
       queue_name: job.queue,
       job_key: job.key,
       priority: job.urgent ? 0 : 1,
+      run_at: job.at,
       max_attempts: 10,
     }));
   await sql`

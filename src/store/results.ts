@@ -2,6 +2,7 @@ import { sql } from 'kysely';
 import type { Insertable, Selectable } from 'kysely';
 import type { Sighting } from '../breaker/state.ts';
 import type { CheckResult, Status } from '../checks/result.ts';
+import { inBatches } from './batches.ts';
 import { STORE_SCHEMA } from './schema.ts';
 import type { Db, StoredResult, Tables } from './schema.ts';
 
@@ -12,9 +13,6 @@ export async function nextRunId(db: Db): Promise<number> {
     .executeTakeFirstOrThrow();
   return Number(id);
 }
-
-/** Keeps a statement under PostgreSQL's limit of 65,535 parameters. */
-const ROWS_PER_INSERT = 2000;
 
 /** Returns false, and saves nothing, if the run's occasion has been recorded before. */
 export async function saveRun(tx: Db, run: Insertable<Tables['runs']>, results: CheckResult[]): Promise<boolean> {
@@ -36,12 +34,7 @@ export async function saveRun(tx: Db, run: Insertable<Tables['runs']>, results: 
     value,
     detail: JSON.stringify(detail),
   }));
-  for (let start = 0; start < rows.length; start += ROWS_PER_INSERT) {
-    await tx
-      .insertInto('results')
-      .values(rows.slice(start, start + ROWS_PER_INSERT))
-      .execute();
-  }
+  await inBatches(rows, (batch) => tx.insertInto('results').values(batch).execute());
   return true;
 }
 
@@ -73,6 +66,7 @@ const resultsOf = (db: Db, contract: string) =>
 export interface ResultFilter {
   check?: string;
   status?: Status;
+  since?: Date;
   /** Only the results listed after this one. */
   after?: Pick<StoredResult, 'run' | 'position'>;
   limit: number;
@@ -80,15 +74,16 @@ export interface ResultFilter {
 
 /** Newest first. */
 export async function listResults(db: Db, contract: string, filter: ResultFilter): Promise<StoredResult[]> {
-  const { check, status, after, limit } = filter;
+  const { check, status, since, after, limit } = filter;
   let query = resultsOf(db, contract).orderBy('run_id', 'desc').orderBy('position', 'desc').limit(limit);
   if (check !== undefined) query = query.where('check_id', '=', check);
   if (status !== undefined) query = query.where('status', '=', status);
+  if (since) query = query.where('at', '>=', since);
   if (after) query = query.where(sql<boolean>`(run_id, position) < (${after.run}, ${after.position})`);
   return (await query.execute()).map(toResult);
 }
 
-export async function resultsOfRuns(db: Db, contract: string, runs: number[]): Promise<StoredResult[]> {
+async function resultsOfRuns(db: Db, contract: string, runs: number[]): Promise<StoredResult[]> {
   const rows = await resultsOf(db, contract)
     .where(sql<boolean>`run_id = ANY(${runs}::bigint[])`)
     .orderBy('run_id')
@@ -103,4 +98,17 @@ export async function sightedResults(db: Db, contract: string, sightings: Sighti
   const placeOf = ({ run, id }: StoredResult): number => places.get(`${run} ${id}`) ?? -1;
   const results = await resultsOfRuns(db, contract, [...new Set(sightings.map(({ run }) => run))]);
   return results.filter((result) => placeOf(result) >= 0).sort((a, b) => placeOf(a) - placeOf(b));
+}
+
+/** When a check was last clear, among its recent results. */
+export async function lastClearAt(db: Db, contract: string, check: string): Promise<Date | undefined> {
+  const recent = resultsOf(db, contract).where('check_id', '=', check).orderBy('run_id', 'desc').limit(1000);
+  const clear = await db
+    .selectFrom(recent.as('recent'))
+    .select('at')
+    .where('status', 'in', ['pass', 'warn'])
+    .orderBy('run_id', 'desc')
+    .limit(1)
+    .executeTakeFirst();
+  return clear?.at;
 }

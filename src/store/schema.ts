@@ -2,8 +2,11 @@ import type { ColumnType, Generated, Kysely } from 'kysely';
 import type { Access, Want } from '../breaker/access.ts';
 import type { Resolution } from '../breaker/events.ts';
 import type { Breaker } from '../breaker/state.ts';
+import type { Acceptance, KeptWindow } from '../checks/memory.ts';
 import type { CheckResult, Status } from '../checks/result.ts';
 import type { Block, EnforcementStatus } from '../enforce/enforcer.ts';
+import type { Clause } from '../contract/model.ts';
+import type { Alert, AlertEvent } from '../notify/notifier.ts';
 import type { TableName } from '../warehouse/warehouse.ts';
 
 export const STORE_SCHEMA = 'tripline_store';
@@ -24,6 +27,28 @@ export interface Profile {
   /** Undefined for a block that was adopted with no contract behind it. */
   warehouse?: string;
   enforcers: string[];
+  runbook?: string;
+  /** The names of its `support` channels, and the one among them that is on Slack. */
+  support: string[];
+  slackChannel?: string;
+  targets: Target[];
+}
+
+/** A promise that a check is met in `percent` of its runs, over the last `days`. */
+export interface Target {
+  check: string;
+  percent: number;
+  days: number;
+}
+
+/** What alerts and metrics need from a contract's latest results, so that they never search the time series. */
+export interface Signals {
+  /** The checks that warn, other than those of the severity `info`. */
+  warned: string[];
+  /** Why the latest run could not reach the warehouse, if it could not. */
+  unreachable?: string;
+  /** The latest measure of each check that has `limits` or a `band`, or is a drift check. */
+  readings: Pick<CheckResult, 'id' | 'kind' | 'value' | 'baseline' | 'band' | 'limits'>[];
 }
 
 export interface StoredResult extends CheckResult {
@@ -48,6 +73,7 @@ export interface Tables {
     profile: Json<Profile>;
     tables: Json<TableName[]>;
     breaker: Json<Breaker>;
+    signals: Json<Signals>;
     want: Want;
     /** Goes up whenever the enforcers must be told something else. */
     revision: Generated<number>;
@@ -81,12 +107,39 @@ export interface Tables {
     value: number | null;
     detail: Json<Omit<CheckResult, 'id' | 'status' | 'value'>>;
   };
+  /**
+   * Each check's runs by UTC day, which outlive its results. Re-runs are left out: only failing checks get them.
+   * `missed` counts `fail` and `warn`. `rows` and `failing_rows` are summed over the runs of a row-level check.
+   */
+  daily: {
+    contract_id: string;
+    check_id: string;
+    day: ColumnType<Date, string, string>;
+    clause: Clause;
+    met: number;
+    missed: number;
+    errored: number;
+    rows: number;
+    failing_rows: number;
+  };
+  windows: {
+    contract_id: string;
+    check_id: string;
+    series: string;
+    starts_at: Date;
+    ends_at: Date;
+    data: Json<unknown>;
+    point: Json<KeptWindow['point']>;
+    accepted: Acceptance | null;
+  };
   incidents: {
     id: Generated<number>;
-    /** Names the incident to other systems; unlike `id`, it is never reused by a new store. */
-    key: Generated<string>;
     contract_id: string;
+    /** When the check that tripped it was last clear. The breach began between then and `opened_at`. */
+    last_good_at: Date | null;
     opened_at: Date;
+    acknowledged_at: Date | null;
+    acknowledged_by: string | null;
     resolved_at: Date | null;
     resolution: Resolution | null;
     /** The first failing result of each thing that failed. */
@@ -115,6 +168,39 @@ export interface Tables {
     /** Who is shut out, or would be if the contract enforced. */
     readers: ColumnType<string[], string | undefined, string>;
     checked_at: Date | null;
+    failing_since: Date | null;
+  };
+  alerts: {
+    key: Generated<string>;
+    /** What it is about. A topic has at most one open alert. */
+    topic: string;
+    kind: Alert['kind'];
+    severity: Alert['severity'];
+    title: string;
+    notes: Json<string[]>;
+    /** The contracts by which it is routed. */
+    contracts: Json<string[]>;
+    incident_id: number | null;
+    opened_at: Date;
+    /** When its cause went away, while it waits to see whether that lasts. */
+    absent_at: Date | null;
+    resolved_at: Date | null;
+  };
+  /** The notifiers that an alert has been opened with. */
+  threads: { alert_key: string; notifier: string; memory: ColumnType<unknown, undefined, string> };
+  /** The outbox. A row is deleted once it is delivered. */
+  deliveries: { id: Generated<string>; alert_key: string; notifier: string; event: Json<AlertEvent>; queued_at: Date };
+  /** The notifiers whose last attempt failed. */
+  notifiers: { name: string; failures: number; fault: string; since: Date; retry_at: Date };
+  /** One that names no contract, owner or tag covers everything. */
+  silences: {
+    id: Generated<number>;
+    contract: string | null;
+    owner: string | null;
+    tag: string | null;
+    actor: string;
+    reason: string;
+    until: Date;
   };
   pause: { singleton: Generated<boolean>; actor: string; reason: string; since: Date };
   workers: { id: string; seen_at: Date };

@@ -11,10 +11,10 @@ import type { Configured } from '../runtime.ts';
 
 const STYLES = { ok: 'green', warning: 'yellow', error: 'red' } as const;
 
-export function doctor(options: Configured & Formatted): Promise<ExitCode> {
+export function doctor(options: Configured & Formatted & { notify: boolean }): Promise<ExitCode> {
   return withConfig(options, async (config) => {
     const examinations: Examination[] = [];
-    for await (const examination of examine(config)) {
+    for await (const examination of examine(config, options.notify)) {
       examinations.push(examination);
       if (options.format === 'text') report(options, undefined, () => render(examination));
     }

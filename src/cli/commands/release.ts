@@ -62,14 +62,11 @@ async function record(config: Config, contract: string | undefined): Promise<str
   }
 
   // A daemon has the embedded store open, so it is on this machine, at the config's address.
-  const { host, port } = config.listen;
-  const reachable = { '0.0.0.0': '127.0.0.1', '::': '[::1]' }[host] ?? (host.includes(':') ? `[${host}]` : host);
-  const operators = config.tokens.filter(({ role }) => role === 'operator');
+  const operators = config.tokens.filter(({ role, domains }) => role === 'operator' && !domains);
   const { token } = operators.find(({ token }) => token === process.env.TRIPLINE_TOKEN) ?? operators[0] ?? {};
   const body = contract === undefined ? { all: true } : { contract };
-  return (
-    await new Client(`http://${reachable}:${port}`, token).call<{ released: string[] }>('POST', '/releases', { body })
-  ).released;
+  return (await new Client(config.localUrl, token).call<{ released: string[] }>('POST', '/releases', { body }))
+    .released;
 }
 
 /** A container's user often has no name. */

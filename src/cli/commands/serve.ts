@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createApi } from '../../api/server.ts';
+import { serveConsole } from '../../console/serve.ts';
 import { InputError } from '../../contract/problem.ts';
 import { startWorker } from '../../fleet/worker.ts';
 import { stampFiles } from '../../operations/inventory.ts';
@@ -29,6 +30,7 @@ async function runUntilSignalled(runtime: Runtime): Promise<void> {
   // Each listener fires once, so a repeated signal ends the process at once.
   const signalled = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
   const api = await createApi(runtime);
+  await serveConsole(api);
   const worker = await startWorker(runtime);
   try {
     const address = await api.listen(config.listen).catch((error: unknown) => {

@@ -1,6 +1,7 @@
+import { remedyFor, shellWord } from '../../operations/narrate.ts';
 import type { ContractDetail, ContractView, OverviewView } from '../../operations/views.ts';
 import { formatInstant } from '../../time/instant.ts';
-import { columns, indent, paint, plain, relative, shellWord, table } from '../output.ts';
+import { columns, indent, paint, plain, relative, table } from '../output.ts';
 import type { Style } from '../output.ts';
 import { renderResults, tally } from './results.ts';
 
@@ -54,11 +55,36 @@ export function renderContracts(views: ContractView[]): string[] {
   return table(['CONTRACT', 'STATE', 'ACCESS', 'CHECKS', 'LAST RUN'], rows);
 }
 
-export function renderOverview({ pause, problems }: OverviewView): string[] {
+export function renderOverview({
+  pause,
+  problems = [],
+  notifiers = [],
+  silences = [],
+}: Partial<OverviewView>): string[] {
   const paused =
     pause && `Paused by ${pause.actor} ${relative(pause.since)} (${pause.reason}): new automatic blocks are withheld.`;
   return [
     ...(paused ? [paint('yellow', plain(paused)), ''] : []),
+    ...notifiers.flatMap(({ name, waiting, fault, failingSince }) =>
+      failingSince
+        ? [
+            paint(
+              'red',
+              plain(`The notifier ${name} began to fail ${relative(failingSince)}; ${waiting} waiting. ${fault ?? ''}`),
+            ),
+            '',
+          ]
+        : [],
+    ),
+    ...silences.flatMap(({ id, contract, owner, tag, actor, reason, until }) => [
+      paint(
+        'yellow',
+        plain(
+          `Silence ${id} by ${actor} (${reason}) holds back alerts on ${contract ?? owner ?? tag ?? 'everything'}. It ends ${relative(until)}.`,
+        ),
+      ),
+      '',
+    ]),
     ...problems.flatMap(({ contract, message }) => [
       paint('red', contract === null ? 'A file cannot be used:' : `The file of ${plain(contract)} cannot be used:`),
       ...indent(message.split('\n').map(plain)),
@@ -92,7 +118,7 @@ export function renderAccess(view: ContractView): string[] {
     ],
     ['released', releasedBy && `by ${plain(releasedBy)}; only a new failure blocks again`],
     ['blind', blindSince && `since ${relative(blindSince)}`],
-    ['file', view.file === null && `gone; end its block with: tripline release ${shellWord(id)}`],
+    ['file', view.file === null && 'gone, so nothing is checked'],
     ['file', view.problem && `${plain(view.problem)} The last good version is running.`],
   ];
   const rows = facts.flatMap(([label, text]) => (text ? [[paint('dim', label), text]] : []));
@@ -102,19 +128,32 @@ export function renderAccess(view: ContractView): string[] {
   ];
 }
 
+function renderAttainment({ attainment }: ContractDetail): string[] {
+  const percent = (share: number | null): string => (share === null ? '-' : `${Math.floor(share * 100) / 100}%`);
+  const rows = attainment.map(({ check, target, days, attained, budgetLeft }) => [
+    plain(check),
+    `${target}% over ${days}d`,
+    paint((budgetLeft ?? 0) < 0 ? 'red' : 'green', percent(attained)),
+    percent(budgetLeft),
+  ]);
+  return rows.length === 0 ? [] : [...table(['SLA', 'TARGET', 'ATTAINED', 'BUDGET LEFT'], rows), ''];
+}
+
 export function renderContract(detail: ContractDetail, verbose: boolean): string[] {
-  const { id, checks, checkedAt, nextRunAt, access, override, file } = detail;
+  const { id, checks, checkedAt, nextRunAt, breachedWindows } = detail;
   const times = [checkedAt && `last run ${relative(checkedAt)}`, nextRunAt && `next ${relative(nextRunAt)}`].filter(
     Boolean,
   );
-  const remedy = override?.access === 'block' ? 'clear' : 'allow --reason "WHY" --for 1h';
+  const remedy = remedyFor(detail);
   return [
     ...renderAccess(detail),
     '',
     ...renderResults(detail.results, verbose),
+    ...renderAttainment(detail),
     `Checks: ${tally(checks)}${times.length > 0 ? ` (${times.join(', ')})` : ''}`,
-    ...(access === 'blocked' && file !== null
-      ? [`To let readers in now: tripline override ${shellWord(id)} ${remedy}`]
-      : []),
+    ...(remedy === undefined ? [] : [plain(`To let readers in now: ${remedy}`)]),
+    ...(breachedWindows.length === 0
+      ? []
+      : [plain(`If the drift is real and right: tripline accept ${shellWord(id)} --reason "WHY"`)]),
   ];
 }

@@ -1,4 +1,5 @@
 import type { CheckResult, Status } from '../../checks/result.ts';
+import { formatInstant } from '../../time/instant.ts';
 import { columns, indent, paint, plain, table } from '../output.ts';
 import type { Style } from '../output.ts';
 
@@ -40,8 +41,9 @@ export function renderResults(results: CheckResult[], verbose: boolean): string[
   });
 }
 
-function inFull({ id, status, expected, message, samples, sql }: CheckResult): string[] {
+function inFull({ id, status, expected, message, samples, sql, window }: CheckResult): string[] {
   const facts = [
+    ...(window ? [['window', `${formatInstant(window.start)} to ${formatInstant(window.end)}`]] : []),
     ['expected', plain(expected)],
     ['actual', plain(message)],
     ...renderSamples(samples ?? []).map((line, index) => [index === 0 ? 'samples' : '', line]),

@@ -7,6 +7,7 @@ CREATE TABLE contracts (
   profile     json NOT NULL,
   tables      jsonb NOT NULL,
   breaker     json NOT NULL,
+  signals     json NOT NULL,
   want        text NOT NULL,
   revision    integer NOT NULL DEFAULT 0,
   incident_id integer,
@@ -17,6 +18,8 @@ CREATE TABLE contracts (
 CREATE INDEX ON contracts (recheck_at) WHERE recheck_at IS NOT NULL;
 CREATE INDEX ON contracts (wake_at) WHERE wake_at IS NOT NULL;
 CREATE INDEX ON contracts (want) WHERE want <> 'open';
+CREATE INDEX troubled_contracts ON contracts (id)
+  WHERE breaker->'blind' IS NOT NULL OR signals->>'warned' <> '[]' OR want = 'manual';
 
 CREATE TABLE versions (
   contract_id text NOT NULL,
@@ -69,14 +72,41 @@ CREATE TABLE results (
 );
 CREATE INDEX ON results (contract_id, check_id, run_id);
 
-CREATE TABLE incidents (
-  id          integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-  key         uuid NOT NULL DEFAULT gen_random_uuid(),
+CREATE TABLE daily (
+  contract_id  text NOT NULL,
+  check_id     text NOT NULL,
+  day          date NOT NULL,
+  clause       text NOT NULL,
+  met          integer NOT NULL,
+  missed       integer NOT NULL,
+  errored      integer NOT NULL,
+  rows         double precision NOT NULL,
+  failing_rows double precision NOT NULL,
+  PRIMARY KEY (contract_id, day, check_id)
+);
+
+CREATE TABLE windows (
   contract_id text NOT NULL,
-  opened_at   timestamptz NOT NULL,
-  resolved_at timestamptz,
-  resolution  text,
-  failures    json NOT NULL
+  check_id    text NOT NULL,
+  series      text NOT NULL,
+  starts_at   timestamptz NOT NULL,
+  ends_at     timestamptz NOT NULL,
+  data        json NOT NULL,
+  point       json NOT NULL,
+  accepted    text,
+  PRIMARY KEY (contract_id, check_id, starts_at)
+);
+
+CREATE TABLE incidents (
+  id              integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+  contract_id     text NOT NULL,
+  last_good_at    timestamptz,
+  opened_at       timestamptz NOT NULL,
+  acknowledged_at timestamptz,
+  acknowledged_by text,
+  resolved_at     timestamptz,
+  resolution      text,
+  failures        json NOT NULL
 );
 CREATE INDEX ON incidents (contract_id, id);
 CREATE UNIQUE INDEX one_open_incident ON incidents (contract_id) WHERE resolved_at IS NULL;
@@ -108,6 +138,7 @@ CREATE TABLE enforcement (
   detail      text NOT NULL,
   readers     jsonb NOT NULL DEFAULT '[]',
   checked_at  timestamptz,
+  failing_since timestamptz,
   PRIMARY KEY (contract_id, enforcer)
 );
 
@@ -116,6 +147,55 @@ CREATE TABLE pause (
   actor     text NOT NULL,
   reason    text NOT NULL,
   since     timestamptz NOT NULL
+);
+
+CREATE TABLE alerts (
+  key         uuid PRIMARY KEY DEFAULT gen_random_uuid(),
+  topic       text NOT NULL,
+  kind        text NOT NULL,
+  severity    text NOT NULL,
+  title       text NOT NULL,
+  notes       json NOT NULL,
+  contracts   json NOT NULL,
+  incident_id integer UNIQUE,
+  opened_at   timestamptz NOT NULL,
+  absent_at   timestamptz,
+  resolved_at timestamptz
+);
+CREATE UNIQUE INDEX one_open_alert ON alerts (topic) WHERE resolved_at IS NULL;
+
+CREATE TABLE threads (
+  alert_key uuid NOT NULL REFERENCES alerts ON DELETE CASCADE,
+  notifier  text NOT NULL,
+  memory    json,
+  PRIMARY KEY (alert_key, notifier)
+);
+
+CREATE TABLE deliveries (
+  id        bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+  alert_key uuid NOT NULL REFERENCES alerts ON DELETE CASCADE,
+  notifier  text NOT NULL,
+  event     json NOT NULL,
+  queued_at timestamptz NOT NULL
+);
+CREATE INDEX ON deliveries (notifier, id);
+
+CREATE TABLE notifiers (
+  name     text PRIMARY KEY,
+  failures integer NOT NULL,
+  fault    text NOT NULL,
+  since    timestamptz NOT NULL,
+  retry_at timestamptz NOT NULL
+);
+
+CREATE TABLE silences (
+  id       integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+  contract text,
+  owner    text,
+  tag      text,
+  actor    text NOT NULL,
+  reason   text NOT NULL,
+  until    timestamptz NOT NULL
 );
 
 CREATE TABLE workers (

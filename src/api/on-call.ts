@@ -1,0 +1,86 @@
+import type { FastifyInstance } from 'fastify';
+import { z } from 'zod';
+import { durationField } from '../config/fields.ts';
+import { acknowledge, buttons, endSilence, findSilence, silence } from '../operations/alerts/respond.ts';
+import { viewTimeline } from '../operations/history.ts';
+import { viewSilence } from '../operations/overview.ts';
+import type { Runtime } from '../operations/runtime.ts';
+import { incidentDetail, silenceView } from '../operations/views.ts';
+import { DAY, SECOND } from '../time/duration.ts';
+import { demandReach } from './guard.ts';
+import { HttpProblem } from './problem.ts';
+import { incidentParams, name, optionalReason, reason, serial } from './routing.ts';
+import type { Routes } from './routing.ts';
+
+const LONGEST_SILENCE = 30 * DAY;
+/** Slack sends the whole message back with each press of a button. */
+const LARGEST_CALLBACK = 512 * 1024;
+
+/** What people do about alerts. */
+export function onCallRoutes(api: Routes, runtime: Runtime): void {
+  api.post(
+    '/incidents/:incident/acknowledge',
+    {
+      schema: {
+        summary: 'Say that someone is on it',
+        params: incidentParams,
+        body: optionalReason,
+        response: { 200: incidentDetail },
+      },
+    },
+    async ({ params: { incident }, body, caller }) => {
+      await acknowledge(runtime, incident, caller.name, body?.reason);
+      return viewTimeline(runtime.store.db, incident);
+    },
+  );
+
+  const scope = name.nullable().default(null);
+  api.post(
+    '/silences',
+    {
+      schema: {
+        summary: 'Hold back new alerts for a time',
+        description: 'With no contract, owner or tag, it covers everything. Checks and blocks go on.',
+        body: z.strictObject({
+          contract: scope,
+          owner: scope,
+          tag: scope,
+          reason,
+          for: durationField(SECOND, LONGEST_SILENCE),
+        }),
+        response: { 200: silenceView },
+      },
+    },
+    async ({ body, caller }) => {
+      await demandReach(runtime, caller, body.contract);
+      return viewSilence(await silence(runtime, caller.name, body));
+    },
+  );
+
+  api.delete(
+    '/silences/:silence',
+    { schema: { summary: 'End a silence', params: z.object({ silence: serial }), response: { 200: silenceView } } },
+    async ({ params, caller }) => {
+      const row = await findSilence(runtime, params.silence);
+      await demandReach(runtime, caller, row.contract);
+      await endSilence(runtime, row, caller.name);
+      return viewSilence(row);
+    },
+  );
+}
+
+/** Where a service reports that a button was pressed. It carries no token: the notifier checks its signature. */
+export function hookRoutes(app: FastifyInstance, runtime: Runtime): void {
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser('*', { parseAs: 'string' }, (_, body, done) => done(null, body));
+  app.post<{ Params: { notifier: string }; Body: string | undefined }>(
+    '/hooks/:notifier',
+    { bodyLimit: LARGEST_CALLBACK, schema: { summary: "Take a notifier's signed callback, such as a Slack button" } },
+    async ({ params, headers, body = '' }, reply) => {
+      const notifier = runtime.config.notifiers.get(params.notifier);
+      if (!notifier?.receive) throw new HttpProblem(404, 'No notifier by that name takes callbacks.');
+      const answer = await notifier.receive({ headers, body, now: runtime.now() }, buttons(runtime));
+      return reply.code(answer.status).send(answer.body);
+    },
+  );
+}

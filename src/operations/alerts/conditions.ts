@@ -1,0 +1,150 @@
+import type { Alert } from '../../notify/notifier.ts';
+import type { AlertRow, NewAlert } from '../../store/alerts.ts';
+import type { ContractRow } from '../../store/contracts.ts';
+import type { EnforcementRow } from '../../store/enforcement.ts';
+import type { ProblemRow } from '../../store/sources.ts';
+import { SECOND } from '../../time/duration.ts';
+import { formatInstant } from '../../time/instant.ts';
+import { listNames } from '../narrate.ts';
+
+/** Something that deserves an alert for as long as it holds. Incidents are not among these: they have their events. */
+export type Condition = Omit<NewAlert, 'incident_id' | 'opened_at'>;
+
+export interface Facts {
+  /** At least those that are blind, warn or are blocked by hand. */
+  contracts: ContractRow[];
+  enforcement: EnforcementRow[];
+  problems: ProblemRow[];
+  open: AlertRow[];
+}
+
+/** An enforcer that is only restarting, or met a lock, has mended itself by then. */
+export const ENFORCER_GRACE = 10 * SECOND;
+/** More blind contracts than this on one warehouse have one cause, whatever their errors say. */
+const MOST_BLIND_ALONE = 5;
+
+export const blockTopic = (contract: string): string => `block:${contract}`;
+
+/** A contract that only observes wakes nobody. */
+export function incidentSeverity({ breaker }: ContractRow): Alert['severity'] {
+  return (breaker.incident?.reach ?? 'none') === 'none' ? 'warning' : 'critical';
+}
+
+export function conditionsOf(facts: Facts): Condition[] {
+  return [
+    ...blindness(facts),
+    ...failingEnforcers(facts),
+    ...warnings(facts),
+    ...manualBlocks(facts),
+    ...badFiles(facts),
+  ];
+}
+
+function groupBy<Item>(items: Item[], keyOf: (item: Item) => string): Map<string, Item[]> {
+  const groups = new Map<string, Item[]>(items.map((item) => [keyOf(item), []]));
+  for (const item of items) groups.get(keyOf(item))?.push(item);
+  return groups;
+}
+
+const count = (contracts: string[]): string =>
+  contracts.length === 1 ? (contracts[0] ?? '') : `${contracts.length} contracts`;
+
+function blindness({ contracts, open }: Facts): Condition[] {
+  const byTopic = new Map(open.map(({ topic, contracts }) => [topic, new Set(contracts)]));
+  const blind = contracts.filter(({ breaker }) => breaker.blind);
+  return [...groupBy(blind, ({ profile }) => profile.warehouse ?? '')].flatMap(([warehouse, rows]) => {
+    const shared = `outage:${warehouse}`;
+    // A contract stays in the alert that it is in, since a move would page a second time.
+    const topicOf = ({ id, signals }: ContractRow): string => {
+      const own = `blind:${id}`;
+      const widespread =
+        signals.unreachable !== undefined || rows.length > MOST_BLIND_ALONE || byTopic.get(shared)?.has(id);
+      return widespread && !byTopic.has(own) ? shared : own;
+    };
+    const told = [...groupBy(rows, topicOf)].filter(
+      ([topic, group]) => byTopic.has(topic) || group.some(({ breaker }) => breaker.blind?.reported),
+    );
+    return told.map(([topic, group]): Condition => {
+      const ids = group.map(({ id }) => id);
+      const cause = group.find(({ signals }) => signals.unreachable !== undefined)?.signals.unreachable;
+      return {
+        topic,
+        kind: 'blind',
+        severity: group.some(({ breaker }) => breaker.policy.reach !== 'none') ? 'critical' : 'warning',
+        title:
+          topic === shared ? `Checks cannot run on the warehouse ${warehouse}` : `Checks of ${count(ids)} cannot run`,
+        notes: [
+          ...(cause ? [cause] : []),
+          `Until they can, a breach goes unseen and access stays as it is: ${listNames(ids)}.`,
+        ],
+        contracts: ids,
+      };
+    });
+  });
+}
+
+function failingEnforcers({ enforcement, open }: Facts): Condition[] {
+  const failing = enforcement.filter(({ failing_since }) => failing_since !== null);
+  return [...groupBy(failing, ({ enforcer }) => enforcer)].flatMap(([enforcer, rows]): Condition[] => {
+    const topic = `enforcer:${enforcer}`;
+    const lasted = rows.some(
+      ({ checked_at, failing_since }) => Number(checked_at) - Number(failing_since) >= ENFORCER_GRACE,
+    );
+    if (!lasted && !open.some((alert) => alert.topic === topic)) return [];
+    const wanting = (access: string): string[] =>
+      rows.filter((row) => row.access === access).map((row) => row.contract_id);
+    const [blocks, restores] = [wanting('blocked'), wanting('allowed')];
+    const failures = [
+      ...(blocks.length > 0 ? [`block ${count(blocks)}`] : []),
+      ...(restores.length > 0 ? [`restore ${count(restores)}`] : []),
+    ];
+    const notes = [
+      ...[...new Set(rows.map(({ detail }) => detail))].slice(0, 3),
+      ...(blocks.length > 0 ? [`Readers may still get the data of ${listNames(blocks)}.`] : []),
+      ...(restores.length > 0 ? [`Readers may still be shut out of ${listNames(restores)}.`] : []),
+    ];
+    const title = `The enforcer ${enforcer} cannot ${failures.join(' or ')}`;
+    return [{ topic, kind: 'enforcer', severity: 'critical', title, notes, contracts: [...blocks, ...restores] }];
+  });
+}
+
+function warnings({ contracts }: Facts): Condition[] {
+  return contracts
+    .filter(({ signals, breaker }) => signals.warned.length > 0 && breaker.policy.runnable)
+    .map(({ id, signals }) => ({
+      topic: `warning:${id}`,
+      kind: 'warning',
+      severity: 'warning',
+      title: `${id} has a warning`,
+      notes: signals.warned.map((check) => `${check} has warned.`),
+      contracts: [id],
+    }));
+}
+
+function manualBlocks({ contracts }: Facts): Condition[] {
+  return contracts.flatMap(({ id, breaker: { override, incident } }): Condition[] => {
+    if (override?.access !== 'block' || incident) return [];
+    const notes = [`${override.actor} blocked it until ${formatInstant(override.expiresAt)}: ${override.reason}`];
+    return [
+      {
+        topic: blockTopic(id),
+        kind: 'block',
+        severity: 'warning',
+        title: `${id} is blocked by hand`,
+        notes,
+        contracts: [id],
+      },
+    ];
+  });
+}
+
+function badFiles({ problems }: Facts): Condition[] {
+  return problems.map(({ file, contract_id: contract, message }) => ({
+    topic: `file:${file}`,
+    kind: 'file',
+    severity: 'warning',
+    title: `The contract file ${file} cannot be used`,
+    notes: [message, 'If it had a good version, that one is still running.'],
+    contracts: contract === null ? [] : [contract],
+  }));
+}

@@ -1,0 +1,85 @@
+import { randomUUID } from 'node:crypto';
+import type { AlertEvent } from '../../notify/notifier.ts';
+import { addAlert, lockAlert, saveAlert } from '../../store/alerts.ts';
+import type { AlertRow } from '../../store/alerts.ts';
+import type { AuditRow } from '../../store/audit.ts';
+import { findContract } from '../../store/contracts.ts';
+import type { ContractRow } from '../../store/contracts.ts';
+import { addDelivery, addThread, threadsOf } from '../../store/outbox.ts';
+import { activeSilences } from '../../store/silences.ts';
+import { deliverJob } from '../jobs.ts';
+import type { Change } from '../runtime.ts';
+import { blockTopic, incidentSeverity } from './conditions.ts';
+import { recipients } from './routing.ts';
+
+type News = Omit<AlertEvent, 'id' | 'at'>;
+
+const EFFECTS: Record<string, AlertEvent['effect']> = { resolved: 'resolve', acknowledged: 'acknowledge' };
+
+/** Puts what an audit entry means to those on call into the outbox, in the transaction that made the entry. */
+export async function announce(tx: Change, entry: AuditRow): Promise<void> {
+  const { contract_id: contract, incident_id: incident, action, message, actor, reason } = entry;
+  if (contract === null) return;
+  const news = { action, message, ...(actor !== 'tripline' && { actor }), ...(reason !== null && { reason }) };
+  if (incident === null) {
+    const alert = action === 'override-expiring' ? await lockAlert(tx.db, { topic: blockTopic(contract) }) : undefined;
+    if (alert) await post(tx, alert, { ...news, effect: 'update' });
+    return;
+  }
+
+  const alert = await lockAlert(tx.db, { incident });
+  if (!alert) {
+    const row = await findContract(tx.db, contract);
+    if (row) await raiseIncident(tx, row, incident, news);
+    return;
+  }
+  const effect = EFFECTS[action] ?? 'update';
+  if (effect === 'resolve') await saveAlert(tx.db, { ...alert, resolved_at: tx.now });
+  await post(tx, alert, { ...news, effect });
+}
+
+async function raiseIncident(
+  tx: Change,
+  row: ContractRow,
+  incident: number,
+  news: Omit<News, 'effect'>,
+): Promise<void> {
+  const severity = incidentSeverity(row);
+  const alert = await addAlert(tx.db, {
+    topic: `incident:${incident}`,
+    kind: 'incident',
+    severity,
+    title: `${row.id} is tripped`,
+    notes: [],
+    contracts: [row.id],
+    incident_id: incident,
+    opened_at: tx.now,
+  });
+  const silences = await activeSilences(tx.db, tx.now);
+  await open(tx, alert, recipients(severity, [row], { ...tx.config, silences }), news);
+}
+
+/** Opens a locked alert with notifiers that have not heard of it. */
+export async function open(
+  tx: Change,
+  alert: AlertRow,
+  notifiers: Iterable<string>,
+  news: Omit<News, 'effect'>,
+): Promise<void> {
+  for (const notifier of notifiers) {
+    await addThread(tx.db, alert.key, notifier);
+    await queue(tx, alert, notifier, { ...news, effect: 'open' });
+  }
+}
+
+/** Tells every notifier that a locked alert was opened with, even during a silence: what was raised must be ended. */
+export async function post(tx: Change, alert: AlertRow, news: News): Promise<void> {
+  for (const { notifier } of await threadsOf(tx.db, [alert.key])) {
+    if (news.effect !== 'update' || !tx.config.notifiers.get(notifier)?.pages) await queue(tx, alert, notifier, news);
+  }
+}
+
+async function queue(tx: Change, alert: AlertRow, notifier: string, news: News): Promise<void> {
+  await addDelivery(tx.db, alert.key, notifier, { id: randomUUID(), at: tx.now.toISOString(), ...news }, tx.now);
+  tx.enqueue([deliverJob(notifier)]);
+}

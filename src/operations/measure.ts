@@ -1,0 +1,108 @@
+import { dirname, join } from 'node:path';
+import { pursuedWindows } from '../breaker/timing.ts';
+import type { KeptWindow } from '../checks/memory.ts';
+import type { Check, CheckResult } from '../checks/result.ts';
+import { runChecks } from '../checks/run.ts';
+import type { RunOptions } from '../checks/run.ts';
+import { schemaOn } from '../config/binding.ts';
+import { calendarOf } from '../config/calendars.ts';
+import type { Contract } from '../contract/model.ts';
+import { InputError } from '../contract/problem.ts';
+import { findContract } from '../store/contracts.ts';
+import type { ContractRow } from '../store/contracts.ts';
+import type { RunRequest } from '../store/queue.ts';
+import { sightedResults } from '../store/results.ts';
+import { contractInFile } from '../store/sources.ts';
+import { loadWindows } from '../store/windows.ts';
+import { describeError } from '../telemetry/secrets.ts';
+import type { TableName } from '../warehouse/warehouse.ts';
+import { compile } from './compiled.ts';
+import type { Runtime } from './runtime.ts';
+import { select, widen } from './selection.ts';
+
+export interface Outcome {
+  results: CheckResult[];
+  /** Whether every check of the contract was run. */
+  full: boolean;
+  /** By the object's place in the contract; undefined for one that this run did not find. */
+  tables: (TableName | undefined)[];
+  windows: KeptWindow[];
+}
+
+/** Runs the checks that a request is for. Only a failure of the store rejects; any other is a result. */
+export async function measure(
+  runtime: Runtime,
+  row: ContractRow,
+  request: RunRequest,
+  now: Date,
+  signal: AbortSignal,
+): Promise<Outcome> {
+  const compiled = await compile(runtime.store.db, row).catch((error: unknown) => {
+    if (error instanceof InputError) return error;
+    throw error;
+  });
+  if (compiled instanceof InputError) {
+    const last = await sightedResults(runtime.store.db, row.id, row.breaker.sightings);
+    return unmeasured(last, `The stored contract can no longer be read: ${compiled.message}`);
+  }
+
+  const { contract, checks } = compiled;
+  const selected = select(compiled, row.breaker, request);
+  const binding = runtime.config.warehouses.get(row.profile.warehouse ?? '');
+  if (!binding) return unmeasured(selected, `The warehouse ${row.profile.warehouse ?? ''} is no longer in the config.`);
+
+  const outcome: Outcome = { results: [], full: false, tables: [], windows: [] };
+  const run = async (some: Check[]): Promise<void> => {
+    if (some.length === 0) return;
+    try {
+      const { results, tables, windows } = await runChecks(contract, {
+        ...surroundings(runtime, row),
+        warehouse: binding.warehouse,
+        schema: schemaOn(contract, binding.name),
+        calendar: calendarOf(contract, runtime.config.calendars),
+        only: new Set(some.map(({ id }) => id)),
+        now,
+        signal,
+      });
+      outcome.results = outcome.results.concat(results);
+      outcome.windows = outcome.windows.concat(windows);
+      outcome.tables = contract.objects.map(({ name }, index) => tables.get(name) ?? outcome.tables[index]);
+    } catch (error) {
+      outcome.results = outcome.results.concat(unmeasured(some, describeError(error)).results);
+    }
+  };
+  await run(selected);
+  await run(widen(compiled, row.breaker, outcome.results));
+  return { ...outcome, full: new Set(outcome.results.map(({ id }) => id)).size === checks.length };
+}
+
+function unmeasured(checks: Check[], message: string): Outcome {
+  const results = checks.map(({ id, kind, clause, object, column, severity, expected }): CheckResult => {
+    return { id, kind, clause, object, column, severity, expected, status: 'error', value: null, message };
+  });
+  return { results, full: false, tables: [], windows: [] };
+}
+
+function surroundings(runtime: Runtime, row: ContractRow): Pick<RunOptions, 'referenced' | 'elsewhere' | 'memory'> {
+  return {
+    referenced: (file) => referenced(runtime, row, file),
+    elsewhere: (name) => Promise.resolve(runtime.config.warehouses.get(name)?.warehouse),
+    memory: {
+      load: (check, series, from) => loadWindows(runtime.store.db, row.id, check, series, from),
+      pursued: (check) => pursuedWindows(row.breaker, check),
+    },
+  };
+}
+
+/** Another contract on the same warehouse, looked up in the store: a path in a contract never opens a file. */
+async function referenced(
+  { store }: Runtime,
+  from: ContractRow,
+  file: string,
+): Promise<{ contract: Contract; schema?: string } | undefined> {
+  const id = await contractInFile(store.db, join(dirname(from.file ?? '.'), file));
+  const row = id === undefined ? undefined : await findContract(store.db, id);
+  if (!row || row.profile.warehouse !== from.profile.warehouse) return undefined;
+  const { contract } = await compile(store.db, row);
+  return { contract, schema: schemaOn(contract, row.profile.warehouse) };
+}

@@ -1,0 +1,71 @@
+import { findContract, listContracts } from '../store/contracts.ts';
+import { failingNotifiers, waitingDeliveries } from '../store/outbox.ts';
+import { currentPause } from '../store/pause.ts';
+import { activeSilences } from '../store/silences.ts';
+import type { SilenceRow } from '../store/silences.ts';
+import { listProblems } from '../store/sources.ts';
+import { describeError } from '../telemetry/secrets.ts';
+import { blockFor, outsideScope } from './orders.ts';
+import { Refusal } from './runtime.ts';
+import type { Runtime } from './runtime.ts';
+import type { OverviewView, PreviewView, SilenceView } from './views.ts';
+
+export function viewSilence(row: SilenceRow): SilenceView {
+  return { ...row, until: row.until.toISOString() };
+}
+
+/** What concerns no one contract. With `domains`, the files and silences of other domains are left out. */
+export async function overview(runtime: Runtime, domains?: string[]): Promise<OverviewView> {
+  const { db } = runtime.store;
+  const [pause, problems, silences, waiting, failing, own] = await Promise.all([
+    currentPause(db),
+    listProblems(db),
+    activeSilences(db, runtime.now()),
+    waitingDeliveries(db),
+    failingNotifiers(db),
+    domains && listContracts(db, { domains }),
+  ]);
+  const visible = (contract: string | null): boolean => own?.some(({ id }) => id === contract) ?? true;
+  return {
+    pause: pause ? { ...pause, since: pause.since.toISOString() } : null,
+    problems: problems.flatMap(({ file, contract_id: contract, message }) =>
+      visible(contract) ? { file, contract, message } : [],
+    ),
+    silences: silences.filter(({ contract }) => contract === null || visible(contract)).map(viewSilence),
+    notifiers: [...runtime.config.notifiers.keys()].map((name) => ({
+      name,
+      waiting: waiting.get(name) ?? 0,
+      fault: failing.get(name)?.fault ?? null,
+      failingSince: failing.get(name)?.since.toISOString() ?? null,
+    })),
+  };
+}
+
+/** Whom a block of this contract shuts out, at each of its enforcers. */
+export async function previewBlock({ config, store }: Runtime, id: string): Promise<PreviewView[]> {
+  const row = await findContract(store.db, id);
+  if (!row) throw Refusal.unknownContract(id);
+  const targets = row.profile.enforcers.flatMap((name) => config.enforcers.get(name) ?? []);
+  return Promise.all(
+    targets.map(async (target) => {
+      const { block, outside } = blockFor(target, {
+        contract: id,
+        tables: row.tables,
+        exempt: row.profile.exempt,
+        reason: '',
+      });
+      const refused = (refusal: string): PreviewView => ({
+        enforcer: target.name,
+        blocked: [],
+        spared: [],
+        unblockable: [],
+        refusal,
+      });
+      if (block.tables.length === 0) return refused(outsideScope(outside));
+      return target.enforcer.preview(block).then(
+        (preview) => ({ enforcer: target.name, ...preview }),
+        (error: unknown) => refused(describeError(error)),
+      );
+    }),
+  );
+}

@@ -1,0 +1,48 @@
+import { sql } from 'kysely';
+import type { Selectable } from 'kysely';
+import type { Db, Tables } from './schema.ts';
+
+export type AlertRow = Selectable<Tables['alerts']>;
+export type NewAlert = Omit<AlertRow, 'key' | 'absent_at' | 'resolved_at'>;
+
+const toColumns = <Row extends NewAlert>({ notes, contracts, ...plain }: Row) => ({
+  ...plain,
+  notes: JSON.stringify(notes),
+  contracts: JSON.stringify(contracts),
+});
+
+export function addAlert(tx: Db, alert: NewAlert): Promise<AlertRow> {
+  return tx.insertInto('alerts').values(toColumns(alert)).returningAll().executeTakeFirstOrThrow();
+}
+
+export async function saveAlert(tx: Db, alert: AlertRow): Promise<void> {
+  const { key, ...columns } = toColumns(alert);
+  await tx.updateTable('alerts').set(columns).where('key', '=', key).execute();
+}
+
+export function findAlert(db: Db, key: string): Promise<AlertRow | undefined> {
+  return db.selectFrom('alerts').selectAll().where('key', '=', key).executeTakeFirst();
+}
+
+/** Whoever adds to an alert's events holds its lock, so that they are queued in order. */
+export function lockAlert(
+  tx: Db,
+  which: { key: string } | { incident: number } | { topic: string },
+): Promise<AlertRow | undefined> {
+  const all = tx.selectFrom('alerts').selectAll().forNoKeyUpdate();
+  if ('key' in which) return all.where('key', '=', which.key).executeTakeFirst();
+  if ('incident' in which) return all.where('incident_id', '=', which.incident).executeTakeFirst();
+  return all.where('topic', '=', which.topic).where('resolved_at', 'is', null).executeTakeFirst();
+}
+
+export function openAlerts(db: Db): Promise<AlertRow[]> {
+  return db.selectFrom('alerts').selectAll().where('resolved_at', 'is', null).orderBy('opened_at').execute();
+}
+
+/** True for one worker at a time, until its transaction ends. */
+export async function tryLockWatch(tx: Db): Promise<boolean> {
+  const { rows } = await sql<{
+    won: boolean;
+  }>`SELECT pg_try_advisory_xact_lock(hashtext('tripline.alerts')) AS won`.execute(tx);
+  return rows[0]?.won ?? false;
+}

@@ -1,0 +1,100 @@
+import { sql } from 'kysely';
+import type { Subject } from '../breaker/state.ts';
+import type { Acceptance, KeptWindow } from '../checks/memory.ts';
+import { inBatches } from './batches.ts';
+import type { Db } from './schema.ts';
+
+const windowsOf = (db: Db, contract: string, check: string, from: Date) =>
+  db
+    .selectFrom('windows')
+    .where('contract_id', '=', contract)
+    .where('check_id', '=', check)
+    .where('starts_at', '>=', from);
+
+export async function loadWindows(
+  db: Db,
+  contract: string,
+  check: string,
+  series: string,
+  from: number,
+): Promise<KeptWindow[]> {
+  const rows = await windowsOf(db, contract, check, new Date(Math.max(from, -1e14)))
+    .selectAll()
+    .where('series', '=', series)
+    .orderBy('starts_at')
+    .execute();
+  return rows.map(({ starts_at, ends_at, data, point, accepted }) => {
+    return {
+      check,
+      series,
+      start: starts_at.getTime(),
+      end: ends_at.getTime(),
+      data,
+      point,
+      accepted: accepted ?? undefined,
+    };
+  });
+}
+
+/** The newest `limit` of a check's windows since `from`, newest first. */
+export async function windowPoints(
+  db: Db,
+  contract: string,
+  check: string,
+  from: Date,
+  limit: number,
+): Promise<(KeptWindow['point'] & { at: Date })[]> {
+  const rows = await windowsOf(db, contract, check, from)
+    .select(['starts_at', 'point'])
+    .orderBy('starts_at', 'desc')
+    .limit(limit)
+    .execute();
+  return rows.map(({ starts_at, point }) => ({ ...point, at: starts_at }));
+}
+
+/** A check has one series at a time: saving windows of a new one drops the old. */
+export async function saveWindows(tx: Db, contract: string, windows: KeptWindow[]): Promise<void> {
+  for (const [check, series] of new Map(windows.map((window) => [window.check, window.series]))) {
+    await tx
+      .deleteFrom('windows')
+      .where('contract_id', '=', contract)
+      .where('check_id', '=', check)
+      .where('series', '!=', series)
+      .execute();
+  }
+  const rows = windows.map(({ check, series, start, end, data, point }) => ({
+    contract_id: contract,
+    check_id: check,
+    series,
+    starts_at: new Date(start),
+    ends_at: new Date(end),
+    data: JSON.stringify(data),
+    point: JSON.stringify(point),
+  }));
+  await inBatches(rows, (batch) =>
+    tx
+      .insertInto('windows')
+      .values(batch)
+      .onConflict((conflict) =>
+        conflict
+          .columns(['contract_id', 'check_id', 'starts_at'])
+          .doUpdateSet({ data: sql`excluded.data`, point: sql`excluded.point` }),
+      )
+      .execute(),
+  );
+}
+
+export async function acceptWindow(
+  tx: Db,
+  contract: string,
+  { check, window }: Required<Subject>,
+  accepted: Acceptance,
+): Promise<void> {
+  await tx
+    .updateTable('windows')
+    .set({ accepted })
+    .where('contract_id', '=', contract)
+    .where('check_id', '=', check)
+    .where('starts_at', '=', new Date(window))
+    .execute();
+}
