@@ -1,0 +1,107 @@
+import type { ComponentChildren, JSX } from 'preact';
+import { useContext, useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { toApiError } from '../api.ts';
+import { reloadAll } from '../live.ts';
+import { focusTitle } from '../parts/page.tsx';
+import { SessionContext } from '../session.ts';
+
+const LONGEST_REASON = 2000;
+
+export interface Closable {
+  onClose: () => void;
+}
+
+interface DialogProps extends Closable {
+  title: string;
+  confirm: string;
+  danger?: boolean;
+  /** Whom it affects. */
+  effect: ComponentChildren;
+  /** The effect is not known yet, so the action cannot be confirmed. */
+  waiting?: boolean;
+  /** Does it, and returns what to tell the person. `field` reads the controls among the children. */
+  perform: (reason: string, field: (name: string) => string) => Promise<string>;
+  children?: ComponentChildren;
+}
+
+/** Every action takes this one path: whom it affects, a reason, then a confirmation. */
+export function ActionDialog({
+  title,
+  confirm,
+  danger,
+  effect,
+  waiting,
+  perform,
+  onClose,
+  children,
+}: DialogProps): JSX.Element {
+  const { caller, announce } = useContext(SessionContext);
+  const dialog = useRef<HTMLDialogElement>(null);
+  const id = useId();
+  const [busy, setBusy] = useState(false);
+  const [fault, setFault] = useState<string>();
+
+  useLayoutEffect(() => {
+    const opener = document.activeElement;
+    dialog.current?.showModal();
+    // The browser gives the focus back to the opener, which the action may have done away with.
+    return () => void setTimeout(() => opener?.isConnected || focusTitle());
+  }, []);
+
+  async function submit(form: HTMLFormElement): Promise<void> {
+    const data = new FormData(form);
+    const field = (name: string): string => data.get(name) as string;
+    const reason = field('reason').trim();
+    setFault(reason === '' ? 'Say why. The reason goes into the audit log.' : undefined);
+    if (reason === '') return;
+    setBusy(true);
+    try {
+      announce(await perform(reason, field));
+      dialog.current?.close();
+    } catch (error) {
+      const { message, status } = toApiError(error);
+      const told =
+        status === undefined ? `${message} It may or may not have been done: look at the audit log.` : message;
+      if (dialog.current?.open) setFault(told);
+      else announce(told);
+    }
+    setBusy(false);
+    reloadAll();
+  }
+
+  return (
+    <dialog ref={dialog} aria-labelledby={id} aria-describedby={`${id}-effect`} onClose={onClose}>
+      <form
+        onSubmit={(event) => {
+          event.preventDefault();
+          if (!busy && !waiting) void submit(event.currentTarget);
+        }}
+      >
+        <h2 id={id}>{title}</h2>
+        <section id={`${id}-effect`} class="effect stack">
+          <h3>Whom it affects</h3>
+          {effect}
+        </section>
+        {children}
+        <label class="field">
+          Reason
+          <input name="reason" required autofocus autocomplete="off" maxLength={LONGEST_REASON} />
+        </label>
+        <p class="muted hint">The audit log records it under the name {caller.name}.</p>
+        {fault !== undefined && (
+          <p role="alert" class="fault">
+            {fault}
+          </p>
+        )}
+        <div class="buttons">
+          <button type="button" onClick={() => dialog.current?.close()}>
+            {busy ? 'Close' : 'Cancel'}
+          </button>
+          <button type="submit" class={danger ? 'danger' : 'primary'} aria-disabled={busy || waiting}>
+            {busy ? 'Working…' : confirm}
+          </button>
+        </div>
+      </form>
+    </dialog>
+  );
+}

@@ -1,0 +1,99 @@
+import type { JSX } from 'preact';
+import { useContext, useState } from 'preact/hooks';
+import type { ContractView } from '../../../operations/views.ts';
+import { send, withQuery } from '../api.ts';
+import { useFleet } from '../fleet.ts';
+import { count } from '../format.ts';
+import { ContractChips } from '../parts/atoms.tsx';
+import { SessionContext } from '../session.ts';
+import { ActionDialog } from './dialog.tsx';
+import type { Closable } from './dialog.tsx';
+import { isPending } from './effects.tsx';
+
+export const Pause = (): JSX.Element => <FleetAction name="Pause blocking" Dialog={PauseDialog} />;
+export const Resume = (): JSX.Element => <FleetAction name="Resume" Dialog={ResumeDialog} />;
+
+/** A pause covers every domain, so an operator of only some may not use it. */
+function FleetAction({ name, Dialog }: { name: string; Dialog: (props: Closable) => JSX.Element }): JSX.Element | null {
+  const [open, setOpen] = useState(false);
+  const { role, domains } = useContext(SessionContext).caller;
+  if (role !== 'operator' || domains) return null;
+  return (
+    <>
+      <button type="button" onClick={() => setOpen(true)}>
+        {name}
+      </button>
+      {open && <Dialog onClose={() => setOpen(false)} />}
+    </>
+  );
+}
+
+const blocking = (contracts: ContractView[], statuses: string[]): string[] =>
+  contracts
+    .filter(
+      ({ access, enforcement }) => access === 'blocked' && enforcement.some(({ status }) => statuses.includes(status)),
+    )
+    .map(({ id }) => id);
+
+function PauseDialog({ onClose }: Closable): JSX.Element {
+  const { data: contracts } = useFleet();
+  const enforcing = contracts?.filter(({ mode, enforcement }) => mode === 'enforce' && enforcement.length > 0);
+  const held = blocking(contracts ?? [], ['enforced', 'partial']);
+  const effect = (
+    <>
+      <p>
+        Readers of <strong>{enforcing ? count(enforcing.length, 'enforcing contract') : 'every contract'}</strong> keep
+        their access after a new trip, until someone resumes. Alerts, restores, manual blocks and the gate go on.
+      </p>
+      {held.length > 0 && (
+        <>
+          <p>The blocks of these contracts stay in place:</p>
+          <ContractChips ids={held} />
+        </>
+      )}
+    </>
+  );
+  async function perform(reason: string): Promise<string> {
+    await send('PUT', 'pause', { reason });
+    return 'Paused. New automatic blocks are withheld.';
+  }
+  return (
+    <ActionDialog
+      title="Pause automatic blocking"
+      confirm="Pause blocking"
+      effect={effect}
+      perform={perform}
+      onClose={onClose}
+    />
+  );
+}
+
+function ResumeDialog({ onClose }: Closable): JSX.Element {
+  const fleet = useFleet();
+  const withheld = blocking(fleet.data ?? [], ['pending']);
+  const effect = !fleet.data ? (
+    <p class="muted">{fleet.error?.message ?? 'Looking for withheld blocks…'}</p>
+  ) : withheld.length === 0 ? (
+    <p>Nobody now, as no block is being withheld. The next trip blocks its readers.</p>
+  ) : (
+    <>
+      <p>The readers of these contracts lose access at once:</p>
+      <ContractChips ids={withheld} />
+    </>
+  );
+  async function perform(reason: string): Promise<string> {
+    await send('DELETE', withQuery('pause', { reason }));
+    return 'Resumed. Automatic blocks are applied again.';
+  }
+  return (
+    <ActionDialog
+      title="Resume automatic blocking"
+      confirm="Resume"
+      danger={withheld.length > 0}
+      effect={effect}
+      waiting={isPending(fleet)}
+      perform={perform}
+      onClose={onClose}
+    />
+  );
+}

@@ -1,0 +1,73 @@
+import type { JSX } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
+import type { CallerView } from '../../operations/views.ts';
+import { SECOND } from '../../time/duration.ts';
+import { reloadAll, useLive } from './live.ts';
+import { AuditPage } from './pages/audit.tsx';
+import { ContractPage } from './pages/contract.tsx';
+import { ContractsPage } from './pages/contracts.tsx';
+import { IncidentPage } from './pages/incident.tsx';
+import { IncidentsPage } from './pages/incidents.tsx';
+import { SignIn } from './pages/sign-in.tsx';
+import { Banners } from './parts/banners.tsx';
+import { Header } from './parts/header.tsx';
+import { Empty, Loaded, PageTitle } from './parts/page.tsx';
+import { link, useRoute } from './route.ts';
+import type { Route } from './route.ts';
+import { SessionContext } from './session.ts';
+
+const NOTICE_LASTS = 8 * SECOND;
+
+export function App(): JSX.Element {
+  const me = useLive<CallerView>('me');
+  useEffect(() => {
+    const wake = (): void => void (document.hidden || reloadAll());
+    document.addEventListener('visibilitychange', wake);
+    return () => document.removeEventListener('visibilitychange', wake);
+  }, []);
+
+  if (me.error?.status === 401) return <SignIn />;
+  if (me.data) return <Console caller={me.data} />;
+  return (
+    <main>
+      <Loaded live={me}>{() => null}</Loaded>
+    </main>
+  );
+}
+
+function Console({ caller }: { caller: CallerView }): JSX.Element {
+  const route = useRoute();
+  const [notice, setNotice] = useState<{ message: string }>();
+  useEffect(() => {
+    const timer = setTimeout(() => setNotice(undefined), NOTICE_LASTS);
+    return () => clearTimeout(timer);
+  }, [notice]);
+
+  return (
+    <SessionContext.Provider value={{ caller, announce: (message) => setNotice({ message }) }}>
+      <Header section={route.section} />
+      <main>
+        <Banners />
+        <Page key={`${route.section}/${route.item}`} {...route} />
+      </main>
+      <div role="status" class="notices">
+        {notice && <p>{notice.message}</p>}
+      </div>
+    </SessionContext.Provider>
+  );
+}
+
+function Page({ section, item, query }: Route): JSX.Element {
+  if (section === 'contracts') return item ? <ContractPage id={item} /> : <ContractsPage query={query} />;
+  if (section === 'incidents' && item === '') return <IncidentsPage query={query} />;
+  if (section === 'incidents' && /^\d+$/.test(item)) return <IncidentPage id={item} />;
+  if (section === 'audit') return <AuditPage query={query} />;
+  return (
+    <>
+      <PageTitle title="No such page" />
+      <Empty title="Nothing is at this address">
+        <a href={link.contracts()}>See the contracts</a>
+      </Empty>
+    </>
+  );
+}

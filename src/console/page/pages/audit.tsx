@@ -1,0 +1,75 @@
+import type { JSX } from 'preact';
+import type { EntryView } from '../../../operations/views.ts';
+import { withQuery } from '../api.ts';
+import { fullTime } from '../format.ts';
+import { useLive } from '../live.ts';
+import { Badge } from '../parts/atoms.tsx';
+import { Empty, Loaded, OnlyContract, Pager, PageTitle } from '../parts/page.tsx';
+import { actionLabel } from '../parts/timeline.tsx';
+import { link } from '../route.ts';
+
+export function AuditPage({ query }: { query: URLSearchParams }): JSX.Element {
+  const [contract, cursor] = [query.get('contract'), query.get('cursor')];
+  const live = useLive<{ entries: EntryView[]; next: string | null }>(withQuery('audit', { contract, cursor }));
+  return (
+    <>
+      <PageTitle title="Audit log" />
+      <OnlyContract id={contract} all={link.audit()} />
+      <Loaded live={live}>
+        {({ entries, next }) => (
+          <>
+            {entries.length > 0 ? (
+              <Rows entries={entries} />
+            ) : (
+              <Empty title="Nothing has happened yet">
+                <p>Every trip, block, restore and person's action is kept here.</p>
+              </Empty>
+            )}
+            <Pager cursor={cursor} next={next} href={(cursor) => link.audit({ contract, cursor })} />
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+function Rows({ entries }: { entries: EntryView[] }): JSX.Element {
+  return (
+    <table class="card rows audit">
+      <thead>
+        <tr>
+          {['Action', 'Contract', 'What happened', 'Actor', 'Time'].map((name) => (
+            <th key={name} scope="col">
+              {name}
+            </th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>
+        {entries.map(({ id, at, action, contract, incident, actor, message, reason }) => (
+          <tr key={id}>
+            <td>
+              <Badge {...actionLabel(action)} />
+            </td>
+            <td>
+              {contract !== null && <a href={link.contract(contract)}>{contract}</a>}{' '}
+              {incident !== null && (
+                <a class="muted" href={link.incident(incident)} aria-label={`Incident ${incident}`}>
+                  #{incident}
+                </a>
+              )}
+            </td>
+            <td class="lead">
+              {message}
+              {reason !== null && <blockquote>{reason}</blockquote>}
+            </td>
+            <td class="muted">{actor}</td>
+            <td class="muted">
+              <time dateTime={at}>{fullTime(at)}</time>
+            </td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}

@@ -1,0 +1,98 @@
+import type { JSX } from 'preact';
+import type { IncidentView } from '../../../operations/views.ts';
+import { withQuery } from '../api.ts';
+import { fullTime, roughly, shortTime } from '../format.ts';
+import { useLive } from '../live.ts';
+import { Badge } from '../parts/atoms.tsx';
+import { Empty, Loaded, OnlyContract, Pager, PageTitle } from '../parts/page.tsx';
+import { link } from '../route.ts';
+import { incidentLabel } from '../standing.ts';
+
+const STATES = [
+  { value: null, name: 'All' },
+  { value: 'open', name: 'Open' },
+  { value: 'resolved', name: 'Resolved' },
+];
+
+export function IncidentsPage({ query }: { query: URLSearchParams }): JSX.Element {
+  const [state, contract, cursor] = [query.get('state'), query.get('contract'), query.get('cursor')];
+  const live = useLive<{ incidents: IncidentView[]; next: string | null }>(
+    withQuery('incidents', { state, contract, cursor }),
+  );
+  return (
+    <>
+      <PageTitle title="Incidents">
+        <nav class="title-action segments" aria-label="Filter by state">
+          {STATES.map(({ value, name }) => (
+            <a key={name} href={link.incidents({ state: value, contract })} aria-current={value === state}>
+              {name}
+            </a>
+          ))}
+        </nav>
+      </PageTitle>
+      <OnlyContract id={contract} all={link.incidents({ state })} />
+      <Loaded live={live}>
+        {({ incidents, next }) => (
+          <>
+            {incidents.length > 0 ? (
+              <Rows incidents={incidents} />
+            ) : (
+              <Empty title={`No ${state ?? ''} incidents`} tone="good">
+                <p>An incident opens when a contract trips, and resolves when its checks pass again.</p>
+              </Empty>
+            )}
+            <Pager cursor={cursor} next={next} href={(cursor) => link.incidents({ state, contract, cursor })} />
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+function Rows({ incidents }: { incidents: IncidentView[] }): JSX.Element {
+  return (
+    <table class="card rows incidents">
+      <thead>
+        <tr>
+          {['Incident', 'State', 'Opened', 'Duration', 'Acknowledged by'].map((name) => (
+            <th key={name} scope="col">
+              {name}
+            </th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>
+        {incidents.map((incident) => {
+          const { id, contract, failures, openedAt, resolvedAt, acknowledgedBy } = incident;
+          const [first] = failures;
+          return (
+            <tr key={id}>
+              <td class="lead">
+                <a class="cover" href={link.incident(id)}>
+                  <span class="muted">#{id}</span> {contract}
+                </a>
+                {first && (
+                  <span class="muted line">
+                    {first.id}
+                    {failures.length > 1 && ` and ${failures.length - 1} more`}: {first.message}
+                  </span>
+                )}
+              </td>
+              <td>
+                <Badge {...incidentLabel(incident)} />
+              </td>
+              <td class="muted" title={fullTime(openedAt)}>
+                {shortTime(openedAt)}
+              </td>
+              <td>
+                {roughly((resolvedAt === null ? Date.now() : Date.parse(resolvedAt)) - Date.parse(openedAt))}
+                {resolvedAt === null && ' so far'}
+              </td>
+              <td class="muted wide-only">{acknowledgedBy}</td>
+            </tr>
+          );
+        })}
+      </tbody>
+    </table>
+  );
+}

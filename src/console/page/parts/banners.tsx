@@ -1,0 +1,95 @@
+import type { ComponentChildren, JSX } from 'preact';
+import type { OverviewView, SilenceView } from '../../../operations/views.ts';
+import { Resume } from '../actions/pause.tsx';
+import { count, fullTime } from '../format.ts';
+import { staleness, useLive, useNow } from '../live.ts';
+import type { Tone } from '../standing.ts';
+import { Ago } from './atoms.tsx';
+import { Icon } from './icon.tsx';
+
+export function Banner({
+  tone,
+  action,
+  children,
+}: {
+  tone: Tone;
+  action?: ComponentChildren;
+  children: ComponentChildren;
+}): JSX.Element {
+  return (
+    <div class={`banner ${tone}`}>
+      <Icon name={tone} />
+      <div>{children}</div>
+      {action}
+    </div>
+  );
+}
+
+/** What concerns every page. */
+export function Banners(): JSX.Element {
+  const { pause, notifiers = [] } = useLive<OverviewView>('overview').data ?? {};
+  return (
+    <>
+      <Stale />
+      {pause && (
+        <Banner tone="warn" action={<Resume />}>
+          <strong>Blocking is paused.</strong> New automatic blocks are withheld. {pause.actor},{' '}
+          <Ago time={pause.since} />: “{pause.reason}”
+        </Banner>
+      )}
+      {notifiers.map(
+        ({ name, fault, waiting }) =>
+          fault !== null && (
+            <Banner key={name} tone="bad">
+              <strong>Alerts are not reaching {name}</strong> ({waiting} waiting). {fault}
+            </Banner>
+          ),
+      )}
+    </>
+  );
+}
+
+function Stale(): JSX.Element {
+  const stale = staleness(useNow());
+  return (
+    <div role="alert" class="stale">
+      {stale && (
+        <Banner tone="bad">
+          <strong>{stale.error?.message ?? 'Waiting for the daemon.'}</strong> This page shows how things stood at{' '}
+          {fullTime(stale.since)}, and keeps trying.
+        </Banner>
+      )}
+    </div>
+  );
+}
+
+function silenced({ contract, owner, tag }: SilenceView): string {
+  const parts = [contract, owner && `owner ${owner}`, tag && `tag ${tag}`];
+  return parts.filter(Boolean).join(', ') || 'every contract';
+}
+
+/** What concerns the list of contracts. */
+export function FleetBanners({ overview: { problems, silences } }: { overview: OverviewView }): JSX.Element {
+  return (
+    <>
+      {problems.length > 0 && (
+        <Banner tone="bad">
+          <details>
+            <summary>
+              <strong>{count(problems.length, 'contract file')} cannot be used.</strong>
+            </summary>
+            {problems.map(({ file, message }) => (
+              <pre key={file}>{message}</pre>
+            ))}
+          </details>
+        </Banner>
+      )}
+      {silences.map((silence) => (
+        <Banner key={silence.id} tone="info">
+          <strong>Alerts for {silenced(silence)} are silenced.</strong> That ends <Ago time={silence.until} />.{' '}
+          {silence.actor}: “{silence.reason}”
+        </Banner>
+      ))}
+    </>
+  );
+}

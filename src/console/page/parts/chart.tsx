@@ -1,0 +1,102 @@
+import type { JSX } from 'preact';
+import { useEffect, useRef } from 'preact/hooks';
+import uPlot from 'uplot';
+import type { PointView, ResultView } from '../../../operations/views.ts';
+import { DAY, HOUR, MINUTE, SECOND } from '../../../time/duration.ts';
+import { formatTick } from '../format.ts';
+
+const HEIGHT = 190;
+
+interface ChartProps {
+  points: PointView[];
+  unit: ResultView['unit'];
+  label: string;
+  /** Is given the index of the point under the pointer. */
+  onHover: (index: number | undefined) => void;
+}
+
+const wholeSteps = Array.from({ length: 15 }, (_, power) => [1, 2, 5].map((step) => step * 10 ** power)).flat();
+const durationSteps = [SECOND, MINUTE, HOUR]
+  .flatMap((unit) => (unit === HOUR ? [1, 2, 6, 12] : [1, 5, 15, 30]).map((step) => step * unit))
+  .concat(wholeSteps.map((step) => step * DAY))
+  .map((length) => length / SECOND);
+const STEPS = { rows: wholeSteps, seconds: durationSteps, percent: undefined };
+
+/** In the order of the series in `optionsFor`. */
+function columnsOf(points: PointView[]): uPlot.AlignedData {
+  const column = (pick: (point: PointView) => number | null | undefined) => points.map((point) => pick(point) ?? null);
+  return [
+    points.map(({ at }) => Date.parse(at) / SECOND),
+    column(({ limits }) => limits?.high),
+    column(({ limits }) => limits?.low),
+    column(({ band }) => band?.high),
+    column(({ band }) => band?.low),
+    column(({ value }) => value),
+    column(({ status, value }) => (status === 'warn' ? value : null)),
+    column(({ status, value }) => (status === 'fail' ? value : null)),
+  ];
+}
+
+function optionsFor(host: HTMLElement, { unit, onHover }: Pick<ChartProps, 'unit' | 'onHover'>): uPlot.Options {
+  const style = getComputedStyle(host);
+  const colour = (name: string) => () => style.getPropertyValue(`--${name}`);
+  const edge = { width: 0, points: { show: false } };
+  const marks = (name: string): uPlot.Series => ({
+    paths: () => null,
+    points: { show: true, size: 7, width: 0, fill: colour(name) },
+  });
+  const axis = { stroke: colour('muted'), font: `11px ${style.fontFamily}`, ticks: { show: false } };
+  return {
+    width: host.clientWidth,
+    height: HEIGHT,
+    padding: [10, 14, 0, 0],
+    legend: { show: false },
+    cursor: { y: false, points: { show: false }, drag: { x: false, y: false } },
+    scales: { y: { range: (_, low, high) => [Math.min(low, 0), high > 0 ? high * 1.08 : 1] } },
+    axes: [
+      { ...axis, size: 38, space: 70, grid: { show: false } },
+      {
+        ...axis,
+        size: 52,
+        ...(unit && STEPS[unit] && { incrs: STEPS[unit] }),
+        grid: { stroke: colour('line'), width: 1 },
+        values: (_, ticks) => ticks.map((tick) => formatTick(tick, unit)),
+      },
+    ],
+    series: [
+      {},
+      // The outer limits can be far from the data, and would flatten it if they set the scale.
+      { ...edge, auto: false },
+      { ...edge, auto: false },
+      edge,
+      edge,
+      { stroke: colour('accent'), width: 1.75, points: { size: 4, fill: colour('accent') } },
+      marks('warn'),
+      marks('bad'),
+    ],
+    bands: [
+      { series: [1, 2], fill: colour('limits') },
+      { series: [3, 4], fill: colour('band') },
+    ],
+    hooks: { setCursor: [({ cursor }) => onHover(cursor.idx ?? undefined)] },
+  };
+}
+
+export function Chart({ points, unit, label, onHover }: ChartProps): JSX.Element {
+  const host = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    const element = host.current;
+    if (!element) return undefined;
+    const plot = new uPlot(optionsFor(element, { unit, onHover }), columnsOf(points), element);
+    const resizes = new ResizeObserver(() => plot.setSize({ width: element.clientWidth, height: HEIGHT }));
+    const scheme = matchMedia('(prefers-color-scheme: dark)');
+    resizes.observe(element);
+    scheme.onchange = () => plot.redraw();
+    return () => {
+      scheme.onchange = null;
+      resizes.disconnect();
+      plot.destroy();
+    };
+  }, [points, unit]);
+  return <div ref={host} class="chart" role="img" aria-label={label} />;
+}

@@ -1,0 +1,117 @@
+import type { ComponentChildren, JSX } from 'preact';
+import { useState } from 'preact/hooks';
+import type { ContractDetail, ResultView } from '../../../operations/views.ts';
+import { count, formatNumber, shortTime } from '../format.ts';
+import { checksOf, STATUSES } from '../standing.ts';
+import { Badge } from './atoms.tsx';
+import { Evidence } from './evidence.tsx';
+import { History } from './history.tsx';
+import { Icon } from './icon.tsx';
+
+const FIRST_SHOWN = 30;
+/** Each open check draws a chart, and a broken load can fail hundreds. */
+const MOST_OPENED = 3;
+
+interface CheckListProps {
+  contract: string;
+  results: ResultView[];
+}
+
+export function CheckList({ contract, results }: CheckListProps): JSX.Element {
+  const [all, setAll] = useState(false);
+  const checks = checksOf(results);
+  const shown = all ? checks : checks.slice(0, FIRST_SHOWN);
+  return (
+    <>
+      <div class="card">
+        {shown.map(({ result, others }, index) => (
+          <CheckRow key={result.id} result={result} opened={index < MOST_OPENED && result.status === 'fail'}>
+            <Evidence result={result} />
+            {others.length > 0 && <OtherWindows results={others} />}
+            <History contract={contract} result={result} />
+          </CheckRow>
+        ))}
+      </div>
+      {shown.length < checks.length && (
+        <div class="more">
+          <button type="button" onClick={() => setAll(true)}>
+            Show all {count(checks.length, 'check')}
+          </button>
+        </div>
+      )}
+    </>
+  );
+}
+
+function CheckRow({
+  result,
+  opened,
+  children,
+}: {
+  result: ResultView;
+  opened: boolean;
+  children: ComponentChildren;
+}): JSX.Element {
+  const [chosen, choose] = useState<boolean>();
+  const open = chosen ?? opened;
+  return (
+    <details class="check" open={open} onToggle={(event) => choose(event.currentTarget.open)}>
+      <summary>
+        <Badge {...STATUSES[result.status]} />
+        <span>
+          <code>{result.id}</code>
+          <span class="muted">{result.message}</span>
+        </span>
+        <Icon name="chevron" />
+      </summary>
+      {open && <div class="check-body">{children}</div>}
+    </details>
+  );
+}
+
+function OtherWindows({ results }: { results: ResultView[] }): JSX.Element {
+  return (
+    <div>
+      <h3>Other windows</h3>
+      <ul class="stack">
+        {results.map(({ window, at, status, message }) => (
+          <li key={window?.start}>
+            <strong class={`toned ${STATUSES[status].tone}`}>
+              {shortTime(window?.start ?? at)} {STATUSES[status].text}:
+            </strong>{' '}
+            {message}
+          </li>
+        ))}
+      </ul>
+    </div>
+  );
+}
+
+export function Attainment({ targets }: { targets: ContractDetail['attainment'] }): JSX.Element {
+  return (
+    <ul class="card panel stack">
+      {targets.map(({ check, target, days, met, missed, attained, budgetLeft }) => (
+        <li key={check} class={`target ${attained !== null && attained < target ? 'bad' : 'good'}`}>
+          <div class="spread">
+            <code>{check}</code>
+            {/* Rounded down, so that a miss never reads as the target met. */}
+            {attained !== null && (
+              <strong class="toned">{formatNumber(Math.floor(attained * 100 + 1e-9) / 100)}%</strong>
+            )}
+          </div>
+          {budgetLeft !== null && (
+            <progress max={100} value={Math.max(budgetLeft, 0)} aria-label={`Error budget left of ${check}`} />
+          )}
+          <p class="muted">
+            Target {target}% over {count(days, 'day')}.{' '}
+            {attained === null ? 'No verdict yet.' : `Missed ${formatNumber(missed)} of ${formatNumber(met + missed)}.`}{' '}
+            {budgetLeft !== null &&
+              (budgetLeft > 0
+                ? `${Math.floor(budgetLeft)}% of the error budget is left.`
+                : 'The error budget is spent.')}
+          </p>
+        </li>
+      ))}
+    </ul>
+  );
+}

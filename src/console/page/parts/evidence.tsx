@@ -1,0 +1,104 @@
+import type { JSX } from 'preact';
+import { useContext, useRef } from 'preact/hooks';
+import type { ResultView } from '../../../operations/views.ts';
+import { formatNumber, fullTime, shortTime } from '../format.ts';
+import { SessionContext } from '../session.ts';
+import { Fact } from './atoms.tsx';
+
+const CLAUSES = { schema: 'Schema', semantics: 'Semantics', sla: 'SLA' };
+
+/** What a check expected, what it found, and the rows that show it. */
+export function Evidence({ result }: { result: ResultView }): JSX.Element {
+  const { expected, clause, severity, window, segment, p, at, samples = [], sql } = result;
+  return (
+    <>
+      <dl class="facts">
+        <Fact name="Expected">{expected}</Fact>
+        <Fact name="Clause">
+          {CLAUSES[clause]}, severity {severity}
+        </Fact>
+        {window && (
+          <Fact name="Window">
+            {shortTime(window.start)} to {shortTime(window.end)}
+          </Fact>
+        )}
+        {segment !== undefined && <Fact name="Worst segment">{segment}</Fact>}
+        {p !== undefined && <Fact name="p-value">{p < 0.001 ? 'below 0.001' : formatNumber(p)}</Fact>}
+        <Fact name="Measured">{fullTime(at)}</Fact>
+      </dl>
+      {samples.length > 0 && <Samples rows={samples} column={result.column} />}
+      {sql !== undefined && <Sql sql={sql} />}
+    </>
+  );
+}
+
+function Samples({
+  rows,
+  column,
+}: {
+  rows: NonNullable<ResultView['samples']>;
+  column: string | undefined;
+}): JSX.Element {
+  const names = Object.keys(rows[0] ?? {});
+  return (
+    <div>
+      <h3>Sample rows</h3>
+      <div class="samples" tabIndex={0} role="group" aria-label="Sample rows">
+        <table>
+          <thead>
+            <tr>
+              {names.map((name) => (
+                <th key={name} scope="col">
+                  {name}
+                </th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {rows.map((row, index) => (
+              <tr key={index}>
+                {names.map((name) => (
+                  <td key={name} class={name === column ? 'culprit' : undefined}>
+                    <Cell value={row[name] ?? null} />
+                  </td>
+                ))}
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </div>
+    </div>
+  );
+}
+
+/** Stray spaces and empty text are often the fault itself, so they must be seen. */
+function Cell({ value }: { value: string | null }): JSX.Element {
+  if (value === null) return <i>NULL</i>;
+  return <>{value !== '' && value === value.trim() ? value : JSON.stringify(value)}</>;
+}
+
+function Sql({ sql }: { sql: string }): JSX.Element {
+  const { announce } = useContext(SessionContext);
+  const block = useRef<HTMLPreElement>(null);
+  const copy = async (): Promise<void> => {
+    try {
+      await navigator.clipboard.writeText(sql);
+      announce('The SQL is copied.');
+    } catch {
+      // Browsers offer the clipboard only on HTTPS and localhost.
+      if (block.current) getSelection()?.selectAllChildren(block.current);
+      announce('The browser refused to copy the SQL. It is selected for you to copy.');
+    }
+  };
+  return (
+    <div>
+      <div class="spread">
+        <h3>Find the rows</h3>
+        <button type="button" class="plain" onClick={() => void copy()}>
+          Copy SQL
+        </button>
+      </div>
+      <pre ref={block}>{sql}</pre>
+    </div>
+  );
+}

@@ -1,0 +1,45 @@
+import type { JSX } from 'preact';
+import type { EntryView } from '../../../operations/views.ts';
+import { capitalise, fullTime, shortTime } from '../format.ts';
+import { link } from '../route.ts';
+import type { Label, Tone } from '../standing.ts';
+import { Icon } from './icon.tsx';
+
+const TONES: [RegExp, Tone][] = [
+  [/^(tripped|relapsed|spread|adopted|orphaned|blocked)$|failed$/, 'bad'],
+  [/^(overridden|paused|released|would-block|recovering)$|(pending|partial)$/, 'warn'],
+  [/^(resolved|restored|sighted)$/, 'good'],
+  [/^blind$/, 'blind'],
+];
+
+export const actionLabel = (action: string): Label => ({
+  tone: TONES.find(([pattern]) => pattern.test(action))?.[1] ?? 'idle',
+  text: capitalise(action.replaceAll('-', ' ')),
+});
+
+export function Timeline({ entries, linked = false }: { entries: EntryView[]; linked?: boolean }): JSX.Element {
+  return (
+    <ol class="card panel timeline">
+      {entries.length === 0 && <li class="muted">Nothing has happened yet.</li>}
+      {entries.map(({ id, at, action, actor, reason, message, incident }) => {
+        const { tone, text } = actionLabel(action);
+        return (
+          <li key={id} class={`event ${tone}`}>
+            <Icon name={tone} />
+            <div>
+              <strong>{linked && incident !== null ? <a href={link.incident(incident)}>{text}</a> : text}</strong>{' '}
+              <span class="muted">
+                {actor},{' '}
+                <time dateTime={at} title={fullTime(at)}>
+                  {shortTime(at)}
+                </time>
+              </span>
+              <p>{message}</p>
+              {reason !== null && <blockquote>{reason}</blockquote>}
+            </div>
+          </li>
+        );
+      })}
+    </ol>
+  );
+}

@@ -1,0 +1,150 @@
+import type { ComponentChildren, JSX } from 'preact';
+import type { ContractDetail, ContractView, IncidentView } from '../../../operations/views.ts';
+import { ContractActions } from '../actions/contract.tsx';
+import { count } from '../format.ts';
+import { link } from '../route.ts';
+import { accessOf, checksOf, stateOf, STATUSES } from '../standing.ts';
+import type { Tone } from '../standing.ts';
+import { Ago, Chips, ContractChips, OutsideLink, Tally } from './atoms.tsx';
+import { Icon } from './icon.tsx';
+
+const MOST_NAMED = 3;
+
+const ENFORCEMENT: Record<ContractView['enforcement'][number]['status'], { tone: Tone; text: string }> = {
+  enforced: { tone: 'idle', text: 'confirmed' },
+  pending: { tone: 'warn', text: 'not confirmed' },
+  partial: { tone: 'warn', text: 'partial' },
+  failed: { tone: 'bad', text: 'failed' },
+};
+
+/** What broke, who is affected and what to do, on the first screen. */
+export function Verdict({
+  contract,
+  incident,
+}: {
+  contract: ContractDetail;
+  incident: IncidentView | undefined;
+}): JSX.Element {
+  const [state, access] = [stateOf(contract), accessOf(contract)];
+  const tone = access.tone === 'good' ? state.tone : access.tone;
+  const { override } = contract;
+  return (
+    <section class={`card verdict ${tone}`} aria-label="Verdict">
+      <div class="verdict-head">
+        <Icon name={tone} />
+        <div>
+          <h2 aria-live="polite">
+            {state.text}. {access.sentence}.
+          </h2>
+          <p>{incident ? <IncidentLine incident={incident} /> : <Tally checks={contract.checks} />}</p>
+          {override && (
+            <p>
+              {override.actor} chose to {override.access}: “{override.reason}”. That ends{' '}
+              <Ago time={override.expiresAt} />.
+            </p>
+          )}
+        </div>
+        <ContractActions contract={contract} incident={incident} />
+      </div>
+      {(tone !== 'good' || contract.blind) && (
+        <div class="answers">
+          <Answer question="What broke">
+            <Failures contract={contract} />
+          </Answer>
+          <Answer question="Who is affected">
+            <Readers contract={contract} />
+          </Answer>
+          <Answer question="What to do">
+            <p>{advice(contract)}</p>
+            {contract.runbook !== undefined && (
+              <p>
+                <OutsideLink url={contract.runbook}>Open the runbook</OutsideLink>
+              </p>
+            )}
+            {contract.owners.length > 0 && <p class="muted">Owned by {contract.owners.join(', ')}</p>}
+          </Answer>
+        </div>
+      )}
+    </section>
+  );
+}
+
+function Answer({ question, children }: { question: string; children: ComponentChildren }): JSX.Element {
+  return (
+    <div>
+      <h3>{question}</h3>
+      {children}
+    </div>
+  );
+}
+
+function IncidentLine({ incident: { id, openedAt, acknowledgedBy } }: { incident: IncidentView }): JSX.Element {
+  return (
+    <>
+      <a href={link.incident(id)}>Incident {id}</a> opened <Ago time={openedAt} />.{' '}
+      {acknowledgedBy === null ? 'Nobody has acknowledged it.' : `Acknowledged by ${acknowledgedBy}.`}
+    </>
+  );
+}
+
+function Failures({ contract }: { contract: ContractDetail }): JSX.Element {
+  const broken = checksOf(contract.results).filter(
+    ({ result }) => result.status === 'fail' || result.status === 'error',
+  );
+  if (broken.length === 0)
+    return <p>{contract.checkedAt === null ? 'No check has run yet.' : 'No check is failing now.'}</p>;
+  return (
+    <ul class="stack">
+      {broken.slice(0, MOST_NAMED).map(({ result: { id, status, message } }) => (
+        <li key={id}>
+          <code class={`toned ${STATUSES[status].tone}`}>{id}</code>
+          <p>{message}</p>
+        </li>
+      ))}
+      {broken.length > MOST_NAMED && <li class="muted">and {count(broken.length - MOST_NAMED, 'more check')}</li>}
+    </ul>
+  );
+}
+
+function Readers({ contract: { enforcement, access, alsoBlockedBy } }: { contract: ContractView }): JSX.Element {
+  return (
+    <ul class="stack">
+      {enforcement.length === 0 && <li>No enforcer is bound, so only pipelines that ask the gate can be held back.</li>}
+      {enforcement.map(({ enforcer, status, detail, readers }) => (
+        <li key={enforcer}>
+          {access === 'blocked' && status === 'enforced' && readers.length > 0 && <Chips names={readers} />}
+          <p>
+            <strong class={`toned ${ENFORCEMENT[status].tone}`}>
+              {enforcer}, {ENFORCEMENT[status].text}:
+            </strong>{' '}
+            {detail}
+          </p>
+        </li>
+      ))}
+      {alsoBlockedBy.length > 0 && (
+        <li>
+          <p>These contracts want a block on its tables:</p>
+          <ContractChips ids={alsoBlockedBy} />
+        </li>
+      )}
+    </ul>
+  );
+}
+
+function advice(contract: ContractView): string {
+  const { state, access, file, override, enforcement, breachedWindows } = contract;
+  if (enforcement.some(({ status }) => status === 'failed'))
+    return 'Mend what stops the enforcer; tripline doctor tests it. Tripline keeps trying.';
+  if (file === null) return 'Its file is gone. Bring it back, or end any block with tripline release.';
+  if (override?.access === 'block') return 'End the override once the data is fit to read, or let it expire.';
+  if (state === 'recovering') return 'Nothing. The incident resolves by itself if the checks stay clear.';
+  if (state === 'tripped') {
+    const repair =
+      breachedWindows.length > 0 ? 'Repair the data, or accept the change if it is real.' : 'Repair the data.';
+    return `${repair} ${access === 'blocked' ? 'Access returns' : 'The incident resolves'} by itself once the checks pass.`;
+  }
+  if (contract.alsoBlockedBy.length > 0) return 'See to the contract that holds its tables.';
+  if (contract.checks.fail > 0) return 'Look at the failure. The contract trips if it repeats.';
+  if (contract.blind) return 'Mend what stops the checks. Until they run, bad data would go unseen.';
+  return 'Wait for the next run, or start one.';
+}
