@@ -50,7 +50,12 @@ export function isChannelClosed(error: unknown): boolean {
 }
 
 export function surelyNotDone(error: unknown): boolean {
-  return error instanceof WebAPIRateLimitedError || refusal(error) !== undefined;
+  return error instanceof WebAPIRateLimitedError || isRefused(error);
+}
+
+/** By Slack, or by a gateway before it that lets only some methods through. */
+export function isRefused(error: unknown): boolean {
+  return error instanceof WebAPIHTTPError ? [403, 404, 405].includes(error.statusCode) : refusal(error) !== undefined;
 }
 
 export function toDeliveryError(error: unknown): DeliveryError {
@@ -62,7 +67,8 @@ export function toDeliveryError(error: unknown): DeliveryError {
     return new DeliveryError(retry, `Slack answered ${error.statusCode}`, askedWait(error.headers['retry-after']));
   }
   const word = refusal(error);
-  if (word === undefined) return new DeliveryError('later', `Slack failed: ${clipLine(describeError(error), 200)}`);
+  if (word === undefined)
+    return new DeliveryError('later', `Not delivered to Slack: ${clipLine(describeError(error), 200)}`);
   const remedy = isChannelClosed(error) ? '; check the channel, and invite the app to it' : '';
   return new DeliveryError(PAYLOAD.test(word) ? 'never' : 'later', describeError(`Slack answered ${word}${remedy}`));
 }

@@ -1,6 +1,6 @@
 import type { WebClient } from '@slack/web-api';
 import { z } from 'zod';
-import { refusal } from './client.ts';
+import { isRefused } from './client.ts';
 
 /** Below the 20 calls a minute that listing channels is allowed, so that a search cannot stall on its own rate limit. */
 const MAX_PAGES = 8;
@@ -82,7 +82,7 @@ export class Finder {
         if (++pages === MAX_PAGES) return;
       }
     } catch (error) {
-      if (refusal(error) === undefined) throw error;
+      if (!isRefused(error)) throw error;
     }
   }
 }

@@ -1,6 +1,6 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
-import type { types, WebClient } from '@slack/web-api';
+import type { ModalView, WebClient } from '@slack/web-api';
 import { z } from 'zod';
 import { describeError } from '../../telemetry/secrets.ts';
 import type { Buttons, Callback } from '../notifier.ts';
@@ -138,7 +138,7 @@ function readPayload(body: string): z.output<typeof interaction> | undefined {
   }
 }
 
-function reasonModal(kept: string): types.ModalView {
+function reasonModal(kept: string): ModalView {
   const warning = 'Readers get this data as it is, for one hour. The checks go on, and any new failure blocks again.';
   return {
     type: 'modal',

@@ -1,4 +1,12 @@
-import type { KnownBlock, types } from '@slack/web-api';
+import type {
+  Button,
+  KnownBlock,
+  PlainTextElement,
+  RichTextElement,
+  RichTextPreformatted,
+  RichTextSection,
+  RichTextText,
+} from '@slack/web-api';
 import { formatInstant } from '../../time/instant.ts';
 import type { Alert, AlertEvent, AlertFailure } from '../notifier.ts';
 import { clip, clipLine, headline, webLink } from '../text.ts';
@@ -13,47 +21,60 @@ export interface Message {
   blocks: KnownBlock[];
 }
 
-type Run = types.RichTextElement;
-type Part = types.RichTextSection | types.RichTextPreformatted;
+type Part = RichTextSection | RichTextPreformatted;
 
 export const ACKNOWLEDGE = 'acknowledge';
 export const ALLOW = 'allow';
 
-/** With the lengths below, these keep a message under the 13,000 or so characters that Slack is known to take. */
-const MOST = { failures: 5, queries: 2, enforcers: 4, notes: 4, names: 5, code: 1800 };
+/** Slack has been seen to refuse blocks at about 13,000 characters in all. This leaves room for an event's. */
+const MAX_BLOCKS_JSON = 10_000;
+const MAX_NAMES = 5;
+
+/** How much to show. The first that fits is used, and `TIGHT` fits whatever the alert holds. */
+const ROOMS = [
+  { failures: 5, queries: 3, enforcers: 4, notes: 6, code: 2800 },
+  { failures: 3, queries: 1, enforcers: 3, notes: 3, code: 2800 },
+];
+const TIGHT = { failures: 2, queries: 1, enforcers: 2, notes: 1, code: 1000 };
+
+type Room = typeof TIGHT;
 
 const ENFORCEMENT = { enforced: 'confirmed', pending: 'not confirmed yet', partial: 'only in part', failed: 'FAILED' };
 
 /** Keeps Slack from fetching links, and from making mentions of bare `@names` in `text`. */
 export const AS_WRITTEN = { parse: 'none', mrkdwn: false, unfurl_links: false, unfurl_media: false } as const;
 
-/** The alert as it stands, most urgent first: what broke, who is blocked, what to do. */
 export function alertMessage(alert: Alert, withButtons: boolean): Message {
+  const fits = (room: Room): boolean => JSON.stringify(layOut(alert, withButtons, room)).length <= MAX_BLOCKS_JSON;
+  return { text: escape(headline(alert), 3900), blocks: layOut(alert, withButtons, ROOMS.find(fits) ?? TIGHT) };
+}
+
+/** The alert as it stands, most urgent first: what broke, who is blocked, what to do. */
+function layOut(alert: Alert, withButtons: boolean, room: Room): KnownBlock[] {
   const mark = { open: alert.severity === 'critical' ? '🔴' : '🟡', acknowledged: '👀', resolved: '✅ Resolved:' };
   const parts = [
-    ...alert.failures.slice(0, MOST.failures).map(failure),
-    ...more(alert.failures.length - MOST.failures, 'failed checks'),
-    ...alert.notes.slice(0, MOST.notes).map((note) => line(plain(clip(note, 400)))),
-    ...more(alert.notes.length - MOST.notes, 'notes'),
+    ...alert.failures.slice(0, room.failures).map(failure),
+    ...more(alert.failures.length - room.failures, 'failed checks'),
+    ...alert.notes.slice(0, room.notes).map((note) => line(plain(clip(note, 400)))),
+    ...more(alert.notes.length - room.notes, 'notes'),
   ];
-  const blocks: KnownBlock[] = [
+  return [
     { type: 'header', text: label(clipLine(`${mark[alert.state]} ${alert.title}`, 150)) },
     ...richText(parts),
-    ...richText([...access(alert), ...owner(alert), ...links(alert)]),
+    ...richText([...access(alert, room), ...owner(alert), ...links(alert)]),
     ...(withButtons ? buttons(alert) : []),
-    ...richText(alert.state === 'resolved' ? [] : remedies(alert)),
+    ...richText(alert.state === 'resolved' ? [] : remedies(alert, room)),
     { type: 'context', elements: [label(footer(alert))] },
   ];
-  return { text: escape(headline(alert), 3900), blocks };
 }
 
 export function eventMessage({ message, action, actor, reason, at }: AlertEvent): Message {
   const what = message.trim() || action;
-  const why = reason && !what.includes(reason) ? [line(bold('Reason: '), plain(clip(reason, 1000)))] : [];
+  const why = reason && !what.includes(reason) ? [line(bold('Reason: '), plain(clip(reason, 600)))] : [];
   const stamp = [actor && clipLine(actor, 100), formatInstant(at)].filter(Boolean).join(' · ');
   return {
     text: escape(what, 3900),
-    blocks: [...richText([line(plain(clip(what, 2000))), ...why]), { type: 'context', elements: [label(stamp)] }],
+    blocks: [...richText([line(plain(clip(what, 1500))), ...why]), { type: 'context', elements: [label(stamp)] }],
   };
 }
 
@@ -63,7 +84,7 @@ export function escape(text: string, length: number): string {
   return clip(escaped, length).replace(/&\w*…$/, '…');
 }
 
-export function label(text: string): types.PlainTextElement {
+export function label(text: string): PlainTextElement {
   return { type: 'plain_text', text, emoji: false };
 }
 
@@ -75,17 +96,17 @@ function failure({ check, clause, expected, actual }: AlertFailure): Part {
   );
 }
 
-function access(alert: Alert): Part[] {
+function access(alert: Alert, room: Room): Part[] {
   if (!alert.access) return [];
   const rank = ['failed', 'partial', 'pending', 'enforced'];
   const worstFirst = alert.access.enforcement.toSorted((a, b) => rank.indexOf(a.status) - rank.indexOf(b.status));
   return [
     line(bold('Access: '), plain(clipLine(alert.access.summary, 500))),
-    ...worstFirst.slice(0, MOST.enforcers).map(({ enforcer, status, detail }) => {
+    ...worstFirst.slice(0, room.enforcers).map(({ enforcer, status, detail }) => {
       const cause = status === 'enforced' || !detail ? '' : `. ${clipLine(detail, 250)}`;
       return line(plain(`• ${clipLine(enforcer, 50)}: ${ENFORCEMENT[status]}${cause}`));
     }),
-    ...more(worstFirst.length - MOST.enforcers, 'enforcers'),
+    ...more(worstFirst.length - room.enforcers, 'enforcers'),
   ];
 }
 
@@ -98,27 +119,29 @@ function owner({ contract, acknowledgedBy }: Alert): Part[] {
 
 function links(alert: Alert): Part[] {
   const named = { Runbook: webLink(alert.contract?.runbook), 'Open in the console': webLink(alert.link) };
-  const runs = Object.entries(named).flatMap(([text, url]): Run[] => (url ? [{ type: 'link', text, url }] : []));
+  const runs = Object.entries(named).flatMap(([text, url]): RichTextElement[] =>
+    url ? [{ type: 'link', text, url }] : [],
+  );
   return runs.length > 0 ? [line(...runs.flatMap((run, index) => (index > 0 ? [plain('  ·  '), run] : [run])))] : [];
 }
 
-function remedies({ failures, command }: Alert): Part[] {
-  const queries = failures.filter(({ sql }) => sql).slice(0, MOST.queries);
+function remedies({ failures, command }: Alert, room: Room): Part[] {
+  const queries = failures.filter(({ sql }) => sql).slice(0, room.queries);
   return [
-    ...(command ? code('To let readers in', command) : []),
-    ...queries.flatMap(({ check, sql = '' }) => code(`The bad rows of ${clipLine(check, 120)}`, sql)),
+    ...(command ? code('To let readers in', command, room.code) : []),
+    ...queries.flatMap(({ check, sql = '' }) => code(`The bad rows of ${clipLine(check, 120)}`, sql, room.code)),
   ];
 }
 
 /** Whole or not at all, since a command that was cut short may do something else. */
-function code(title: string, text: string): Part[] {
-  if (text.length > MOST.code) return [line(bold(`${title}: `), plain('too long to show here; see the console.'))];
-  return [line(bold(title)), { type: 'rich_text_preformatted', elements: [plain(clip(text, MOST.code))] }];
+function code(title: string, text: string, most: number): Part[] {
+  if (text.length > most) return [line(bold(`${title}: `), plain('too long to show here; see the console.'))];
+  return [line(bold(title)), { type: 'rich_text_preformatted', elements: [plain(clip(text, most))] }];
 }
 
 function buttons({ key, kind, state, access }: Alert): KnownBlock[] {
   if (kind !== 'incident' || state === 'resolved') return [];
-  const button = (id: string, text: string): types.Button => ({
+  const button = (id: string, text: string): Button => ({
     type: 'button',
     action_id: id,
     text: label(text),
@@ -143,8 +166,8 @@ function footer({ incident, contract, openedAt, resolvedAt }: Alert): string {
 }
 
 function names(all: string[]): string {
-  const shown = all.slice(0, MOST.names).map((name) => clipLine(name, 60));
-  return shown.join(', ') + (all.length > MOST.names ? ` and ${all.length - MOST.names} more` : '');
+  const shown = all.slice(0, MAX_NAMES).map((name) => clipLine(name, 60));
+  return shown.join(', ') + (all.length > MAX_NAMES ? ` and ${all.length - MAX_NAMES} more` : '');
 }
 
 function more(count: number, things: string): Part[] {
@@ -155,15 +178,15 @@ function richText(elements: Part[]): KnownBlock[] {
   return elements.length > 0 ? [{ type: 'rich_text', elements }] : [];
 }
 
-function line(...elements: Run[]): Part {
+function line(...elements: RichTextElement[]): Part {
   return { type: 'rich_text_section', elements };
 }
 
 /** Slack refuses a whole message for one empty text. */
-function plain(text: string): types.RichTextText {
+function plain(text: string): RichTextText {
   return { type: 'text', text: text || ' ' };
 }
 
-function bold(text: string): Run {
+function bold(text: string): RichTextElement {
   return { ...plain(text), style: { bold: true } };
 }

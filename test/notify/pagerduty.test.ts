@@ -1,0 +1,45 @@
+import { expect, it, onTestFinished } from 'vitest';
+import { startPagerDuty } from './doubles/pagerduty.ts';
+import { ALERT, newMemory, open, OPEN, RESOLVE, RESOLVED } from './support.ts';
+
+async function setUp(suffix = '') {
+  const pager = await startPagerDuty();
+  onTestFinished(() => pager.close());
+  const notifier = await open({ onTestFinished }, { ...pager.settings, url: pager.url + suffix });
+  const memory = newMemory();
+  return { pager, deliver: (alert = ALERT, event = OPEN) => notifier.deliver(alert, event, memory) };
+}
+
+it.each(['', '/', '/v2/enqueue'])('triggers once, with what to do, at an address ending in "%s"', async (suffix) => {
+  const { pager, deliver } = await setUp(suffix);
+  await deliver();
+  await deliver();
+  expect(pager.incidents.get(ALERT.key)!.events).toMatchObject([
+    {
+      payload: {
+        summary: expect.stringContaining('expected at least 0, got 12 rows below it'),
+        source: 'orders',
+        severity: 'critical',
+        custom_details: { override: ALERT.command, failures: ALERT.failures, access: ALERT.access!.summary },
+      },
+      links: [{ href: ALERT.contract!.runbook }, { href: ALERT.link }],
+    },
+  ]);
+});
+
+it('pages once when the answer to a trigger is lost', async () => {
+  const { pager, deliver } = await setUp();
+  pager.fail(502, { times: 1, accept: true });
+  await expect(deliver()).rejects.toThrow('502');
+  await deliver();
+  expect(pager.pages()).toBe(1);
+});
+
+it('never triggers after a resolve that may have arrived', async () => {
+  const { pager, deliver } = await setUp();
+  pager.fail(502, { times: 2, accept: true });
+  await expect(deliver()).rejects.toThrow('502');
+  await expect(deliver(RESOLVED, RESOLVE)).rejects.toThrow('502');
+  await deliver();
+  expect(pager.incidents.get(ALERT.key)).toMatchObject({ status: 'resolved', pages: 1 });
+});
