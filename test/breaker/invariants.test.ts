@@ -115,7 +115,7 @@ holdsAtEachStep('never blocks while it only observes, or with no incident and no
 
 holdsAtEachStep('begins to block only on a failure, or through an override', ({ before, after, event, types }) => {
   if (blocked(before) || !blocked(after)) return;
-  expect(has(event, ['fail']) || types.some((type) => /^overrid|adopted/.test(type))).toBe(true);
+  expect(has(event, ['fail']) || types.some((type) => /^overridden|override-ended|adopted/.test(type))).toBe(true);
 });
 
 holdsAtEachStep('never opens on a run that cleared nothing', ({ before, after, event, types }) => {
@@ -137,7 +137,7 @@ holdsAtEachStep('opens on a release or an allow', ({ after, event }) => {
 holdsAtEachStep('is not moved by a repeated run, or by time before its next wake', ({ after, event, now }) => {
   const unmoved = { breaker: after, transitions: [] };
   if (event.type === 'run' && event.observations.length > 0) expect(step(after, event, now)).toEqual(unmoved);
-  expect(step(after, { type: 'tick' }, (nextWake(after) ?? 1e12) - 0.5)).toEqual(unmoved);
+  expect(step(after, { type: 'tick' }, (nextWake(after) ?? 1e12) - 0.1)).toEqual(unmoved);
 });
 
 holds('always comes back by itself once the data is good', (moments) => {
@@ -158,5 +158,5 @@ it('draws histories that reach every transition', () => {
     .sample(history(anything), { seed: 7, numRuns: 200 })
     .flatMap(play)
     .flatMap(({ types }) => types);
-  expect(new Set(seen).size).toBe(14);
+  expect(new Set(seen).size).toBe(15);
 });

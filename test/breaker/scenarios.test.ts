@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { accessOf, doubtOf, wantOf } from '../../src/breaker/access.ts';
 import { newBreaker, phaseOf } from '../../src/breaker/state.ts';
 import { step } from '../../src/breaker/step.ts';
-import { checksToRecheck, nextRecheck, nextWake } from '../../src/breaker/timing.ts';
+import { checksToRecheck, nextRecheck, nextWake, pursuedWindows } from '../../src/breaker/timing.ts';
 import { DAY, HOUR, MINUTE, SECOND } from '../../src/time/duration.ts';
 
 const POLICY = { tripAfter: 1, restoreAfter: 2, reach: 'enforcers', blindAfter: 15 * MINUTE, runnable: true };
@@ -98,6 +98,16 @@ describe('recovery', () => {
     expect(b.run({ 'v@1': 'pass', 'v@3': 'pass' })).toEqual(['resolved']);
   });
 
+  it('recovers once every breached window is accepted, and an allow covers no later window', () => {
+    const b = tripped({}, { 'v@1': 'fail' });
+    b.override('allow');
+    b.run({ 'v@1': 'fail', 'v@2': 'fail' });
+    expect(b.state()).toBe('tripped, blocked');
+    const accept = (window) => b.send({ type: 'accept', subjects: [{ check: 'v', window }] });
+    expect([accept(1), accept(2), pursuedWindows(b.breaker, 'v')]).toEqual([[], ['recovering'], [1, 2]]);
+    expect(b.run({ 'v@1': 'pass', 'v@2': 'pass' })).toContain('resolved');
+  });
+
   it('backs off from a second to two minutes', () => {
     const { breaker } = tripped();
     expect([0, 20 * SECOND, DAY].map((now) => nextRecheck(breaker, now) - now)).toEqual([
@@ -114,8 +124,12 @@ describe('overrides', () => {
     b.override('allow');
     b.run({ a: 'pass' });
     b.run({ a: 'fail' });
-    expect([b.state(), nextWake(b.breaker)]).toEqual(['tripped, allowed', HOUR]);
-    expect(b.wait(HOUR)).toEqual(['override-ended']);
+    expect([b.state(), nextWake(b.breaker)]).toEqual(['tripped, allowed', 45 * MINUTE]);
+    expect([b.wait(45 * MINUTE), b.wait(MINUTE), b.wait(14 * MINUTE)]).toEqual([
+      ['override-expiring'],
+      [],
+      ['override-ended'],
+    ]);
     expect(b.state()).toBe('tripped, blocked');
   });
 

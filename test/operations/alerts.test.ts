@@ -1,0 +1,118 @@
+import { describe, expect, it } from 'vitest';
+import { conditionsOf } from '../../src/operations/alerts/conditions.ts';
+import { recipients } from '../../src/operations/alerts/routing.ts';
+import { attainmentOf } from '../../src/operations/attainment.ts';
+import { nextSignals } from '../../src/operations/signals.ts';
+
+const contract = (id, profile = {}) => ({
+  id,
+  profile: { owners: [], tags: [], support: [], warehouse: 'shop', ...profile },
+});
+
+describe('routing', () => {
+  const notifiers = new Map(
+    Object.entries({ chat: false, team: false, pager: true }).map(([name, pages]) => [name, { pages }]),
+  );
+  const told = (severity, contracts, routes = [], silences = []) => [
+    ...recipients(severity, contracts, { routes, notifiers, silences }),
+  ];
+
+  it('tells every notifier when no route matches, but never pages for a warning', () => {
+    const routes = [{ owner: ['finance'], notify: ['team'] }];
+    expect(told('critical', [contract('a')], routes)).toEqual(['chat', 'team', 'pager']);
+    expect(told('warning', [], routes)).toEqual(['chat', 'team']);
+  });
+
+  it.each([
+    [{ owner: ['FINANCE'] }, { owners: ['finance'] }],
+    [{ domain: ['sales*'] }, { domain: 'sales-eu' }],
+    [{ tag: ['x', 'tier1'], severity: 'critical' }, { tags: ['tier1'] }],
+    [{ support: ['#money'] }, { support: ['#money'] }],
+  ])('takes the first route that matches: %j', (match, profile) => {
+    const routes = [{ ...match, notify: ['team'] }, { notify: ['chat'] }];
+    expect([told('critical', [contract('a', profile)], routes), told('critical', [contract('b')], routes)]).toEqual([
+      ['team'],
+      ['chat'],
+    ]);
+  });
+
+  it('passes over a route that could not deliver a warning, and honours one that tells nobody', () => {
+    expect(told('warning', [contract('a')], [{ notify: ['pager'] }, { notify: ['chat'] }])).toEqual(['chat']);
+    expect(told('critical', [contract('a')], [{ contract: ['a'], notify: [] }])).toEqual([]);
+  });
+
+  it('tells those whose contracts are not silenced', () => {
+    const routes = [{ tag: ['x'], notify: ['team'] }, { notify: ['chat'] }];
+    const both = [contract('a', { tags: ['x'] }), contract('b')];
+    expect(told('critical', both, routes, [{ contract: null, owner: null, tag: 'x' }])).toEqual(['chat']);
+    expect(told('critical', [], routes, [{ contract: null, owner: null, tag: null }])).toEqual([]);
+  });
+});
+
+describe('conditions', () => {
+  const blind = (id, { reported = true, unreachable, reach = 'enforcers' } = {}) => ({
+    ...contract(id),
+    signals: { warned: [], unreachable },
+    breaker: { blind: { reported }, policy: { reach } },
+  });
+  const many = (count, options) => Array.from({ length: count }, (_, index) => blind(`c${index}`, options));
+  const topics = (facts) =>
+    conditionsOf({ contracts: [], enforcement: [], problems: [], open: [], ...facts }).map(
+      ({ topic, severity, contracts }) => [topic, severity, contracts.length],
+    );
+
+  it('makes one alert of an outage, and another of a broken rule', () => {
+    const contracts = [...many(2, { unreachable: 'refused' }), blind('own', { reach: 'none' })];
+    expect(topics({ contracts })).toEqual([
+      ['outage:shop', 'critical', 2],
+      ['blind:own', 'warning', 1],
+    ]);
+  });
+
+  it('makes one alert of 500 time-outs, from the first that has lasted to the last that recovers', () => {
+    const contracts = [blind('first'), ...many(499, { reported: false })];
+    expect(topics({ contracts: contracts.slice(1) })).toEqual([]);
+    expect(topics({ contracts })).toEqual([['outage:shop', 'critical', 500]]);
+    expect(topics({ contracts: [blind('first')], open: [{ topic: 'outage:shop', contracts: ['first'] }] })).toEqual([
+      ['outage:shop', 'critical', 1],
+    ]);
+  });
+
+  it('pages for an enforcer only once its failure has lasted', () => {
+    const failing = (seconds) => ({
+      enforcer: 'opa',
+      contract_id: 'a',
+      access: 'allowed',
+      detail: 'down',
+      failing_since: new Date(0),
+      checked_at: new Date(seconds * 1000),
+    });
+    expect([topics({ enforcement: [failing(9)] }), topics({ enforcement: [failing(10)] })]).toEqual([
+      [],
+      [['enforcer:opa', 'critical', 1]],
+    ]);
+  });
+});
+
+it('keeps a warning through an error, and never raises one of the severity info', () => {
+  const after = (last, statuses) =>
+    nextSignals(
+      last,
+      Object.entries(statuses).map(([id, status]) => ({ id, status, severity: id })),
+    );
+  const warned = after({ warned: [], readings: [] }, { warning: 'warn', info: 'warn' });
+  expect(
+    [warned, after(warned, { warning: 'error' }), after(warned, { warning: 'pass' })].map((each) => each.warned),
+  ).toEqual([['warning'], ['warning'], []]);
+});
+
+it.each([
+  [99.9, 0, 0, null, null],
+  [99.9, 999, 1, 99.9, 0],
+  [99, 995, 5, 99.5, 50],
+  [99, 97, 3, 97, -200],
+  [100, 5, 0, 100, 100],
+  [100, 3, 1, 75, -100],
+])('a target of %d with %d met and %d missed', (percent, met, missed, attained, budgetLeft) => {
+  expect(attainmentOf({ percent }, { met, missed })).toEqual({ attained, budgetLeft });
+});
