@@ -1,42 +1,64 @@
-import { Gauge, Registry } from 'prom-client';
-import { accessOf } from '../breaker/access.ts';
-import { phaseOf } from '../breaker/state.ts';
-import { listContracts } from '../store/contracts.ts';
-import { unsettledEnforcement } from '../store/enforcement.ts';
-import { currentPause } from '../store/pause.ts';
-import { listProblems } from '../store/sources.ts';
+import type { Config } from '../config/config.ts';
+import { inSnapshot } from '../store/reports.ts';
+import type { Db } from '../store/schema.ts';
+import { Exposition } from '../telemetry/exposition.ts';
+import { describeError } from '../telemetry/secrets.ts';
+import { SECOND } from '../time/duration.ts';
+import { contractsReport } from './metrics/contracts.ts';
+import { historyReport } from './metrics/history.ts';
+import { liveReport } from './metrics/live.ts';
+import { fresh, LONGEST_READ, rationed } from './metrics/pacing.ts';
+import type { Source } from './metrics/pacing.ts';
 import type { Runtime } from './runtime.ts';
 
+/** Together well under the 10 seconds that Prometheus gives a scrape by default. */
+const LIVE_PATIENCE = 4 * SECOND;
+const RATIONED_PATIENCE = 2 * SECOND;
+
+type Report = (out: Exposition, db: Db, now: Date, config: Config) => Promise<void>;
+
+const scrapers = new WeakMap<Runtime, () => Promise<string>>();
+
 /** What holds for the whole fleet, read from the store. Every replica gives the same, so aggregate with `max`. */
-export async function fleetMetrics({ store: { db } }: Runtime): Promise<string> {
-  const registry = new Registry();
-  const gauge = (name: string, help: string, labelNames: string[] = []): Gauge =>
-    new Gauge({ name: `tripline_${name}`, help, labelNames, registers: [registry] });
+export function fleetMetrics(runtime: Runtime): Promise<string> {
+  const scrape = scrapers.get(runtime) ?? scraper(runtime);
+  scrapers.set(runtime, scrape);
+  return scrape();
+}
 
-  const facts = await Promise.all([
-    listContracts(db),
-    unsettledEnforcement(db),
-    listProblems(db),
-    currentPause(db),
-  ]).catch(() => undefined);
-  gauge('store_up', 'Whether the store can be reached.').set(Number(facts !== undefined));
-  if (!facts) return registry.metrics();
+function scraper(runtime: Runtime): () => Promise<string> {
+  runtime.metrics.startAtZero(runtime.config);
+  const readLive = fresh(reader(runtime, liveReport), LIVE_PATIENCE);
+  const readContracts = rationed(reader(runtime, contractsReport), RATIONED_PATIENCE);
+  const readHistory = rationed(reader(runtime, historyReport), RATIONED_PATIENCE);
+  return async () => {
+    const out = new Exposition();
+    const live = await readLive();
+    out.gauge('tripline_store_up', 'Whether this replica can read the store.')({}, live !== undefined);
+    // A replica that is cut off gives nothing old, which `max` could prefer to the news of the others.
+    if (live === undefined) return out.text();
 
-  const [contracts, enforcement, problems, pause] = facts;
-  const tripped = gauge('contract_tripped', 'Whether the contract has an open incident.', ['contract']);
-  const blocked = gauge('contract_blocked', 'Whether the contract wants its tables blocked.', ['contract']);
-  const blind = gauge('contract_blind', 'Whether some checks of the contract cannot run.', ['contract']);
-  for (const { id: contract, breaker, want } of contracts) {
-    tripped.set({ contract }, Number(phaseOf(breaker) !== 'healthy'));
-    blocked.set({ contract }, Number(accessOf(want) === 'blocked'));
-    blind.set({ contract }, Number(breaker.blind !== undefined));
-  }
-  const unconfirmed = gauge('enforcement_unconfirmed', 'Blocks and restores that do not hold in full.', [
-    'enforcer',
-    'status',
-  ]);
-  for (const { enforcer, status } of enforcement) if (status !== 'enforced') unconfirmed.inc({ enforcer, status });
-  gauge('invalid_files', 'Contract files that cannot be used.').set(problems.length);
-  gauge('paused', 'Whether new automatic blocks are withheld.').set(Number(pause !== undefined));
-  return registry.metrics();
+    const [contracts, history] = await Promise.all([readContracts(), readHistory()]);
+    const up = out.gauge('tripline_report_up', 'Whether this part of the metrics could be read.');
+    up({ report: 'contracts' }, contracts !== undefined);
+    up({ report: 'history' }, history !== undefined);
+    return [out.text(), live, contracts, history].join('');
+  };
+}
+
+function reader(runtime: Runtime, report: Report): Source {
+  let lastFault: string | undefined;
+  return async () => {
+    const out = new Exposition();
+    try {
+      await inSnapshot(runtime.store.db, LONGEST_READ, (tx) => report(out, tx, runtime.now(), runtime.config));
+      lastFault = undefined;
+      return out.text();
+    } catch (error) {
+      const fault = describeError(error);
+      if (fault !== lastFault) runtime.log.warn({ part: 'metrics' }, `The store could not be read: ${fault}`);
+      lastFault = fault;
+      return undefined;
+    }
+  };
 }

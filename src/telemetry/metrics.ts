@@ -36,5 +36,24 @@ export class Metrics {
 
   constructor() {
     collectDefaultMetrics({ register: this.registry });
+    // Gauges that are named like counters. Each is only the sum of the gauge without `_total`.
+    for (const name of ['handles', 'requests', 'resources']) {
+      this.registry.removeSingleMetric(`nodejs_active_${name}_total`);
+    }
+  }
+
+  /** Prometheus misses the step that creates a series, and for a rare fault that step is all there is to see. */
+  startAtZero(named: Record<'warehouses' | 'enforcers' | 'notifiers', ReadonlyMap<string, unknown>>): void {
+    for (const warehouse of named.warehouses.keys()) {
+      for (const clause of ['schema', 'semantics', 'sla']) {
+        for (const status of ['pass', 'warn', 'fail', 'error']) this.results.inc({ warehouse, clause, status }, 0);
+      }
+    }
+    for (const enforcer of named.enforcers.keys()) {
+      for (const status of ['enforced', 'pending', 'partial', 'failed']) this.reconciles.inc({ enforcer, status }, 0);
+    }
+    for (const notifier of named.notifiers.keys()) {
+      for (const outcome of ['delivered', 'retried', 'dropped']) this.deliveries.inc({ notifier, outcome }, 0);
+    }
   }
 }

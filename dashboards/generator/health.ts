@@ -1,0 +1,120 @@
+import { RowBuilder } from '@grafana/grafana-foundation-sdk/dashboard';
+import type { DashboardBuilder } from '@grafana/grafana-foundation-sdk/dashboard';
+import * as units from '@grafana/grafana-foundation-sdk/units';
+import { board } from './board.ts';
+import { DURATION, ORANGE_IF_ANY, RED_IF_ANY } from './looks.ts';
+import { figure, graph } from './panels.ts';
+import type { Look } from './panels.ts';
+import { fact, orZero, rate, series } from './queries.ts';
+
+const lag = fact('', 'tripline_schedule_lag_seconds');
+const undelivered = fact('notifier', 'tripline_undelivered_alerts');
+const unconfirmed = fact('enforcer, access, status', 'tripline_enforcement_unconfirmed');
+
+/** Stands for the usual panel: one query, with a line for each of its series. */
+const lines = (title: string, description: string, unit: string, legend: string, expression: string) =>
+  graph(title, description, unit, [{ legend, expression }]).span(8);
+
+export function healthDashboard(): DashboardBuilder {
+  return acting(checking(summary(board('health', 'Health', 'now-6h'))));
+}
+
+function summary(health: DashboardBuilder): DashboardBuilder {
+  const replicas = `sum(${series('tripline_store_up')}) or vector(0)`;
+  const late: Look = { ...DURATION, colors: ['green', [300, 'orange'], [900, 'red']] };
+  const paused: Look = {
+    words: [
+      ['On', 'green'],
+      ['Paused', 'orange'],
+    ],
+  };
+  return health
+    .withPanel(
+      figure('Replicas', 'Those that answer and can read the store.', replicas, { colors: ['red', [1, 'green']] }),
+    )
+    .withPanel(figure('Schedule lag now', 'How long the oldest unfinished run has been due.', lag, late))
+    .withPanel(
+      figure('Undelivered now', 'Alert events that wait in the outbox.', orZero(`sum(${undelivered})`), ORANGE_IF_ANY),
+    )
+    .withPanel(
+      figure(
+        'Unconfirmed now',
+        'Blocks and restores that were not read back in full.',
+        orZero(`sum(${unconfirmed})`),
+        RED_IF_ANY,
+      ),
+    )
+    .withPanel(
+      figure('Invalid files', 'Contract files that cannot be used.', fact('', 'tripline_invalid_files'), ORANGE_IF_ANY),
+    )
+    .withPanel(figure('Blocking', 'A pause withholds new automatic blocks.', fact('', 'tripline_paused'), paused));
+}
+
+function checking(health: DashboardBuilder): DashboardBuilder {
+  const runs = rate('trigger', 'tripline_run_duration_seconds_count');
+  const p95 = `histogram_quantile(0.95, ${rate('warehouse, le', 'tripline_run_duration_seconds_bucket')})`;
+  const errors = rate('warehouse', 'tripline_check_results_total', 'status="error"');
+  const memory = series('process_resident_memory_bytes');
+  return health
+    .withRow(new RowBuilder('Checking'))
+    .withPanel(lines('Schedule lag', 'How long the oldest unfinished run has been due.', units.Seconds, 'Lag', lag))
+    .withPanel(
+      lines(
+        'Queue depth',
+        'A job is retrying after it has thrown an error.',
+        units.Short,
+        '{{task}} {{state}}',
+        fact('task, state', 'tripline_queue_jobs'),
+      ),
+    )
+    .withPanel(
+      lines('Check errors', 'Checks that could not run, by warehouse.', units.OpsPerSecond, '{{warehouse}}', errors),
+    )
+    .withPanel(lines('Runs', 'By what caused them.', units.OpsPerSecond, '{{trigger}}', runs))
+    .withPanel(lines('Run time', 'The 95th percentile, by warehouse.', units.Seconds, '{{warehouse}}', p95))
+    .withPanel(
+      lines('Memory', 'Resident, by replica.', units.BytesIEC, '{{instance}}', `max by (instance) (${memory})`),
+    );
+}
+
+function acting(health: DashboardBuilder): DashboardBuilder {
+  const failures = rate('enforcer', 'tripline_reconciles_total', 'status="failed"');
+  const deliveries = rate('notifier, outcome', 'tripline_deliveries_total');
+  const open = (access: string): string =>
+    `sum by (enforcer) (${fact('enforcer, status', 'tripline_enforcement_unconfirmed', `access="${access}"`)})`;
+  return health
+    .withRow(new RowBuilder('Enforcing'))
+    .withPanel(lines('Unconfirmed blocks', 'Readers may still get in.', units.Short, '{{enforcer}}', open('blocked')))
+    .withPanel(
+      lines('Unconfirmed restores', 'Readers may still be shut out.', units.Short, '{{enforcer}}', open('allowed')),
+    )
+    .withPanel(
+      lines(
+        'Enforcer errors',
+        'Attempts to block or restore that failed.',
+        units.OpsPerSecond,
+        '{{enforcer}}',
+        failures,
+      ),
+    )
+    .withRow(new RowBuilder('Alerting'))
+    .withPanel(lines('Undelivered alerts', 'Events that wait in the outbox.', units.Short, '{{notifier}}', undelivered))
+    .withPanel(
+      lines(
+        'Oldest undelivered alert',
+        'How long it has waited.',
+        units.Seconds,
+        '{{notifier}}',
+        fact('notifier', 'tripline_undelivered_alert_age_seconds'),
+      ),
+    )
+    .withPanel(
+      lines(
+        'Deliveries',
+        'A dropped event was refused for good.',
+        units.OpsPerSecond,
+        '{{notifier}} {{outcome}}',
+        deliveries,
+      ),
+    );
+}
