@@ -5,12 +5,17 @@ import { withUniqueIds } from './ids.ts';
 import type { Draft, Kind } from './kind.ts';
 import { bounds } from './kinds/bounds.ts';
 import { collections } from './kinds/collections.ts';
+import { deadline } from './kinds/deadline.ts';
+import { drift } from './kinds/drift.ts';
 import { foreignKeys } from './kinds/foreign-keys.ts';
 import { formats } from './kinds/formats.ts';
 import { freshness } from './kinds/freshness.ts';
 import { inert } from './kinds/inert.ts';
 import { keys } from './kinds/keys.ts';
+import { lag } from './kinds/lag.ts';
 import { metrics } from './kinds/metrics.ts';
+import { reconcile } from './kinds/reconcile.ts';
+import { retention } from './kinds/retention.ts';
 import { sqlRules } from './kinds/sql-rules.ts';
 import { structure } from './kinds/structure.ts';
 import { types } from './kinds/types.ts';
@@ -31,6 +36,11 @@ const KINDS: Kind[] = [
   metrics,
   sqlRules,
   freshness,
+  drift,
+  deadline,
+  lag,
+  retention,
+  reconcile,
   inert,
 ];
 const CLAUSES = ['schema', 'semantics', 'sla'];

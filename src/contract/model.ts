@@ -1,4 +1,6 @@
+import type { DriftRule } from './drift.ts';
 import type { Problem } from './problem.ts';
+import type { Deadline, Frequency, Lag, Reconciliation, Retention } from './sla-model.ts';
 
 /** An ODCS contract, reduced to what can be executed. The loader has applied every default and spelling. */
 export interface Contract {
@@ -173,12 +175,14 @@ export type Comparison =
   | { operator: Operator; value: Decimal }
   | { operator: 'mustBeBetween' | 'mustNotBeBetween'; low: Decimal; high: Decimal };
 
-interface RuleBase {
+export interface RuleBase {
   id?: string;
   name?: string;
   severity: Severity;
   /** A cron schedule of the rule's own, in the contract's time zone. */
   schedule?: string;
+  /** A SQL condition that narrows the object's rows for this rule alone. */
+  where?: string;
   line: number;
 }
 
@@ -209,7 +213,9 @@ export interface InertRule extends RuleBase {
   reason: string;
 }
 
-export type Rule = MetricRule | SqlRule | InertRule;
+type SlaRule = RuleBase & (Deadline | Lag | Retention | Reconciliation);
+
+export type Rule = MetricRule | SlaRule | DriftRule | SqlRule | InertRule;
 
 interface SlaBase {
   id?: string;
@@ -237,4 +243,6 @@ export interface InertSla extends SlaBase {
   reason: string;
 }
 
-export type Sla = FreshnessSla | InertSla;
+type TimedSla = SlaBase & { object: string } & (Deadline | Frequency | Retention);
+
+export type Sla = FreshnessSla | TimedSla | InertSla;

@@ -25,7 +25,7 @@ export const RULE = new Shape({
   misplaced: {
     'Write arguments.': ['args', 'params', 'parameters'],
     "Set it in the contract's tripline settings, under checks.": ['tolerance', 'tripline'],
-    "Set where in the object's tripline settings, or write a SQL rule.": ['where', 'filter'],
+    'Write it in the rule as customProperties: [{property: tripline, value: {where: ...}}].': ['where', 'filter'],
     'Move it out of the rule, to the property.': ['required', 'unique', 'primaryKey', 'logicalTypeOptions'],
   },
 });

@@ -1,11 +1,13 @@
 import { hasOperator, readComparisons } from './comparisons.ts';
+import { readDriftRule } from './drift.ts';
 import { defined } from './fields.ts';
 import { readSchedule } from './formats.ts';
 import { readMetricRule } from './metrics.ts';
 import type { Rule, Severity } from './model.ts';
 import { variableRemedy } from './reading.ts';
 import { inert, RULE, type RuleBody, type RuleSource } from './rule-source.ts';
-import { refuseSettings, SEVERITIES } from './settings.ts';
+import { readRuleSettings, SEVERITIES } from './settings.ts';
+import { readDeadlineRule, readLagRule, readReconcileRule, readRetentionRule } from './sla-rules.ts';
 import { fold, Vocabulary } from './spelling.ts';
 import type { Value } from './value.ts';
 import { PLACEHOLDERS } from './variables.ts';
@@ -22,9 +24,13 @@ const TYPES = new Vocabulary(Object.keys(READERS) as (keyof typeof READERS)[]);
 
 /** The rules of `engine: tripline`, by `implementation.check`. */
 const OWN_READERS = {
-  volume: readDriftRule,
-  distribution: readDriftRule,
-  categories: readDriftRule,
+  volume: (source) => readDriftRule('volume', source),
+  distribution: (source) => readDriftRule('distribution', source),
+  categories: (source) => readDriftRule('categories', source),
+  deadline: readDeadlineRule,
+  lag: readLagRule,
+  retention: readRetentionRule,
+  reconcile: readReconcileRule,
 } satisfies Record<string, Reader>;
 const OWN_CHECKS = new Vocabulary(Object.keys(OWN_READERS) as (keyof typeof OWN_READERS)[]);
 const ENGINES = new Vocabulary(['tripline']);
@@ -41,17 +47,27 @@ function readRule(source: RuleSource): Rule {
   const { rule, fields } = source;
   const id = fields.id?.label();
   if (id !== undefined) rule.reading.claim('id', id, fields.id?.line ?? rule.line);
-  refuseSettings(fields.customProperties, 'a rule');
 
   const { result, missing } = rule.reading.toleratingVariables(() => ({
     shared: { id, name: fields.name?.label(), severity: readSeverity(fields.severity), schedule: readSchedule(fields) },
-    body: readBody(source),
+    body: withCondition(readBody(source), readRuleSettings(fields.customProperties).where),
   }));
   const [variable] = missing;
   const body = variable
     ? inert(rule, 'error', `The rule's variable \${${variable}} has no value.`, variableRemedy(variable))
     : result.body;
   return defined({ ...result.shared, ...body, line: rule.line });
+}
+
+const CONDITIONAL: RuleBody['type'][] = ['metric', 'deadline', 'lag', 'retention', 'reconcile'];
+
+function withCondition(body: RuleBody, where: Value | undefined): RuleBody {
+  if (!where || body.type === 'inert') return body;
+  if (!CONDITIONAL.includes(body.type)) {
+    const remedy = body.type === 'sql' ? 'Write the condition in the query.' : "Set it in the object's settings.";
+    where.refuse('This kind of rule takes no where.', remedy);
+  } else if (body.where !== undefined) where.refuse('where is also given under implementation.', 'Keep one.');
+  return { ...body, where: where.text() };
 }
 
 function readSeverity(value: Value | undefined): Severity {
@@ -110,9 +126,5 @@ function readCustomRule(source: RuleSource): RuleBody {
     (fields.implementation ?? rule).refuse('The tripline rule names no check.', remedy);
   }
   const name = check?.choice(OWN_CHECKS);
-  return name ? OWN_READERS[name]() : { type: 'inert', status: 'error', reason: 'The rule names no check.' };
-}
-
-function readDriftRule(): RuleBody {
-  return { type: 'inert', status: 'skipped', reason: 'This version of Tripline does not run drift checks.' };
+  return name ? OWN_READERS[name](source) : { type: 'inert', status: 'error', reason: 'The rule names no check.' };
 }

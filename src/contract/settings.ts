@@ -53,6 +53,14 @@ const OBJECT_SETTINGS = new Shape({
   misplaced: { 'Move it to the tripline settings at the top of the contract.': CONTRACT_KEYS },
   closed: true,
 });
+const RULE_SETTINGS = new Shape({
+  name: "a rule's tripline settings",
+  keys: ['where'],
+  misplaced: {
+    "Set it in the contract's tripline settings, under checks.": ['severity', 'tolerance', 'target', 'period'],
+  },
+  closed: true,
+});
 const CHECK_SETTING = new Shape({
   name: 'an entry of checks',
   keys: ['match', 'severity', 'tolerance', 'target', 'period'],
@@ -97,6 +105,11 @@ export function readObjectSettings(
   };
 }
 
+export function readRuleSettings(customProperties: Value | undefined): { where?: Value } {
+  const value = findSettings(customProperties);
+  return (value && RULE_SETTINGS.read(value)) ?? {};
+}
+
 /** For the levels of a contract that have no settings. */
 export function refuseSettings(customProperties: Value | undefined, level: string): void {
   const remedy = 'Move them to the object or to the contract, whose checks setting can match a single check.';
@@ -133,7 +146,7 @@ function readTarget({ target, period }: { target?: Value; period?: Value }): Che
   return percent === undefined ? undefined : { percent, days: days ?? 30 };
 }
 
-function parsePercentage(text: string): Decimal | undefined {
+export function parsePercentage(text: string): Decimal | undefined {
   const digits = text.replace(/ ?(%|percent)$/i, '');
   const share = parseDecimal(digits);
   if (share === undefined || (digits === text && share !== '0')) return undefined;

@@ -4,9 +4,11 @@ import { readDate } from './dates.ts';
 import { parseDecimal } from './decimal.ts';
 import { defined, Shape } from './fields.ts';
 import { readSchedule } from './formats.ts';
+import { type LooseReader, readFrequency, readRetention, readTimeOfAvailability } from './loose-slas.ts';
 import type { Contract, DataObject, Property, Sla } from './model.ts';
 import { findNamed, nearestName, resolveReference, suggestReference } from './references.ts';
 import { refuseSettings } from './settings.ts';
+import { canHoldTime } from './sla-rules.ts';
 import { closest, quote, Vocabulary } from './spelling.ts';
 import type { Value } from './value.ts';
 
@@ -55,7 +57,13 @@ type Body<Each> = Each extends Sla ? Omit<Each, 'id' | 'schedule' | 'line'> : ne
 /** Gives the measurable promise, or the reason why there is none. */
 type Reader = (fields: SlaFields, element: Element, entry: Value) => Body<Sla> | string;
 
-const READERS: Partial<Record<SlaProperty, Reader>> = { latency: readFreshness, freshness: readFreshness };
+const READERS: Partial<Record<SlaProperty, Reader>> = {
+  latency: readFreshness,
+  freshness: readFreshness,
+  frequency: loosely(readFrequency),
+  retention: loosely(readRetention),
+  timeOfAvailability: loosely(readTimeOfAvailability),
+};
 /** Dates in the product's life, which promise nothing about its data. */
 const MILESTONES: (SlaProperty | undefined)[] = ['generalAvailability', 'endOfSupport', 'endOfLife'];
 
@@ -155,6 +163,20 @@ function readFreshness(fields: SlaFields, { object, property, fault }: Element, 
     : ['The SLA names no time column.', 'Add element: object.property.'];
   entry.warn(`${reason} It is reported as skipped.`, remedy);
   return `${reason} ${remedy}`;
+}
+
+function loosely(read: LooseReader): Reader {
+  return (fields, { object, property, fault }, entry) => {
+    if (fault) return fault;
+    const timed = object && property && canHoldTime(property);
+    const terms = timed
+      ? read(fields, property.name)
+      : ['The SLA names no time column.', 'Add element: object.property.'];
+    if (!Array.isArray(terms)) return { ...terms, object: object?.name ?? '' };
+    const [reason = '', remedy = ''] = terms;
+    entry.warn(`${reason} It is reported as skipped.`, remedy);
+    return `${reason} ${remedy}`;
+  };
 }
 
 const UNIT_NAMES = ['milliseconds', 'seconds', 'minutes', 'hours', 'days', 'weeks', 'months', 'years'].flatMap(

@@ -25,7 +25,7 @@ describe('the contract', () => {
       version: '1.0.0',
       status: 'active',
       file: 'c.yaml',
-      ...{ tags: [], owners: [], servers: [], objects: [], slas: [], warnings: [] },
+      ...{ tags: [], support: [], owners: [], servers: [], objects: [], slas: [], warnings: [] },
       settings: { timezone: 'UTC', mode: 'enforce', tripAfter: 1, restoreAfter: 2, exempt: [], checks: [] },
     });
   });
@@ -224,7 +224,6 @@ describe('rules', () => {
     ['rule: nullCheck', { type: 'inert', status: 'skipped' }],
     ['metric: rowCount, mustBe: 1', { type: 'inert', status: 'skipped' }],
     ['type: custom, engine: soda, implementation: x', { type: 'inert', status: 'skipped' }],
-    ['type: custom, engine: tripline, implementation: {check: volume}', { type: 'inert', status: 'skipped' }],
   ])('reads {%s}', (keys, rule) => expect(property(withRule(keys)).rules).toMatchObject([rule]));
 
   it('compares a bare invalidValues with the enum', () => {

@@ -4,6 +4,7 @@ import { describeComparisons, judge } from '../comparisons.ts';
 import { type Field, fieldOf, isAbsent, isPresent } from '../field.ts';
 import { slug } from '../ids.ts';
 import { type Context, type Draft, type Kind, type Site, Skipped, type Verdict } from '../kind.ts';
+import { conditionOf, narrowed } from '../promises.ts';
 import { type Breaches, countBreaches, isTolerated } from '../rows.ts';
 import { about, siteNamed } from '../site.ts';
 import { sourceOf } from '../source.ts';
@@ -27,24 +28,31 @@ export const metrics: Kind = {
   ofProperty: (site) => site.property.rules.flatMap((rule) => metric(rule, site.object, site)),
 };
 
-function metric(rule: Rule, object: DataObject, site?: Site): Draft[] {
+function metric(rule: Rule, whole: DataObject, onWhole?: Site): Draft[] {
   if (rule.type !== 'metric') return [];
+  const object = narrowed(whole, rule.where);
+  const site = onWhole && object !== whole ? siteNamed(object, onWhole.column) : onWhole;
+  const condition = conditionOf(rule.where);
   const { id: ownId, severity, schedule, line, ...definition } = rule;
   const base = about(site ?? object, rule.metric, 'semantics');
   const limits = describeComparisons(rule.comparisons, rule.unit === 'percent' ? '%' : '');
   return [
     {
       ...base,
-      id: [base.id, slug(rule.name) ?? qualifiers(rule)].flat().join('.'),
+      id: [base.id, slug(rule.name) ?? [...qualifiers(rule), ...condition.id]].flat().join('.'),
       ownId,
       severity,
       schedule,
       line,
       definition,
-      expected: `${limits} ${NOUNS[rule.metric]}`,
+      expected: `${limits} ${NOUNS[rule.metric]}${condition.words}`,
       async run(context) {
-        if (rule.metric === 'rowCount') return rowCount(context, rule, object);
-        return judgeBreaches(await measure(context, rule, object, site), rule, context);
+        const verdict = await (rule.metric === 'rowCount'
+          ? rowCount(context, rule, object)
+          : judgeBreaches(await measure(context, rule, object, site), rule, context));
+        return rule.where === undefined
+          ? verdict
+          : { ...verdict, message: `${verdict.message} (only rows${condition.words})` };
       },
     },
   ];

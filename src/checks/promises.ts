@@ -1,0 +1,62 @@
+import type { Clause, Contract, DataObject, Rule, Sla } from '../contract/model.ts';
+import { slug } from './ids.ts';
+import type { Draft, Site } from './kind.ts';
+import { about, siteNamed } from './site.ts';
+import { withoutEnding } from './sql-text.ts';
+
+const narrowings = new WeakMap<DataObject, Map<string, DataObject>>();
+
+/** The object with only the rows that a rule's own `where` picks. Rules with one condition share it, and so a scan. */
+export function narrowed(object: DataObject, where: string | undefined): DataObject {
+  if (where === undefined) return object;
+  const known = narrowings.get(object) ?? new Map<string, DataObject>();
+  narrowings.set(object, known);
+  // The line break ends a comment at the end of a condition.
+  const both = [object.where ?? [], where].flat().map((condition) => `(${withoutEnding(condition)}\n)`);
+  const picked = known.get(where) ?? { ...object, where: both.join(' AND ') };
+  known.set(where, picked);
+  return picked;
+}
+
+/** What a rule's own `where` adds to its derived id, and to what it expects. */
+export function conditionOf(where: string | undefined): { id: string[]; words: string } {
+  if (where === undefined) return { id: [], words: '' };
+  return { id: [slug(`where ${where}`) ?? ''], words: ` where ${where.replace(/\s+/g, ' ')}` };
+}
+
+type Stated = Exclude<Rule | Sla, { type: 'inert' }>;
+
+/** A promise that an entry of `slaProperties` or a rule on an object makes. */
+export interface Promised<Terms> {
+  terms: Terms;
+  /** With only the rows that the promise speaks of. */
+  object: DataObject;
+  site: (column: string) => Site;
+  /** All of its check but `run`. `qualifier` tells it from others of its kind, unless it has a name. */
+  draft: (check: { expected: string; column?: string; qualifier?: string; clause?: Clause }) => Draft;
+}
+
+export function promisesOf<Type extends Stated['type']>(
+  contract: Contract,
+  type: Type,
+): Promised<Extract<Stated, { type: Type }>>[] {
+  const ofType = (each: Rule | Sla): each is Extract<Stated, { type: Type }> => each.type === type;
+  return contract.objects.flatMap((whole) =>
+    [...whole.rules, ...contract.slas.filter((sla) => sla.object === whole.name)].filter(ofType).map((terms) => {
+      const stated: Pick<Rule, 'id' | 'schedule' | 'line'> & Partial<Pick<Rule, 'name' | 'severity' | 'where'>> = terms;
+      const { id: ownId, name, severity, schedule, line, ...definition } = stated;
+      const object = narrowed(whole, stated.where);
+      const condition = conditionOf(stated.where);
+      return {
+        terms,
+        object,
+        site: (column) => siteNamed(object, column),
+        draft({ expected, column, qualifier, clause = 'sla' }) {
+          const base = about(column === undefined ? object : siteNamed(object, column), type, clause);
+          const id = [base.id, slug(name) ?? [qualifier ?? [], condition.id].flat()].flat().join('.');
+          return { ...base, id, ownId, severity, schedule, line, definition, expected: expected + condition.words };
+        },
+      };
+    }),
+  );
+}

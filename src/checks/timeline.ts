@@ -1,0 +1,129 @@
+import { DateTime } from 'luxon';
+import { formatDuration, HOUR, MINUTE, SECOND } from '../time/duration.ts';
+import type { Value } from '../warehouse/dialect.ts';
+import { type Field, fieldOf, isPresent, misfit } from './field.ts';
+import { type Context, type Site, Skipped } from './kind.ts';
+import { timesOf, wallClock, zoneOf } from './times.ts';
+
+/** How far ahead of our clock a writer's may be. A later time is a fault in its row, and proves nothing. */
+export const CLOCK_SKEW = 5 * MINUTE;
+
+interface Reading extends Value {
+  family: 'date' | 'timestamp' | 'timestamptz';
+  /** The zone in which its values are on the wall clock. */
+  zone: string;
+}
+
+/** The time that a value covers, in milliseconds: an instant, or a date's whole day. */
+export interface Covered {
+  start: number;
+  end: number;
+  /** What the value itself shows. */
+  local: DateTime;
+}
+
+/** A column that places rows in time. Bounds are converted here and not in SQL, so that an index can answer. */
+export class Timeline {
+  readonly field: Field;
+  readonly readings: Reading[];
+
+  static async of(context: Context, site: Site): Promise<Timeline> {
+    return new Timeline(await fieldOf(context, site), context.contract.settings.timezone);
+  }
+
+  /** `timezone` is that of dates, unless the property has its own. */
+  constructor(field: Field, timezone: string) {
+    if (field.within.length > 0) throw new Skipped('Tripline does not place rows by a time inside an array or map.');
+    const dateZone = field.site.property.options.defaultTimezone ?? timezone;
+    this.field = field;
+    this.readings = timesOf(field, false).map((reading) => {
+      const { family } = reading.type;
+      if (family !== 'date' && family !== 'timestamp' && family !== 'timestamptz')
+        throw misfit(field, reading.type, 'holds no date');
+      return { ...reading, family, zone: { date: dateZone, timestamp: zoneOf(field), timestamptz: 'UTC' }[family] };
+    });
+  }
+
+  /** The condition that a row is from `start` up to, but not including, `end`. A date is compared with theirs. */
+  between(start: DateTime | undefined, end: DateTime): string {
+    const { dialect } = this.field;
+    const each = this.readings.map((reading) => {
+      const bound = (time: DateTime): string =>
+        this.#literal(reading, reading.family === 'date' ? time : time.setZone(reading.zone));
+      const from = start ? `${reading.sql} >= ${bound(start)}` : dialect.isFinite(reading.sql);
+      return `${from} AND ${reading.sql} < ${bound(end)}`;
+    });
+    return `(${each.join(' OR ')})`;
+  }
+
+  async count(condition: string): Promise<number> {
+    const { source } = this.field;
+    const [[rows] = []] = await source.query(`SELECT count(*) ${source.from(condition)}`);
+    return Number(rows);
+  }
+
+  async has(condition: string): Promise<boolean> {
+    const { source } = this.field;
+    return (await source.query(`SELECT 1 ${source.from(condition)} LIMIT 1`)).length > 0;
+  }
+
+  /** Text that is all unreadable would pass for a table with no rows. Throws if `usable` read none of it. */
+  async requireReadable(usable = this.readings): Promise<void> {
+    if (this.readings.length === 1 || !(await this.has(isPresent(this.field)))) return;
+    if (await this.has(usable.map(({ sql }) => `(${sql}) IS NOT NULL`).join(' OR '))) return;
+    throw new Error(`No value of ${this.field.site.column} can be read as a time.`);
+  }
+
+  /** The latest value that does not lie in the future. */
+  async newest(now: Date): Promise<Covered | undefined> {
+    return (await this.#extremes('max', now)).sort((one, other) => other.end - one.end)[0];
+  }
+
+  async oldest(now: Date): Promise<Covered | undefined> {
+    return (await this.#extremes('min', now)).sort((one, other) => one.start - other.start)[0];
+  }
+
+  async #extremes(aggregate: 'min' | 'max', now: Date): Promise<Covered[]> {
+    const { dialect, source } = this.field;
+    const probe = async (reading: Reading, bound: DateTime): Promise<Covered[]> => {
+      const { sql, family, zone } = reading;
+      const past = `${sql} <= ${this.#literal(reading, bound)} AND ${dialect.isFinite(sql)}`;
+      const [[seconds] = []] = await source.query(
+        `SELECT ${dialect.epoch(`${aggregate}(${sql})`)} ${source.from(past)}`,
+      );
+      if (seconds === null || seconds === undefined) return [];
+      const local = inZone(Math.round(Number(seconds) * SECOND), 'UTC').setZone(zone, { keepLocalTime: true });
+      if (family === 'date')
+        return [{ local, start: local.toMillis(), end: local.plus({ days: 1 }).startOf('day').toMillis() }];
+      return local.getPossibleOffsets().map((each) => ({ local, start: each.toMillis(), end: each.toMillis() }));
+    };
+
+    const latest = now.getTime() + CLOCK_SKEW;
+    const probes = this.readings.flatMap((reading) => {
+      const limit = inZone(latest, reading.zone);
+      // When the clocks have just gone back, the hour before showed later times than they do now.
+      const { offset } = limit.minus(HOUR);
+      const bounds = reading.family === 'timestamp' && offset > limit.offset ? [limit, limit.toUTC(offset)] : [limit];
+      return bounds.map((bound) => probe(reading, bound));
+    });
+    return (await Promise.all(probes)).flat().filter(({ start }) => start <= latest);
+  }
+
+  #literal({ family }: Reading, time: DateTime): string {
+    const wall = wallClock(time);
+    const text = { date: wall.slice(0, 10), timestamp: wall, timestamptz: `${wall}+00` }[family];
+    return this.field.dialect.timeLiteral(text, family);
+  }
+}
+
+/** With a locale given, luxon does not load ICU's data to find one. */
+export function inZone(instant: number, zone: string): DateTime {
+  return DateTime.fromMillis(instant, { zone, locale: 'en' });
+}
+
+/** Rows that a replica has yet to receive are no breach. Throws if its lag could account for what was `found`. */
+export function ruleOutReplica(lag: number | undefined, found: string, explains: (lag: number) => boolean): void {
+  if (lag === Infinity) throw new Error(`${found}, but this replica is cut off from its primary.`);
+  if (lag && explains(lag))
+    throw new Error(`${found}, but this replica may be ${formatDuration(lag)} behind its primary.`);
+}
