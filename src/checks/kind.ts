@@ -2,13 +2,19 @@ import type { Contract, DataObject, Decimal, Property, Severity } from '../contr
 import type { Calendar } from '../time/calendar.ts';
 import type { Dialect } from '../warehouse/dialect.ts';
 import type { Session, Warehouse } from '../warehouse/warehouse.ts';
-import type { Check, CheckResult } from './result.ts';
+import type { KeptWindow, WindowMemory } from './memory.ts';
+import type { Check, CheckResult, Status } from './result.ts';
 import type { Source } from './source.ts';
 
 /** What a check found. Its severity turns a `missed` into a status, and a `doubtful` only ever warns. */
 export interface Verdict extends Omit<CheckResult, keyof Check | 'status' | 'value' | 'cause'> {
-  outcome: 'met' | 'missed' | 'doubtful';
+  outcome: 'met' | 'missed' | 'doubtful' | 'learning' | 'skipped';
   value?: number;
+}
+
+export function statusOf(outcome: Verdict['outcome'], severity: Severity): Status {
+  if (outcome === 'missed') return severity === 'error' ? 'fail' : 'warn';
+  return outcome === 'met' ? 'pass' : outcome === 'doubtful' ? 'warn' : outcome;
 }
 
 /** Thrown by a check that does not apply. Any other error makes the result an `error`. */
@@ -26,6 +32,9 @@ export interface Context {
   dialect: Dialect;
   session: Session;
   schema: string | undefined;
+  /** The check's own, after the contract's settings. */
+  id: string;
+  severity: Severity;
   tolerance: Decimal | undefined;
   /** The rows of an object. Undefined if its table is missing. */
   find(object: DataObject, owner?: Referenced): Promise<Source | undefined>;
@@ -35,6 +44,12 @@ export interface Context {
   /** Another warehouse, by its name in the config. A check closes the sessions that it opens there. */
   elsewhere(name: string): Promise<Warehouse | undefined>;
   signal: AbortSignal | undefined;
+  /** These three are as in `RunOptions`. */
+  memory: WindowMemory | undefined;
+  reread: boolean;
+  range: { from: number; to: number } | undefined;
+  /** Adds a window to `Run.windows`, unless the check ends in an error. */
+  keep(window: KeptWindow): void;
 }
 
 /** A check as its kind makes it, before ids are made unique and the contract's settings apply. */
@@ -45,8 +60,8 @@ export interface Draft extends Omit<Check, 'severity'> {
   /** Tells it from other checks that derive the same id. */
   definition?: unknown;
   line: number;
-  /** Left out, the check is reported as skipped. */
-  run?: (context: Context) => Promise<Verdict>;
+  /** Left out, the check is reported as skipped. A drift check gives a verdict for each window. */
+  run?: (context: Context) => Promise<Verdict | Verdict[]>;
 }
 
 /** A property, and the way to it from its column. */

@@ -2,10 +2,10 @@ import type { Contract, DataObject } from '../contract/model.ts';
 import { describeError } from '../telemetry/secrets.ts';
 import type { Calendar } from '../time/calendar.ts';
 import { type Session, type TableName, type Warehouse, WarehouseError } from '../warehouse/warehouse.ts';
-import { type Context, type Referenced, Skipped, type Verdict } from './kind.ts';
+import { type Context, type Referenced, Skipped, statusOf } from './kind.ts';
 import type { KeptWindow, WindowMemory } from './memory.ts';
 import { type PlannedCheck, planToRun } from './plan.ts';
-import type { CheckResult, Status } from './result.ts';
+import type { CheckResult } from './result.ts';
 import { Source } from './source.ts';
 
 export interface RunOptions {
@@ -23,16 +23,24 @@ export interface RunOptions {
   /** Finds the other warehouse of a reconciliation. */
   elsewhere?: (name: string) => Promise<Warehouse | undefined>;
   memory?: WindowMemory;
+  /** With a memory: also reads the last complete window when it has passed before, as for a run that a person asks for. */
+  reread?: boolean;
+  /** Without a memory: drift checks judge every window between these instants, and not only the last. */
+  range?: Context['range'];
+  /** Told of each check as it ends. */
+  onChecked?: (results: CheckResult[]) => void;
 }
 
 export interface Run {
-  /** One for each check, in the order of the plan. */
+  /** In the order of the plan: one for each check, or for each window of a drift check, oldest first. */
   results: CheckResult[];
   /** The tables that were found, as the engine names them, by their object's name. */
   tables: Map<string, TableName>;
   /** The windows to keep for later runs: those that are new, or have changed. */
   windows: KeptWindow[];
 }
+
+type Shared = Omit<Context, 'id' | 'severity' | 'tolerance' | 'keep'>;
 
 /** Runs a contract's checks. A failure of the warehouse makes `error` results, and never a rejection. */
 export async function runChecks(contract: Contract, options: RunOptions): Promise<Run> {
@@ -51,7 +59,7 @@ export async function runChecks(contract: Contract, options: RunOptions): Promis
 
   const { dialect } = warehouse;
   const sources = new Map<DataObject, Promise<Source | undefined>>();
-  const context: Omit<Context, 'tolerance'> = {
+  const context: Shared = {
     contract,
     now,
     dialect,
@@ -66,34 +74,49 @@ export async function runChecks(contract: Contract, options: RunOptions): Promis
     calendar: options.calendar,
     elsewhere: (name) => options.elsewhere?.(name) ?? Promise.resolve(undefined),
     signal,
+    memory: options.memory,
+    reread: options.reread ?? false,
+    range: options.range,
   };
 
   try {
     // Every table is looked up, also when only some checks run: a block covers them all.
     const found = Promise.allSettled(contract.objects.map((object) => context.find(object)));
-    const results = await Promise.all(checks.map((check) => runOne(check, { ...context, tolerance: check.tolerance })));
+    const runs = await Promise.all(
+      checks.map(async (check) => {
+        const run = await runOne(check, context);
+        options.onChecked?.(run.results);
+        return run;
+      }),
+    );
     const names = (await found).flatMap((each) =>
       each.status === 'fulfilled' && each.value ? [[each.value.object.name, each.value.table.name] as const] : [],
     );
-    return { results, tables: new Map(names), windows: [] };
+    return {
+      results: runs.flatMap((run) => run.results),
+      tables: new Map(names),
+      windows: runs.flatMap((run) => run.windows),
+    };
   } finally {
     await session.close();
   }
 }
 
-async function runOne(check: PlannedCheck, context: Context): Promise<CheckResult> {
+async function runOne(check: PlannedCheck, shared: Shared): Promise<Omit<Run, 'tables'>> {
+  const { id, severity, tolerance } = check;
+  const windows: KeptWindow[] = [];
   try {
     if (!check.run) throw new Skipped(check.skipped);
-    const { outcome, value = null, ...found } = await check.run(context);
-    return { ...identity(check), status: statusOf(outcome, check), value, ...found };
+    const verdicts = await check.run({ ...shared, id, severity, tolerance, keep: (window) => windows.push(window) });
+    const results = [verdicts]
+      .flat()
+      .map(({ outcome, value = null, ...found }) =>
+        Object.assign(identity(check), { status: statusOf(outcome, severity), value }, found),
+      );
+    return { results, windows };
   } catch (error) {
-    return unmeasured(check, error);
+    return { results: [unmeasured(check, error)], windows: [] };
   }
-}
-
-function statusOf(outcome: Verdict['outcome'], { severity }: PlannedCheck): Status {
-  if (outcome === 'met') return 'pass';
-  return outcome === 'missed' && severity === 'error' ? 'fail' : 'warn';
 }
 
 function unmeasured(check: PlannedCheck, error: unknown): CheckResult {

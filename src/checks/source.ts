@@ -92,16 +92,22 @@ export class Source {
     );
   }
 
+  /** A query for a person to run, which shows the rows that meet `condition` without their classified columns. */
+  showing(condition: string | undefined, focus: string[], other?: Source): string {
+    const { dialect } = this;
+    const names = this.#shownColumns(focus).map(({ column }) => dialect.identifier(column.name));
+    return [this, other ?? this].reduce(
+      (text, { table }) => underOwnName(text, table, dialect),
+      `SELECT ${names.join(', ') || 'count(*)'} ${this.from(condition)}`,
+    );
+  }
+
   /** A few of the rows that meet `condition`, and a query for them all. `focus` names the columns that matter most. */
   async evidence(condition: string, focus: string[], other?: Source): Promise<Pick<Verdict, 'samples' | 'sql'>> {
     const { dialect } = this;
     const shown = this.#shownColumns(focus);
     const from = this.from(condition);
-    const names = shown.map(({ column }) => dialect.identifier(column.name)).join(', ') || 'count(*)';
-    const sql = [this, other ?? this].reduce(
-      (text, { table }) => underOwnName(text, table, dialect),
-      `SELECT ${names} ${from}`,
-    );
+    const sql = this.showing(condition, focus, other);
     if (shown.length === 0) return { sql };
 
     const texts = shown.map(({ column: { name, type } }) => dialect.text({ sql: dialect.identifier(name), type }));

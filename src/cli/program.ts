@@ -77,6 +77,21 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
     ],
     async () => (await import('./commands/check.ts')).check,
   );
+  add(
+    'backtest <file>',
+    'replay past windows, and say when the drift checks would have tripped',
+    [
+      new Option('--from <time>', 'the start of the range, such as 2026-01-01').makeOptionMandatory(),
+      new Option('--to <time>', 'its end, which is not part of it').makeOptionMandatory(),
+      new Option('--source <url|file>', "where the data is, in place of the server's connection"),
+      new Option('--server <name>', "which of the contract's servers to use"),
+      new Option('--html <file>', 'also write a report that needs no other file'),
+      new Option('--timeout <duration>', 'the limit on each query').argParser(duration).default(30 * MINUTE, '30m'),
+      config(),
+      format(),
+    ],
+    async () => (await import('./commands/backtest.ts')).backtest,
+  );
   add('serve', 'run the daemon', [config()], async () => (await import('./commands/serve.ts')).serve);
   add(
     'doctor',

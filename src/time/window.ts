@@ -61,6 +61,19 @@ export function loadAt(timezone: string, instant: number): Window {
   return { start: instant, end: instant, wall: instant + offsetAt(timezone, instant) };
 }
 
+/** The latest time that a zone's clocks have shown by `instant`, read as if it were UTC. It never goes back. */
+export function shownBy(timezone: string, instant: number): number {
+  const [before, offset] = [offsetAt(timezone, instant - DAY), offsetAt(timezone, instant)];
+  if (before <= offset) return instant + offset;
+  return Math.max(instant + offset, changeBetween(timezone, instant - DAY, instant) + before);
+}
+
+/** Whether the zone's clocks show some time both before `instant` and after it. */
+export function isRepeatedOnClocks(timezone: string, instant: number): boolean {
+  const setBack = offsetAt(timezone, instant - DAY) - offsetAt(timezone, instant + DAY);
+  return setBack > 0 && Math.abs(instant - changeBetween(timezone, instant - DAY, instant + DAY)) < setBack;
+}
+
 export function slotOf({ wall }: Window): Slot {
   return { weekday: Math.floor(modulo(wall - FIRST_MONDAY, WEEK) / DAY), timeOfDay: modulo(wall, DAY) };
 }

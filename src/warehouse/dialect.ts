@@ -42,6 +42,10 @@ export interface Dialect {
 
   /** The aggregate that counts the rows for which `condition` holds. */
   countIf(condition: string): string;
+  /** The aggregate that joins texts, in any order. */
+  joinWithCommas(text: string): string;
+  /** An aggregate that changes with any value in these columns, and not with the order of the rows. */
+  checksum(columns: string[]): string;
   /** Shares conditions out among as few scans as the engine's limits allow. */
   splitScan(conditions: string[]): string[][];
 
@@ -64,6 +68,8 @@ export interface Dialect {
   /** The seconds since 1970 of a date or timestamp. One without a zone is taken as UTC. */
   epoch(sql: string): string;
   isFinite(time: string): string;
+  /** How many whole steps lie between `origin` and a time at or after it, as an integer. Both are in milliseconds. */
+  stepsSince(time: Value, origin: number, step: number): string;
 
   /** The readers give NULL for text that spells no such value. */
   parseNumber(text: string): Value;
@@ -78,6 +84,8 @@ export interface Dialect {
   /** Respells a number without a plus sign or idle zeros. Other text stays as it is. */
   plainNumber(text: string): string;
 
+  /** Text as a JSON string, and NULL as `null`. */
+  toJson(text: string): string;
   isJson(json: Value, kind: 'string' | 'number' | 'boolean' | 'object' | 'array'): string;
   /** A field of a struct by its exact name, or the entry of a map or JSON object. Undefined if the type has none. */
   field(value: Value, name: string): Value | undefined;

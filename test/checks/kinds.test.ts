@@ -168,7 +168,7 @@ slaProperties: [{property: latency, value: 1, unit: d, element: t.d}]`;
       const other = contractOf('schema: [{name: p, physicalName: raw, properties: [{name: id, physicalName: c}]}]');
       const run = await tables.run(contract, { referenced: async () => ({ contract: other, schema: tables.schema }) });
       expect(unpassed(run.results)).toEqual({ 't.a.foreignKey.other': 1 });
-      expect(run.tables.map(({ name }) => name)).toEqual(['t']);
+      expect([...run.tables.values()].map(({ name }) => name)).toEqual(['t']);
       expect(unpassed(await tables.check(contract))).toEqual({ 't.a.foreignKey.other': 'skipped' });
     });
 

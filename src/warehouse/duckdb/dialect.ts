@@ -69,6 +69,9 @@ export const duckdbDialect: Dialect = {
   },
 
   countIf: (condition) => `count(CASE WHEN ${condition} THEN 1 END)`,
+  joinWithCommas: (text) => `string_agg(${text}, ',')`,
+  // The hash of several values is too nearly linear in each for a sum, so it is hashed once more.
+  checksum: (columns) => `sum(hash(hash(${columns.join(', ')})))`,
   splitScan: (conditions) => chunks(conditions, WIDEST_SCAN),
 
   read,
@@ -107,6 +110,7 @@ export const duckdbDialect: Dialect = {
   isNaN: ({ sql, type }) => (type.family === 'float' ? `isnan(${sql})` : 'false'),
   epoch: (sql) => `epoch(${sql})`,
   isFinite: (time) => `isfinite(${time})`,
+  stepsSince: ({ sql }, origin, step) => `(epoch_us(${sql}) - (${origin}000)) // ${step}000`,
 
   parseNumber: (text) => ({
     sql: `CASE WHEN ${spells(text, SPELLING.number)} THEN TRY_CAST(${text} AS DOUBLE) END`,
@@ -134,11 +138,14 @@ export const duckdbDialect: Dialect = {
   parseJson: (text) => read({ sql: `TRY_CAST(${text} AS JSON)`, type: JSON_TYPE }),
   toIso(text, strptime) {
     const [hasDay, hasClock] = [/%-?[djYy]/.test(strptime), /%-?[HI]/.test(strptime)];
-    const parsed = `try_strptime(${text}, ${literal(strptime)})`;
+    // `%z` reads `+00`, but not `Z`.
+    const zoned = strptime.includes('%z') ? String.raw`regexp_replace(${text}, 'Z($|[^A-Za-z])', '+00\1')` : text;
+    const parsed = `try_strptime(${zoned}, ${literal(strptime)})`;
     return `CAST(${hasDay && hasClock ? parsed : `CAST(${parsed} AS ${hasClock ? 'TIME' : 'DATE'})`} AS VARCHAR)`;
   },
   plainNumber: (text) => String.raw`regexp_replace(${text}, '^ *\+?(-?)0*(\d+)(?:\.0*|(\.\d*[1-9])0*)? *$', '\1\2\3')`,
 
+  toJson: (text) => `coalesce(CAST(to_json(${text}) AS VARCHAR), 'null')`,
   isJson: ({ sql }, kind) => `json_type(${sql}) IN (${JSON_KINDS[kind]})`,
   field({ sql, type }, name) {
     if (type.family === 'json') {

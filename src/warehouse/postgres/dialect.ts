@@ -63,6 +63,8 @@ export const postgresDialect: Dialect = {
   pick: (table, condition) => ({ from: table.sql, condition }),
 
   countIf: (condition) => `count(*) FILTER (WHERE ${condition})`,
+  joinWithCommas: (text) => `string_agg(${text}, ',')`,
+  checksum: (columns) => `sum(hashtextextended(CAST(ROW(${columns.join(', ')}) AS text), 0))`,
   splitScan,
 
   read,
@@ -85,6 +87,9 @@ export const postgresDialect: Dialect = {
   isNaN: ({ sql, type }) => (type.family === 'integer' ? 'false' : `${sql} = 'NaN'`),
   epoch: (sql) => `extract(epoch FROM ${sql})`,
   isFinite: (time) => `isfinite(${time})`,
+  // extract() gives a numeric, whose arithmetic is several times slower.
+  stepsSince: ({ sql }, origin, step) =>
+    `CAST(floor((date_part('epoch', ${sql}) - (${origin / 1000})) / ${step / 1000}) AS integer)`,
 
   parseNumber: (text) => ({
     sql: `CASE WHEN ${text} ~ '${SPELLING.number}' THEN CAST(${text} AS numeric) END`,
@@ -102,6 +107,7 @@ export const postgresDialect: Dialect = {
   plainNumber: (text) =>
     `CASE WHEN ${text} ~ '${SPELLING.number}' THEN CAST(trim_scale(CAST(${text} AS numeric)) AS text) ELSE ${text} END`,
 
+  toJson: (text) => `coalesce(CAST(to_json(${text}) AS text), 'null')`,
   isJson: ({ sql }, kind) => `jsonb_typeof(${sql}) = '${kind}'`,
   field(value, name) {
     const { sql, type } = value.type.family === 'map' ? asJson(value) : value;

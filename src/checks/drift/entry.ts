@@ -1,0 +1,92 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Standing } from '../../drift/walk.ts';
+import type { Window } from '../../time/window.ts';
+import { fingerprint } from '../ids.ts';
+import { type Context, statusOf, type Verdict } from '../kind.ts';
+import type { Acceptance, KeptWindow } from '../memory.ts';
+import { rowsOf, type Summary } from './measures.ts';
+import type { Summaries } from './read.ts';
+
+/** What is remembered of a window besides its segments. */
+interface Notes {
+  /** Stands for the summaries, also where they are not stored. */
+  digest?: string;
+  empty?: boolean;
+  /** It was judged when it was due, so a person could have accepted it. */
+  watched?: boolean;
+  breachedAt?: number;
+  /** Why its rows say nothing, which keeps it from being judged and from teaching. */
+  excused?: string;
+  /** The last verdict that was given as a result, and the settings that it was reached under. */
+  verdict?: Verdict;
+  basis?: string;
+  load?: {
+    content: string;
+    /** When this content was first read. A breached load keeps its window through reloads. */
+    at: number;
+    /** It has failed twice with one content. */
+    steady?: boolean;
+    /** When other content was first seen, which is waiting out the rule's delay. */
+    changedAt?: number;
+  };
+}
+
+/** `KeptWindow.data`. */
+interface Stored extends Notes {
+  version: 1;
+  segments: [key: string, standing: Standing | null, summary: Summary | null][];
+}
+
+/** One window of a series during a run. */
+export interface Entry {
+  window: Window;
+  summaries: Summaries;
+  standings: Map<string, Standing>;
+  notes: Notes;
+  accepted?: Acceptance;
+  /** As it was loaded. */
+  kept?: KeptWindow;
+}
+
+export function newEntry(window: Window): Entry {
+  return { window, summaries: new Map(), standings: new Map(), notes: {} };
+}
+
+export function restore(window: Window, kept: KeptWindow): Entry {
+  const { version, segments, ...notes } = kept.data as Stored;
+  const entry = { ...newEntry(window), notes, accepted: kept.accepted, kept };
+  for (const [key, standing, summary] of segments) {
+    if (standing !== null) entry.standings.set(key, standing);
+    if (summary !== null) entry.summaries.set(key, summary);
+  }
+  return entry;
+}
+
+/** Gives an entry what has just been read, and says whether that differs from what it had. */
+export function fill(entry: Entry, summaries: Summaries): boolean {
+  const digest = fingerprint([...summaries].sort(([a], [b]) => (a < b ? -1 : 1)));
+  const changed = digest !== entry.notes.digest;
+  entry.summaries = summaries;
+  Object.assign(entry.notes, { digest, empty: rowsIn(summaries) === 0 });
+  return changed;
+}
+
+export function rowsIn(summaries: Summaries): number {
+  return [...summaries.values()].reduce<number>((sum, summary) => sum + rowsOf(summary), 0);
+}
+
+/** Hands an entry over for storing, unless the store has it so already. */
+export function keep(context: Context, series: { id: string; secret: boolean }, entry: Entry, verdict: Verdict): void {
+  const { window, summaries, standings, notes, kept } = entry;
+  const keys = [...new Set([...standings.keys(), ...summaries.keys()])].sort();
+  const stored: Stored = {
+    version: 1,
+    ...notes,
+    segments: keys.map((key) => [key, standings.get(key) ?? null, series.secret ? null : (summaries.get(key) ?? null)]),
+  };
+  const { outcome, value = null, baseline, band, limits } = verdict;
+  const drawn = { status: statusOf(outcome, context.severity), value, baseline, band, limits };
+  const { data, point } = JSON.parse(JSON.stringify({ data: stored, point: drawn })) as KeptWindow;
+  if (isDeepStrictEqual(data, kept?.data) && isDeepStrictEqual(point, kept?.point)) return;
+  context.keep({ check: context.id, series: series.id, start: window.start, end: window.end, data, point });
+}

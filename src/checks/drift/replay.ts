@@ -1,0 +1,45 @@
+import { historySpan } from '../../drift/walk.ts';
+import { formatDuration } from '../../time/duration.ts';
+import { lastCompleteWindow, WEEK, type Window, windowsBetween } from '../../time/window.ts';
+import { Skipped, type Verdict } from '../kind.ts';
+import { quantity } from '../words.ts';
+import { type Entry, newEntry } from './entry.ts';
+import type { Series } from './series.ts';
+import type { TimeAxis } from './time-axis.ts';
+
+const MOST_WINDOWS = 200_000;
+
+/** Judges the windows of the run's range, or else the last complete one, from the table alone. */
+export async function replay(series: Series, axis: TimeAxis): Promise<Verdict[]> {
+  const { now, range } = series.context;
+  const newest = lastCompleteWindow(axis.grid, now.getTime(), series.rule.delay);
+  const [from, to] = range ? [range.from, Math.min(range.to, newest.end)] : [newest.start, newest.end];
+  const entries = listWindows(axis, historyStart(series, axis, from), to).map((window) => blank(axis, window));
+  const wanted = entries.filter(({ window }) => window.start >= from);
+  if (wanted.length === 0) throw new Skipped('The range holds no whole window that is complete.');
+
+  const windows = entries.map(({ window }) => window);
+  const read = await series.reader.windows(axis, windows);
+  entries.forEach((entry, at) => (entry.summaries = read[at] ?? entry.summaries));
+  const judged = series.judge(entries, { from });
+  return wanted.map((entry) => series.verdict(entry, judged(entry), range ? 'if odd' : 'always'));
+}
+
+/** Depends on the window alone, so a re-run has the same baseline. It moves by weeks, so most windows share a walk. */
+export function historyStart({ rule }: Series, { grid }: TimeAxis, start: number): number {
+  return Math.floor((start - historySpan(rule.check, grid.size)) / WEEK) * WEEK;
+}
+
+export function listWindows({ grid }: TimeAxis, from: number, to: number): Window[] {
+  if ((to - from) / grid.size <= MOST_WINDOWS) return windowsBetween(grid, from, to);
+  const limit = `${quantity(MOST_WINDOWS, 'window')} of ${formatDuration(grid.size)}`;
+  throw new Error(`With its history, the range is over the limit of ${limit}. Shorten it, or use longer windows.`);
+}
+
+export function blank(axis: TimeAxis, window: Window): Entry {
+  const entry = newEntry(window);
+  if (axis.isBlurred(window)) {
+    entry.notes.excused = `The clocks went back, and ${axis.field.site.column} does not say which of two hours a row is in`;
+  }
+  return entry;
+}

@@ -1,0 +1,131 @@
+import { DAY, SECOND } from '../../time/duration.ts';
+import { type Grid, isRepeatedOnClocks, shownBy, type Window, windowAt } from '../../time/window.ts';
+import type { Value } from '../../warehouse/dialect.ts';
+import { type Field, misfit } from '../field.ts';
+import { timesOf, zoneOf } from '../times.ts';
+
+/** One way to read the time column, and where a window's edge lies on its own scale. */
+interface Reading {
+  value: Value;
+  edge: (instant: number) => number;
+}
+
+/** Windows of one length that follow each other, on the scale of a reading. */
+interface Stretch {
+  from: number;
+  to: number;
+  length: number;
+  first: number;
+}
+
+/**
+ * Places a table's rows in windows. The windows' edges are converted to the column's own scale, and never the column,
+ * so an index serves the condition and the engine needs no time zone rules.
+ */
+export class TimeAxis {
+  readonly grid: Grid;
+  readonly field: Field;
+  readonly #readings: Reading[];
+
+  constructor(field: Field, grid: Grid) {
+    this.field = field;
+    this.grid = grid;
+    const { value, site } = field;
+    const onlyDays = value.type.family === 'date' || (!field.typed && site.property.logicalType === 'date');
+    if (onlyDays && grid.size < DAY) {
+      throw new Error(`${site.column} holds dates, which cannot fill windows shorter than a day. Write window: 1d.`);
+    }
+    this.#readings = timesOf(field, false).map((each) => ({ value: each, edge: this.#edgeFor(each) }));
+  }
+
+  /** The condition that a row lies in one of `windows`, which are oldest first. */
+  within(windows: Pick<Window, 'start' | 'end'>[]): string {
+    const spans: { start: number; end: number }[] = [];
+    for (const { start, end } of windows) {
+      const last = spans.at(-1);
+      if (last?.end === start) last.end = end;
+      else spans.push({ start, end });
+    }
+    const ranges = this.#readings.flatMap(({ value, edge }) =>
+      spans.map(({ start, end }) => {
+        const [from, to] = [start, end].map((instant) => this.#literal(value, edge(instant)));
+        return `${value.sql} >= ${from} AND ${value.sql} < ${to}`;
+      }),
+    );
+    return ranges.length === 1 ? ranges.join('') : `(${ranges.join(' OR ')})`;
+  }
+
+  /** For a row that is `within` them: the place of its window in `windows`. */
+  place(windows: Window[]): string {
+    const places = this.#readings.map(({ value, edge }) => {
+      const stretches = stretchesOf(windows, edge);
+      const step = ({ from, length, first }: Stretch): string =>
+        `${first} + ${this.field.dialect.stepsSince(value, from, length)}`;
+      const last = stretches.pop();
+      const otherwise = last ? step(last) : 'CAST(NULL AS integer)';
+      const cases = stretches.map((each) => `WHEN ${value.sql} < ${this.#literal(value, each.to)} THEN ${step(each)}`);
+      return cases.length === 0 ? otherwise : `CASE ${cases.join(' ')} ELSE ${otherwise} END`;
+    });
+    return places.length === 1 ? places.join('') : `coalesce(${places.join(', ')})`;
+  }
+
+  /** Whether an edge lies in the hour that the column's clocks show twice. A day can bear the doubt. */
+  isBlurred({ start, end }: Window): boolean {
+    const zone = zoneOf(this.field);
+    if (zone === 'UTC' || this.grid.size >= DAY || this.field.value.type.family === 'timestamptz') return false;
+    return isRepeatedOnClocks(zone, start) || isRepeatedOnClocks(zone, end);
+  }
+
+  /** A test for the windows that start before the oldest row. No window does in an empty table. */
+  async precedesRows(): Promise<(window: Window) => boolean> {
+    const { source, dialect } = this.field;
+    const list = this.#readings.map(({ value }) => dialect.epoch(`min(${value.sql})`)).join(', ');
+    const [row = []] = await source.query(`SELECT ${list} ${source.from()}`);
+    const oldest = this.#readings.flatMap(({ edge }, at) => (row[at] ? { edge, time: Number(row[at]) * SECOND } : []));
+    return ({ start }) => oldest.length > 0 && oldest.every(({ edge, time }) => edge(start) < time);
+  }
+
+  async hasRows(windows: Window[]): Promise<boolean> {
+    const { source } = this.field;
+    return (await source.query(`SELECT 1 ${source.from(this.within(windows))} LIMIT 1`)).length > 0;
+  }
+
+  #edgeFor({ type }: Value): Reading['edge'] {
+    const { grid, field } = this;
+    switch (type.family) {
+      case 'timestamptz':
+        return (instant) => instant;
+      case 'timestamp':
+        return (instant) => shownBy(zoneOf(field), instant);
+      case 'date':
+        // A date names a day of the contract's, also one whose midnight the clocks skip.
+        return (instant) => (grid.size < DAY ? shownBy(grid.timezone, instant) : windowAt(grid, instant).wall);
+      default:
+        throw misfit(field, type, 'holds no date');
+    }
+  }
+
+  #literal({ type }: Value, edge: number): string {
+    const { dialect } = this.field;
+    if (type.family === 'date') return dialect.timeLiteral(spell(Math.ceil(edge / DAY) * DAY).slice(0, 10), 'date');
+    if (type.family === 'timestamp') return dialect.timeLiteral(spell(edge), 'timestamp');
+    return dialect.timeLiteral(`${spell(edge)}+00`, 'timestamptz');
+  }
+}
+
+function spell(time: number): string {
+  return new Date(time).toISOString().slice(0, 19).replace('T', ' ');
+}
+
+function stretchesOf(windows: Window[], edge: Reading['edge']): Stretch[] {
+  const stretches: Stretch[] = [];
+  windows.forEach(({ start, end }, place) => {
+    const [from, to] = [edge(start), edge(end)];
+    if (to <= from) return;
+    const last = stretches.at(-1);
+    const follows = last?.to === from && last.length === to - from;
+    if (follows && last.first + (from - last.from) / last.length === place) last.to = to;
+    else stretches.push({ from, to, length: to - from, first: place });
+  });
+  return stretches;
+}
