@@ -48,7 +48,7 @@ export async function loadConfig(file: string, environment: Record<string, strin
 
   const warehouses = new Map<string, WarehouseBinding>();
   for (const [name, { url, timeout, ...rest }] of Object.entries(settings.warehouses)) {
-    const warehouse = await engineFor(url)?.open(url, { timeout }, base);
+    const warehouse = await engineFor(url)?.open(url, { timeout, serial: true }, base);
     if (!warehouse) throw new InputError([{ file, message: `warehouses.${name}.url ${URL_REMEDY}.` }]);
     warehouses.set(name, { name, warehouse, ...rest });
   }
@@ -73,7 +73,7 @@ export async function loadConfig(file: string, environment: Record<string, strin
     notifiers,
     file: resolve(file),
     contracts: resolve(base, settings.contracts),
-    store: settings.store === undefined ? { folder: resolve(base, '.tripline') } : { url: settings.store },
+    store: settings.store === undefined ? { folder: resolve(base, settings.dataDir) } : { url: settings.store },
     warehouses,
     enforcers,
     async close() {

@@ -80,6 +80,8 @@ export const configSchema = z
       .string()
       .regex(/^postgres(ql)?:\/\//, 'must start with postgres://, or be left out for the embedded store')
       .optional(),
+    dataDir: z.string().min(1).default('.tripline'),
+    retention: durationField(HOUR, 3650 * DAY).default(30 * DAY),
     listen: listen.prefault('127.0.0.1:8470'),
     tokens: z.array(token).default([]),
     publicUrl: z

@@ -1,32 +1,66 @@
+import { createHash } from 'node:crypto';
+import { hostname } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
 import { inventoryReader, stampFiles } from '../operations/inventory.ts';
+import type { Inventory } from '../operations/inventory.ts';
 import type { Runtime } from '../operations/runtime.ts';
 import { syncContracts } from '../operations/sync.ts';
+import { markLoaded, reportEdition } from '../store/editions.ts';
+import { MINUTE } from '../time/duration.ts';
 
 /** A large folder is scanned less often, so that watching takes at most this share of the time. */
-const DUTY = 0.05;
+const DUTY = 0.03;
+/** Two workers that load different editions at the same moment can leave a mix, which the next load mends. */
+const RELOAD_EVERY = 15 * MINUTE;
 
-/**
- * Loads the contracts, and returns a function that loads them again if they have changed. It polls, because
- * Kubernetes and git-sync swap symlinks, which file events miss.
- */
-export async function watchContracts(runtime: Runtime): Promise<() => Promise<void>> {
-  const read = inventoryReader(runtime.config);
-  let loaded = await stampFiles(runtime.config);
-  let seen = loaded;
+export interface Watcher {
+  /** Reads the folder again if it has changed. It polls: Kubernetes and git-sync swap symlinks, which file events miss. */
+  scan(): Promise<void>;
+  /** Tells the fleet what this worker sees, and loads that into the store if it is the edition in charge. */
+  publish(): Promise<void>;
+}
+
+function editionOf({ listings, badFiles }: Inventory): string {
+  const hash = createHash('sha256').update(JSON.stringify(badFiles));
+  for (const { file, digest, profile, policy } of listings)
+    hash.update(JSON.stringify([file, digest, profile, policy]));
+  return hash.digest('hex');
+}
+
+export async function createWatcher(runtime: Runtime): Promise<Watcher> {
+  const { config, store } = runtime;
+  // The same after a restart, so that a worker's earlier life does not vouch for files that it no longer sees.
+  const viewer = store.embedded ? 'embedded' : `${hostname()} ${config.localUrl}`;
+  const read = inventoryReader(config);
+  let stamps = await stampFiles(config);
+  let inventory = await read(stamps);
+  let edition = editionOf(inventory);
+  let seen = stamps;
   let restUntil = 0;
-  await syncContracts(runtime, await read(loaded));
+  let reloadAt = performance.now() + RELOAD_EVERY;
 
-  return async () => {
-    const started = performance.now();
-    if (started < restUntil) return;
-    const stamps = await stampFiles(runtime.config);
-    // Only a folder that looks the same twice is read, so a half-written file or checkout is never judged.
-    const settled = isDeepStrictEqual(stamps, seen);
-    seen = stamps;
-    restUntil = settled ? started + (performance.now() - started) / DUTY : 0;
-    if (!settled || isDeepStrictEqual(stamps, loaded)) return;
-    await syncContracts(runtime, await read(stamps));
-    loaded = stamps;
+  return {
+    async scan() {
+      const started = performance.now();
+      if (started < restUntil) return;
+      const found = await stampFiles(config);
+      // Only a folder that looks the same twice is read, so a half-written file or checkout is never judged.
+      const settled = isDeepStrictEqual(found, seen);
+      seen = found;
+      restUntil = settled ? started + Math.min((performance.now() - started) / DUTY, MINUTE) : 0;
+      if (!settled || isDeepStrictEqual(found, stamps)) return;
+      inventory = await read(found);
+      [stamps, edition] = [found, editionOf(inventory)];
+    },
+
+    async publish() {
+      const [contracts, id] = [inventory, edition];
+      const { inCharge, loaded } = await reportEdition(store.db, viewer, id);
+      if (!inCharge || (loaded && performance.now() < reloadAt)) return;
+      await markLoaded(store.db, undefined);
+      await syncContracts(runtime, contracts);
+      await markLoaded(store.db, id);
+      reloadAt = performance.now() + RELOAD_EVERY;
+    },
   };
 }

@@ -1,4 +1,3 @@
-import { sql } from 'kysely';
 import { deliver, retryDeliveries } from '../operations/alerts/deliver.ts';
 import { watchAlerts } from '../operations/alerts/watch.ts';
 import { reconcile } from '../operations/reconcile.ts';
@@ -6,13 +5,13 @@ import { runContract } from '../operations/run.ts';
 import type { Runtime } from '../operations/runtime.ts';
 import { takeDueWork } from '../operations/schedule.ts';
 import { requestSweeps, sweep } from '../operations/sweep.ts';
-import { dropStrandedDeliveries } from '../store/outbox.ts';
-import { dropSpentJobs, freeSilentWorkers, heartbeat } from '../store/queue.ts';
+import { freeSilentWorkers, heartbeat } from '../store/queue.ts';
 import type { Payloads } from '../store/queue.ts';
-import { DAY, MINUTE, SECOND } from '../time/duration.ts';
+import { MINUTE, SECOND } from '../time/duration.ts';
 import { Crew } from './crew.ts';
 import { every } from './timer.ts';
-import { watchContracts } from './watcher.ts';
+import { upkeep } from './upkeep.ts';
+import { createWatcher } from './watcher.ts';
 
 const HEARTBEAT = 2 * SECOND;
 /** A worker that has been silent for this long is taken for dead, and its jobs go to the others. */
@@ -39,7 +38,8 @@ export async function startWorker(runtime: Runtime): Promise<Worker> {
   const { config, store, log } = runtime;
   // No other process can have an embedded store open, so whoever holds a job there is dead.
   if (store.embedded) await freeSilentWorkers(store.db, 0);
-  const watch = await watchContracts(runtime);
+  const watcher = await createWatcher(runtime);
+  await watcher.publish();
 
   // Each queue has a worker of its own, so a hung warehouse holds up no other, and no check holds up a block.
   const lanes = [...config.warehouses.values()].reduce((sum, { concurrency }) => sum + concurrency, 0);
@@ -61,25 +61,27 @@ export async function startWorker(runtime: Runtime): Promise<Worker> {
   ];
 
   let stopping = false;
+  let judgeFrom = 0;
   const pulse = every(HEARTBEAT, 'heartbeat', log, async () => {
     await heartbeat(
       store.db,
       crews.flatMap(({ ids }) => ids),
-    );
-    await freeSilentWorkers(store.db, SILENCE);
+    ).catch((error: unknown) => {
+      // The store was away from the others too, and they need time to be heard again.
+      judgeFrom = performance.now() + SILENCE;
+      throw error;
+    });
+    if (performance.now() >= judgeFrom) await freeSilentWorkers(store.db, SILENCE);
     if (!stopping) for (const crew of crews) crew.muster();
   });
   const timers = [
     every(SECOND, 'scheduler', log, () => takeDueWork(runtime)),
     every(SECOND, 'outbox', log, () => retryDeliveries(runtime)),
     every(2 * SECOND, 'alerts', log, () => watchAlerts(runtime)),
-    every(SECOND, 'contracts', log, watch),
+    every(SECOND, 'contracts', log, () => watcher.scan()),
+    every(SECOND, 'editions', log, () => watcher.publish()),
     every(config.reconcileEvery, 'sweep', log, () => requestSweeps(runtime)),
-    every(MINUTE, 'upkeep', log, async () => {
-      await dropSpentJobs(store.db);
-      await dropStrandedDeliveries(store.db, [...config.notifiers.keys()], new Date(Date.now() - DAY));
-      if (store.embedded) await sql`VACUUM (ANALYZE)`.execute(store.db);
-    }),
+    every(MINUTE, 'upkeep', log, () => upkeep(runtime)),
   ];
 
   return {

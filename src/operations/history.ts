@@ -49,5 +49,6 @@ export async function viewTimeline(db: Db, id: number): Promise<IncidentDetail> 
 export async function viewSeries(db: Db, contract: string, check: string, since: Date): Promise<PointView[]> {
   const windows = await windowPoints(db, contract, check, since, MOST_POINTS);
   if (windows.length > 0) return windows.reverse().map((point) => ({ ...point, at: point.at.toISOString() }));
-  return (await listResults(db, contract, { check, since, limit: MOST_POINTS })).reverse();
+  const results = await listResults(db, contract, { check, limit: MOST_POINTS });
+  return results.filter(({ at }) => new Date(at) >= since).reverse();
 }

@@ -34,28 +34,36 @@ async function currentContract(runtime: Runtime, id: string): Promise<ContractRo
   return asOf(row, runtime.now());
 }
 
-async function blockers(runtime: Runtime): Promise<ContractRow[]> {
-  const rows = (await blockingContracts(runtime.store.db, runtime.now())).map((row) => asOf(row, runtime.now()));
-  return rows.filter(({ want }) => accessOf(want) === 'blocked');
+/** Makes a function that gives, for one of these contracts, the others that want one of its tables blocked. */
+async function blockersOf(runtime: Runtime, rows: ContractRow[]): Promise<(row: ContractRow) => ContractRow[]> {
+  const names = rows.flatMap(({ tables }) => tables.map(({ name }) => name));
+  const byTable = new Map<string, ContractRow[]>();
+  for (const stored of await blockingContracts(runtime.store.db, names, runtime.now())) {
+    const other = asOf(stored, runtime.now());
+    if (accessOf(other.want) !== 'blocked') continue;
+    for (const key of other.tables.map(tableKey)) byTable.set(key, [...(byTable.get(key) ?? []), other]);
+  }
+  return (row) => {
+    const sharing = new Set(row.tables.flatMap((table) => byTable.get(tableKey(table)) ?? []));
+    return [...sharing].filter((other) => other.id !== row.id && inSamePlace(row, other));
+  };
 }
 
 /** Two warehouses in the config are one place if they share an enforcer. A block that was adopted may be anywhere. */
-function sharesTable(a: ContractRow, b: ContractRow): boolean {
-  const samePlace =
-    a.profile.warehouse === b.profile.warehouse ||
-    b.profile.warehouse === undefined ||
-    a.profile.enforcers.some((name) => b.profile.enforcers.includes(name));
-  return samePlace && a.tables.some((table) => b.tables.some((other) => tableKey(other) === tableKey(table)));
+function inSamePlace({ profile: a }: ContractRow, { profile: b }: ContractRow): boolean {
+  return (
+    a.warehouse === b.warehouse || b.warehouse === undefined || a.enforcers.some((name) => b.enforcers.includes(name))
+  );
 }
 
 export async function viewContracts(runtime: Runtime, stored: ContractRow[]): Promise<ContractView[]> {
   const { db } = runtime.store;
   const ids = stored.map(({ id }) => id);
-  const [enforcement, schedules, problems, blocking] = await Promise.all([
+  const [enforcement, schedules, problems, blockers] = await Promise.all([
     enforcementOf(db, ids),
     schedulesOf(db, ids),
     listProblems(db),
-    blockers(runtime),
+    blockersOf(runtime, stored),
   ]);
   return stored.map((each) => {
     const row = asOf(each, runtime.now());
@@ -65,7 +73,7 @@ export async function viewContracts(runtime: Runtime, stored: ContractRow[]): Pr
       problem: problems.find(own)?.message ?? null,
       nextRunAt: iso(schedules.find(own)?.next_at),
       enforcement: viewEnforcement(row, enforcement.filter(own)),
-      alsoBlockedBy: blocking.filter((other) => other.id !== row.id && sharesTable(row, other)).map(({ id }) => id),
+      alsoBlockedBy: blockers(row).map(({ id }) => id),
     };
   });
 }
@@ -135,7 +143,7 @@ export async function viewContract(runtime: Runtime, id: string): Promise<Contra
 /** Whether a pipeline may read the contract's tables. A pause does not open it. */
 export async function gate(runtime: Runtime, id: string): Promise<GateView> {
   const row = await currentContract(runtime, id);
-  const blocking = (await blockers(runtime)).filter((other) => other.id === id || sharesTable(row, other));
+  const blocking = [...(accessOf(row.want) === 'blocked' ? [row] : []), ...(await blockersOf(runtime, [row]))(row)];
   const answer = { contract: id, blockedBy: blocking.map((other) => other.id) };
   if (blocking.length > 0) return { ...answer, gate: 'shut', reason: blocking.map(whyBlocked).join(' ') };
 

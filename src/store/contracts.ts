@@ -91,12 +91,18 @@ export function listContracts(
   return (limit === undefined ? query : query.limit(limit)).execute();
 }
 
-/** The contracts that block, and those that may have come to by `now`, through an expiry that is not stored yet. */
-export function blockingContracts(db: Db, now: Date): Promise<ContractRow[]> {
+/**
+ * Of the contracts that have a table by one of these names: those that block, and those that may have come to by
+ * `now`, through an expiry that is not stored yet.
+ */
+export function blockingContracts(db: Db, names: string[], now: Date): Promise<ContractRow[]> {
+  const named = sql<boolean>`EXISTS (
+    SELECT FROM jsonb_array_elements(tables) named WHERE lower(named->>'name') IN (SELECT lower(unnest(${names}::text[]))))`;
   return db
     .selectFrom('contracts')
     .selectAll()
     .where((eb) => eb.or([eb('want', 'in', BLOCKING_WANTS), eb('wake_at', '<=', now)]))
+    .where(named)
     .orderBy('id')
     .execute();
 }

@@ -66,7 +66,6 @@ const resultsOf = (db: Db, contract: string) =>
 export interface ResultFilter {
   check?: string;
   status?: Status;
-  since?: Date;
   /** Only the results listed after this one. */
   after?: Pick<StoredResult, 'run' | 'position'>;
   limit: number;
@@ -74,11 +73,10 @@ export interface ResultFilter {
 
 /** Newest first. */
 export async function listResults(db: Db, contract: string, filter: ResultFilter): Promise<StoredResult[]> {
-  const { check, status, since, after, limit } = filter;
+  const { check, status, after, limit } = filter;
   let query = resultsOf(db, contract).orderBy('run_id', 'desc').orderBy('position', 'desc').limit(limit);
   if (check !== undefined) query = query.where('check_id', '=', check);
   if (status !== undefined) query = query.where('status', '=', status);
-  if (since) query = query.where('at', '>=', since);
   if (after) query = query.where(sql<boolean>`(run_id, position) < (${after.run}, ${after.position})`);
   return (await query.execute()).map(toResult);
 }

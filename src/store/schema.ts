@@ -83,6 +83,9 @@ export interface Tables {
     wake_at: Date | null;
   };
   versions: { contract_id: string; digest: string; version: string; source: string; loaded_at: Date };
+  editions: { id: string; appeared_at: Date; loaded: boolean };
+  /** The edition that each worker sees. */
+  viewers: { id: string; edition: string; seen_at: Date };
   /** Contract files that cannot be used. */
   problems: { file: string; contract_id: string | null; message: string };
   schedules: { contract_id: string; cron: string; timezone: string; next_at: Date };

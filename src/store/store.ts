@@ -46,6 +46,10 @@ function openServer(url: string): Pick<Store, 'pool' | 'close'> {
     max: 16,
     connectionTimeoutMillis: 10 * SECOND,
     keepAlive: true,
+    keepAliveInitialDelayMillis: 10 * SECOND,
+    // A worker whose machine vanishes closes no connection, and would otherwise hold its row locks for hours.
+    // eslint-disable-next-line @typescript-eslint/no-misused-promises -- the pool awaits it, though its types say not
+    onConnect: (client) => client.query("SET idle_in_transaction_session_timeout = '30s'"),
   });
   // A lost connection fails the query that was using it, which is where it is handled.
   pool.on('error', () => undefined).on('connect', (client) => client.on('error', () => undefined));

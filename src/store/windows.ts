@@ -1,8 +1,11 @@
 import { sql } from 'kysely';
 import type { Subject } from '../breaker/state.ts';
 import type { Acceptance, KeptWindow } from '../checks/memory.ts';
+import { DAY } from '../time/duration.ts';
 import { inBatches } from './batches.ts';
 import type { Db } from './schema.ts';
+
+const EARLIEST = new Date('0001-01-01');
 
 const windowsOf = (db: Db, contract: string, check: string, from: Date) =>
   db
@@ -18,7 +21,7 @@ export async function loadWindows(
   series: string,
   from: number,
 ): Promise<KeptWindow[]> {
-  const rows = await windowsOf(db, contract, check, new Date(Math.max(from, -1e14)))
+  const rows = await windowsOf(db, contract, check, new Date(Math.max(from, EARLIEST.getTime())))
     .selectAll()
     .where('series', '=', series)
     .orderBy('starts_at')
@@ -52,14 +55,19 @@ export async function windowPoints(
   return rows.map(({ starts_at, point }) => ({ ...point, at: starts_at }));
 }
 
-/** A check has one series at a time: saving windows of a new one drops the old. */
+/** More than any baseline looks back over, in windows of time and in loads. */
+const KEPT_FOR = 200 * DAY;
+const KEPT_AT_LEAST = 200;
+
+/** A check has one series at a time, so saving windows of a new one drops the old. Its oldest windows go too. */
 export async function saveWindows(tx: Db, contract: string, windows: KeptWindow[]): Promise<void> {
-  for (const [check, series] of new Map(windows.map((window) => [window.check, window.series]))) {
-    await tx
-      .deleteFrom('windows')
-      .where('contract_id', '=', contract)
-      .where('check_id', '=', check)
-      .where('series', '!=', series)
+  for (const [check, { series, start }] of new Map(windows.map((window) => [window.check, window]))) {
+    const own = tx.deleteFrom('windows').where('contract_id', '=', contract).where('check_id', '=', check);
+    const kept = windowsOf(tx, contract, check, EARLIEST).select('starts_at').orderBy('starts_at', 'desc');
+    await own.where('series', '!=', series).execute();
+    await own
+      .where('starts_at', '<', new Date(start - KEPT_FOR))
+      .where('starts_at', '<', kept.offset(KEPT_AT_LEAST).limit(1))
       .execute();
   }
   const rows = windows.map(({ check, series, start, end, data, point }) => ({

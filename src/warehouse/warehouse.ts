@@ -126,6 +126,8 @@ export interface Warehouse {
 export interface WarehouseOptions {
   /** The limit on each query, in milliseconds. */
   timeout: number;
+  /** Has a session send one query at a time, so that a limit on runs is a limit on queries. */
+  serial?: boolean;
 }
 
 /** `schema.table`, for messages and for matching an enforcer's `scope`. */

@@ -59,10 +59,15 @@ export async function installation(config, files = {}, env = {}) {
       (await self.get(`/audit?limit=1000${contract ? `&contract=${contract}` : ''}`)).entries
         .map(({ action }) => action)
         .reverse(),
-    async start() {
+    running: () => child?.exitCode === null && child.signalCode === null,
+    /** Starts the daemon, and does not wait for it. */
+    launch() {
       const options = { cwd: home.folder, env: { ...process.env, ...env }, stdio: ['ignore', 'ignore', 'pipe'] };
       child = spawn(process.execPath, [BIN, 'serve'], options);
-      child.stderr.on('data', (text) => (self.log += text));
+      child.stderr.on('data', (text) => (self.log = self.log.slice(-1_000_000) + text));
+    },
+    async start() {
+      self.launch();
       await vi.waitUntil(async () => child.exitCode !== null || (await fetch(`${url}/readyz`).catch(() => ({}))).ok, {
         timeout: 100_000,
         interval: 100,
@@ -72,7 +77,7 @@ export async function installation(config, files = {}, env = {}) {
     },
     /** Returns the exit code. */
     async stop(signal = 'SIGKILL') {
-      if (!child || child.exitCode !== null || child.signalCode !== null) return child?.exitCode;
+      if (!self.running()) return child?.exitCode;
       child.kill(signal);
       return (await once(child, 'exit'))[0];
     },

@@ -30,6 +30,18 @@ CREATE TABLE versions (
   PRIMARY KEY (contract_id, digest)
 );
 
+CREATE TABLE editions (
+  id          text PRIMARY KEY,
+  appeared_at timestamptz NOT NULL,
+  loaded      boolean NOT NULL
+);
+
+CREATE TABLE viewers (
+  id      text PRIMARY KEY,
+  edition text NOT NULL,
+  seen_at timestamptz NOT NULL
+);
+
 CREATE TABLE problems (
   file        text PRIMARY KEY,
   contract_id text,
@@ -71,6 +83,7 @@ CREATE TABLE results (
   PRIMARY KEY (contract_id, run_id, position)
 );
 CREATE INDEX ON results (contract_id, check_id, run_id);
+CREATE INDEX ON results (contract_id, status, run_id) WHERE status IN ('warn', 'fail', 'error');
 
 CREATE TABLE daily (
   contract_id  text NOT NULL,

@@ -65,15 +65,19 @@ async function findRelation(query: Query, { schema, name }: TableRef): Promise<R
   // A schema that the login may not use drops out of its search path, which must not pass for a missing table.
   const path = `string_to_array(translate(current_setting('search_path'), '" ', ''), ',')`;
   const onPath = `(pg_table_is_visible(c.oid) OR NOT has_schema_privilege(n.oid, 'USAGE') AND n.nspname::text = ANY (${path}))`;
-  const rows = await query(`
+  const search = (named: string): Promise<Row[]> =>
+    query(`
     SELECT c.oid, current_database(), n.nspname, c.relname,
       has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND ${alike('c.relname', name)}
+    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND ${named}
       AND ${schema === undefined ? onPath : alike('n.nspname', schema)}
       AND (n.nspname::text = ${literal(schema ?? '')}
         OR NOT EXISTS (SELECT FROM pg_namespace WHERE nspname::text = ${literal(schema ?? '')}))
     ORDER BY 5 DESC`);
+  // The exact name is one probe of an index. Ignoring case reads the whole catalog.
+  const exact = await search(`c.relname = ${literal(name)}::name`);
+  const rows = exact.length > 0 ? exact : await search(alike('c.relname', name));
   const relations = rows.map(([oid, database, home, own, readable]) => ({
     oid: oid ?? '',
     database: database ?? '',

@@ -1,4 +1,4 @@
-import pLimit from 'p-limit';
+import pLimit, { type LimitFunction } from 'p-limit';
 import type { Client, QueryArrayConfig } from 'pg';
 import { DAY, formatDuration, SECOND } from '../../time/duration.ts';
 import { identifier, literal } from '../standard-sql.ts';
@@ -64,11 +64,12 @@ export class PostgresSession implements Session {
   readonly #connections: Connections;
   readonly #timeout: number;
   readonly #signal: AbortSignal | undefined;
-  readonly #limit = pLimit(STATEMENTS_AT_ONCE);
+  readonly #limit: LimitFunction;
   readonly #terminations: Promise<void>[] = [];
   #unreachable: ConnectError | undefined;
 
-  constructor(connections: Connections, timeout: number, signal?: AbortSignal) {
+  constructor(connections: Connections, timeout: number, signal?: AbortSignal, serial = false) {
+    this.#limit = pLimit(serial ? 1 : STATEMENTS_AT_ONCE);
     this.#connections = connections;
     this.#timeout = Math.ceil(Math.min(timeout, LONGEST_TIMEOUT));
     this.#signal = signal;

@@ -8,7 +8,7 @@ import { postgresDialect } from './dialect.ts';
 import { PostgresSession } from './session.ts';
 
 /** Nothing connects, and the driver is not loaded, until the first query. */
-export function openPostgres(url: string, { timeout }: WarehouseOptions): Warehouse {
+export function openPostgres(url: string, { timeout, serial }: WarehouseOptions): Warehouse {
   const { login, database } = readUrl(url);
   const connections = new Connections(url, timeout);
   return {
@@ -18,7 +18,7 @@ export function openPostgres(url: string, { timeout }: WarehouseOptions): Wareho
       const [{ schema = 'public', name } = table] = readings(table);
       return { database, schema, name };
     },
-    open: (signal) => Promise.resolve(new PostgresSession(connections, timeout, signal)),
+    open: (signal) => Promise.resolve(new PostgresSession(connections, timeout, signal, serial)),
     diagnose: () => diagnose(new PostgresSession(connections, timeout)),
     close: () => connections.close(),
   };

@@ -1,0 +1,22 @@
+import { sql } from 'kysely';
+import type { Runtime } from '../operations/runtime.ts';
+import { dropStrandedDeliveries } from '../store/outbox.ts';
+import { pruneLeftovers, pruneRuns, rewindQueueIds } from '../store/prune.ts';
+import { dropSpentJobs } from '../store/queue.ts';
+import { DAY, SECOND } from '../time/duration.ts';
+
+/** A long backlog is pruned over many turns, so that it neither hogs the store nor holds up a shutdown. */
+const PRUNING_TIME = 5 * SECOND;
+
+/** Keeps the store from growing without end. */
+export async function upkeep(runtime: Runtime): Promise<void> {
+  const { config, store } = runtime;
+  const ago = (length: number): Date => new Date(runtime.now().getTime() - length);
+  await dropSpentJobs(store.db);
+  await rewindQueueIds(store.db);
+  await dropStrandedDeliveries(store.db, [...config.notifiers.keys()], ago(DAY));
+  await pruneLeftovers(store.db, ago(config.retention));
+  const deadline = performance.now() + PRUNING_TIME;
+  while ((await pruneRuns(store.db, ago(config.retention))) && performance.now() < deadline);
+  if (store.embedded) await sql`VACUUM (ANALYZE)`.execute(store.db);
+}

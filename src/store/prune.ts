@@ -1,0 +1,56 @@
+import { sql } from 'kysely';
+import { QUEUE_SCHEMA, STORE_SCHEMA } from './schema.ts';
+import type { Db } from './schema.ts';
+
+const RUNS_PER_BATCH = 2000;
+const table = (name: string) => sql.id(STORE_SCHEMA, name);
+
+/** Deletes a batch of old runs with their results, but never a check's latest. Returns whether there may be more. */
+export async function pruneRuns(db: Db, before: Date): Promise<boolean> {
+  const { rows } = await sql<{ runs: number }>`
+    WITH old AS (
+      DELETE FROM ${table('runs')} WHERE id = ANY(ARRAY(
+        SELECT id FROM ${table('runs')} run
+        WHERE started_at < ${before} AND NOT EXISTS (
+          SELECT FROM ${table('contracts')} contract, json_array_elements(contract.breaker->'sightings') sighting
+          WHERE contract.id = run.contract_id AND (sighting->>'run')::bigint = run.id OFFSET 0)
+        ORDER BY started_at LIMIT ${RUNS_PER_BATCH} FOR UPDATE SKIP LOCKED))
+      RETURNING contract_id, id
+    ), gone AS (
+      DELETE FROM ${table('results')} result USING old WHERE result.contract_id = old.contract_id AND result.run_id = old.id
+    )
+    SELECT count(*)::int AS runs FROM old
+  `.execute(db);
+  return rows[0]?.runs === RUNS_PER_BATCH;
+}
+
+/** Deletes what is small, and of no use once it is old. */
+export async function pruneLeftovers(db: Db, before: Date): Promise<void> {
+  const waiting = db.selectFrom('deliveries').select('alert_key');
+  await db
+    .deleteFrom('alerts')
+    .where('resolved_at', '<', before)
+    .where('incident_id', 'is', null)
+    .where('key', 'not in', waiting)
+    .execute();
+  await db.deleteFrom('silences').where('until', '<', before).execute();
+  await db
+    .deleteFrom('viewers')
+    .where('seen_at', '<', sql<Date>`now() - interval '1 day'`)
+    .execute();
+  await db
+    .deleteFrom('editions')
+    .where('appeared_at', '<', sql<Date>`now() - interval '1 day'`)
+    .where('id', 'not in', db.selectFrom('viewers').select('edition'))
+    .execute();
+}
+
+/** Every job that is queued uses up a 32-bit number in these tables, though they gain a row only for a new name. */
+export async function rewindQueueIds(db: Db): Promise<void> {
+  for (const name of ['_private_tasks', '_private_job_queues']) {
+    await sql`
+      SELECT setval(ids, (SELECT max(id) FROM ${sql.id(QUEUE_SCHEMA, name)}))
+      FROM pg_get_serial_sequence(${`${QUEUE_SCHEMA}.${name}`}, 'id') ids WHERE pg_sequence_last_value(ids::regclass) > 1e9
+    `.execute(db);
+  }
+}
