@@ -86,8 +86,16 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
     expect(await overflow(page)).toBe(0);
 
     expect(await shop.canRead()).toBe(false);
-    await act(page, 'Allow reads', 'analyst', 'Month-end close');
+    await button(page, 'Allow reads').click();
+    const dialog = page.getByRole('dialog');
+    await dialog.getByText('analyst').waitFor();
+    await dialog.getByLabel('For how long').selectOption('4 hours');
+    await dialog.getByLabel('Reason').fill('Month-end close');
+    // What was entered outlasts the live updates behind the dialog.
+    for (let polls = 0; polls < 2; polls++) await page.waitForResponse('**/contracts/orders');
+    await button(dialog, 'Allow reads').click();
     await heading(page, 'Tripped. Readers have access by override.');
+    await page.getByText("on-call's allow ends in 3h").waitFor();
     expect(await shop.canRead()).toBe(true);
 
     await act(page, 'End override', 'analyst', 'The close is done');
@@ -105,7 +113,7 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
     await shop.repair();
     await page.getByText('This incident ended').waitFor();
     await page.getByRole('link', { name: 'Audit log' }).click();
-    await page.getByRole('row', { name: /Overridden.*Month-end close.*on-call/ }).waitFor();
+    await page.getByRole('row').getByText('Month-end close').waitFor();
     expect(await overflow(page)).toBe(0);
     expect(await deeds(daemon)).toEqual(['on-call: Month-end close', 'on-call: The close is done', 'on-call: Looking']);
   });
@@ -199,6 +207,32 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
     expect(await button(page, 'Resume').count()).toBe(0);
     await page.goto(`${daemon.url}/#/contracts/archive`);
     await heading(page, 'Not found');
+  });
+
+  it('searches 10,000 contracts, and follows a change without reading them all again', async () => {
+    const { daemon } = await tripped();
+    const real = (await daemon.get('/contracts')).contracts;
+    const fleet = [...Array.from({ length: 9998 }, (_, index) => ({ ...real[0], id: `copy-${index}` })), ...real];
+    const page = await browser.open(`${daemon.url}/#/audit`);
+    await page.clock.setFixedTime(Date.now());
+    let pages = 0;
+    await page.route('**/api/v1/contracts?*', (route) => {
+      const query = new URL(route.request().url()).searchParams;
+      const [start, limit] = [Number(query.get('cursor')), Number(query.get('limit'))];
+      const next = start + limit < fleet.length ? String(start + limit) : null;
+      pages++;
+      return route.fulfill({ json: { contracts: fleet.slice(start, start + limit), next } });
+    });
+    await page.getByRole('link', { name: 'Contracts' }).click();
+    await page.getByText('The 100 most urgent of 10,000').waitFor();
+    const first = page.locator('tbody tr').first();
+    expect(await first.innerText()).toMatch(/orders.*Tripped.*Blocked/s);
+
+    await daemon.api('PUT', '/contracts/orders/override', { access: 'allow', reason: 'Needed', for: '1h' });
+    await first.getByText('Open by override').waitFor();
+    expect(pages).toBe(10);
+    await page.getByRole('searchbox').fill('copy-9997');
+    await expect.poll(() => page.locator('tbody a').allInnerTexts()).toEqual(['copy-9997']);
   });
 
   it('lets no other web page act through a visitor, with no tokens in the config', async () => {

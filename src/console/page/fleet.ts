@@ -40,7 +40,9 @@ async function update(fleet: Fleet | undefined): Promise<Fleet> {
   if (news.length === MOST_CHANGES) return readAll(lastEntry);
 
   const changed = new Set(news.flatMap(({ contract }) => contract ?? []));
-  const fresh = await Promise.all([...changed].map((id) => get<ContractView>(contractPath(id))));
+  const fresh = await Promise.all([...changed].map((id) => get<ContractView>(contractPath(id)))).catch(() => undefined);
+  // One of them is gone, or no longer the caller's to see.
+  if (!fresh || fresh.some(({ file }) => file === null)) return readAll(lastEntry);
   for (const contract of fresh) fleet.contracts.set(contract.id, contract);
   return { ...fleet, lastEntry };
 }

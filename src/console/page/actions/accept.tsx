@@ -1,29 +1,30 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { ContractView } from '../../../operations/views.ts';
-import { contractPath, send } from '../api.ts';
+import { ApiError, contractPath, get, send } from '../api.ts';
 import { count, fullTime } from '../format.ts';
 import { accessOf } from '../standing.ts';
 import { ActionDialog } from './dialog.tsx';
 import { Gainers } from './effects.tsx';
 import type { ContractDialogProps } from './override.tsx';
 
+const CONFLICT = 409;
+
 export function AcceptDialog({ contract, onClose }: ContractDialogProps): JSX.Element {
-  // Only what the person was shown is accepted, even if another window is breached meanwhile.
+  // The choices hold still while the person picks one.
   const [windows] = useState(contract.breachedWindows);
+  const path = contractPath(contract.id);
 
   async function perform(reason: string, field: (name: string) => string): Promise<string> {
-    const chosen = windows.filter((_, index) => ['all', String(index)].includes(field('window')));
-    let after = contract;
-    for (const { check, start } of chosen) {
-      if (!after.breachedWindows.some((each) => each.check === check && each.start === start)) continue;
-      after = await send<ContractView>('POST', `${contractPath(contract.id)}/accept`, {
-        reason,
-        as: field('as'),
-        check,
-        window: start,
-      });
+    const chosen = windows[Number(field('window'))];
+    if (!chosen) {
+      const shown = new Set(windows.map((window) => JSON.stringify(window)));
+      const { breachedWindows } = await get<ContractView>(path);
+      if (breachedWindows.some((window) => !shown.has(JSON.stringify(window))))
+        throw new ApiError('Another window has been breached meanwhile. Close this, and look at it first.', CONFLICT);
     }
+    const which = chosen ? { check: chosen.check, window: chosen.start } : { every: true };
+    const after = await send<ContractView>('POST', `${path}/accept`, { reason, as: field('as'), ...which });
     return `Accepted. ${accessOf(after).sentence}.`;
   }
 

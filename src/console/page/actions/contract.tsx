@@ -31,7 +31,11 @@ function actionsFor(contract: ContractView, incident: IncidentView | undefined):
     { name: 'Acknowledge', Dialog: AcknowledgeDialog, offered: incident?.acknowledgedAt === null },
     { name: 'Accept change', Dialog: AcceptDialog, offered: breachedWindows.length > 0 },
     { name: 'Run now', Dialog: RunDialog, offered: file !== null },
-    { name: 'Block reads', Dialog: BlockDialog, offered: mode === 'enforce' && !manual },
+    {
+      name: access === 'blocked' ? 'Block by hand' : 'Block reads',
+      Dialog: BlockDialog,
+      offered: mode === 'enforce' && !manual,
+    },
   ];
 }
 

@@ -6,6 +6,8 @@ import { focusTitle } from '../parts/page.tsx';
 import { SessionContext } from '../session.ts';
 
 const LONGEST_REASON = 2000;
+/** Focusing the reason there would raise a keyboard over what the action affects. */
+const ON_TOUCH_SCREEN = matchMedia('(pointer: coarse)').matches;
 
 export interface Closable {
   onClose: () => void;
@@ -44,7 +46,7 @@ export function ActionDialog({
   useLayoutEffect(() => {
     const opener = document.activeElement;
     dialog.current?.showModal();
-    // The browser gives the focus back to the opener, which the action may have done away with.
+    // The browser gives the focus back to the opener, which a live update may have removed meanwhile.
     return () => void setTimeout(() => opener?.isConnected || focusTitle());
   }, []);
 
@@ -57,7 +59,11 @@ export function ActionDialog({
     setBusy(true);
     try {
       announce(await perform(reason, field));
-      dialog.current?.close();
+      // The button that opened the dialog is likely to go with the next reply, and would take the focus with it.
+      if (dialog.current?.open) {
+        dialog.current.close();
+        focusTitle();
+      }
     } catch (error) {
       const { message, status } = toApiError(error);
       const told =
@@ -77,7 +83,9 @@ export function ActionDialog({
           if (!busy && !waiting) void submit(event.currentTarget);
         }}
       >
-        <h2 id={id}>{title}</h2>
+        <h2 id={id} tabIndex={-1} autofocus={ON_TOUCH_SCREEN}>
+          {title}
+        </h2>
         <section id={`${id}-effect`} class="effect stack">
           <h3>Whom it affects</h3>
           {effect}
@@ -85,7 +93,7 @@ export function ActionDialog({
         {children}
         <label class="field">
           Reason
-          <input name="reason" required autofocus autocomplete="off" maxLength={LONGEST_REASON} />
+          <input name="reason" required autofocus={!ON_TOUCH_SCREEN} autocomplete="off" maxLength={LONGEST_REASON} />
         </label>
         <p class="muted hint">The audit log records it under the name {caller.name}.</p>
         {fault !== undefined && (

@@ -44,7 +44,7 @@ function Length(): JSX.Element {
 export function AllowDialog({ contract, onClose }: ContractDialogProps): JSX.Element {
   const effect = (
     <>
-      <Gainers contract={contract} when="for that time" />
+      <Gainers contract={contract} when="for the chosen time" />
       <p class="muted">They see the data as it is now. The checks go on, and any other failure blocks again.</p>
     </>
   );
@@ -68,7 +68,7 @@ export function BlockDialog({ contract, onClose }: ContractDialogProps): JSX.Ele
       title={`Block reads of ${contract.id}`}
       confirm="Block reads"
       danger
-      effect={<Losers contract={contract} previews={previews} when="for that time, whatever the checks say" />}
+      effect={<Losers contract={contract} previews={previews} when="for the chosen time, whatever the checks say" />}
       waiting={isPending(previews)}
       perform={overriding(contract, 'block')}
       onClose={onClose}

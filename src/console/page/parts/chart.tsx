@@ -22,6 +22,13 @@ const durationSteps = [SECOND, MINUTE, HOUR]
   .map((length) => length / SECOND);
 const STEPS = { rows: wholeSteps, seconds: durationSteps, percent: undefined };
 
+/** `step` is in seconds. Midnight is named by its date. */
+function timeTick(tick: number, step: number): string {
+  const time = new Date(tick * SECOND);
+  if (step * SECOND < MINUTE) return uPlot.fmtDate('{HH}:{mm}:{ss}')(time);
+  return uPlot.fmtDate(time.getHours() + time.getMinutes() === 0 ? '{MMM} {D}' : '{HH}:{mm}')(time);
+}
+
 /** In the order of the series in `optionsFor`. */
 function columnsOf(points: PointView[]): uPlot.AlignedData {
   const column = (pick: (point: PointView) => number | null | undefined) => points.map((point) => pick(point) ?? null);
@@ -49,12 +56,18 @@ function optionsFor(host: HTMLElement, { unit, onHover }: Pick<ChartProps, 'unit
   return {
     width: host.clientWidth,
     height: HEIGHT,
-    padding: [10, 14, 0, 0],
+    padding: [10, 24, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: false, y: false } },
     scales: { y: { range: (_, low, high) => [Math.min(low, 0), high > 0 ? high * 1.08 : 1] } },
     axes: [
-      { ...axis, size: 38, space: 70, grid: { show: false } },
+      {
+        ...axis,
+        size: 26,
+        space: 70,
+        grid: { show: false },
+        values: (_, ticks, _axis, _space, step) => ticks.map((tick) => timeTick(tick, step)),
+      },
       {
         ...axis,
         size: 52,

@@ -6,10 +6,11 @@ import type { Label, Tone } from '../standing.ts';
 import { Icon } from './icon.tsx';
 
 const TONES: [RegExp, Tone][] = [
-  [/^(tripped|relapsed|spread|adopted|orphaned|blocked)$|failed$/, 'bad'],
+  [/^(tripped|relapsed|spread|adopted|orphaned|blocked|invalid)$|failed$/, 'bad'],
   [/^(overridden|paused|released|would-block|recovering)$|(pending|partial)$/, 'warn'],
   [/^(resolved|restored|sighted)$/, 'good'],
   [/^blind$/, 'blind'],
+  [/^(acknowledged|accepted|silenced)$/, 'info'],
 ];
 
 export const actionLabel = (action: string): Label => ({
@@ -29,7 +30,7 @@ export function Timeline({ entries, linked = false }: { entries: EntryView[]; li
             <div>
               <strong>{linked && incident !== null ? <a href={link.incident(incident)}>{text}</a> : text}</strong>{' '}
               <span class="muted">
-                {actor},{' '}
+                by {actor},{' '}
                 <time dateTime={at} title={fullTime(at)}>
                   {shortTime(at)}
                 </time>

@@ -3,7 +3,7 @@ import type { ContractDetail, ContractView, IncidentView } from '../../../operat
 import { ContractActions } from '../actions/contract.tsx';
 import { count } from '../format.ts';
 import { link } from '../route.ts';
-import { accessOf, checksOf, stateOf, STATUSES } from '../standing.ts';
+import { accessOf, checksOf, stateOf } from '../standing.ts';
 import type { Tone } from '../standing.ts';
 import { Ago, Chips, ContractChips, OutsideLink, Tally } from './atoms.tsx';
 import { Icon } from './icon.tsx';
@@ -39,8 +39,7 @@ export function Verdict({
           <p>{incident ? <IncidentLine incident={incident} /> : <Tally checks={contract.checks} />}</p>
           {override && (
             <p>
-              {override.actor} chose to {override.access}: “{override.reason}”. That ends{' '}
-              <Ago time={override.expiresAt} />.
+              {override.actor}'s {override.access} ends <Ago time={override.expiresAt} />: “{override.reason}”
             </p>
           )}
         </div>
@@ -88,20 +87,26 @@ function IncidentLine({ incident: { id, openedAt, acknowledgedBy } }: { incident
 }
 
 function Failures({ contract }: { contract: ContractDetail }): JSX.Element {
-  const broken = checksOf(contract.results).filter(
-    ({ result }) => result.status === 'fail' || result.status === 'error',
-  );
-  if (broken.length === 0)
+  const results = checksOf(contract.results).map(({ result }) => result);
+  const failed = results.filter(({ status }) => status === 'fail');
+  const errors = results.filter(({ status }) => status === 'error');
+  if (failed.length + errors.length === 0)
     return <p>{contract.checkedAt === null ? 'No check has run yet.' : 'No check is failing now.'}</p>;
   return (
     <ul class="stack">
-      {broken.slice(0, MOST_NAMED).map(({ result: { id, status, message } }) => (
+      {failed.slice(0, MOST_NAMED).map(({ id, message }) => (
         <li key={id}>
-          <code class={`toned ${STATUSES[status].tone}`}>{id}</code>
+          <code class="toned bad">{id}</code>
           <p>{message}</p>
         </li>
       ))}
-      {broken.length > MOST_NAMED && <li class="muted">and {count(broken.length - MOST_NAMED, 'more check')}</li>}
+      {failed.length > MOST_NAMED && <li class="muted">and {count(failed.length - MOST_NAMED, 'more check')}</li>}
+      {errors[0] && (
+        <li>
+          <strong class="toned blind">{count(errors.length, 'check')} could not run</strong>
+          <p>{errors[0].message}</p>
+        </li>
+      )}
     </ul>
   );
 }
