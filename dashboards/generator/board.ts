@@ -1,5 +1,8 @@
+/* eslint-disable @typescript-eslint/no-deprecated -- the classic model, which older Grafanas read as well */
 import * as dashboard from '@grafana/grafana-foundation-sdk/dashboard';
 import { DATASOURCE } from './panels.ts';
+
+export type Board = dashboard.DashboardBuilder;
 
 const TAG = 'tripline';
 
@@ -20,7 +23,7 @@ export function choices(name: string, label: string, selector: string): dashboar
 }
 
 /** What the three dashboards share. An installation is one job, so that two never mix in one Prometheus. */
-export function board(name: string, title: string, from: string): dashboard.DashboardBuilder {
+export function board(name: string, title: string, from: string): Board {
   const others = new dashboard.DashboardLinkBuilder('Tripline')
     .type(dashboard.DashboardLinkType.Dashboards)
     .tags([TAG])

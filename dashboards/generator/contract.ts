@@ -1,8 +1,8 @@
 import { LineInterpolation } from '@grafana/grafana-foundation-sdk/common';
 import { AnnotationQueryBuilder, VariableHide } from '@grafana/grafana-foundation-sdk/dashboard';
-import type { DashboardBuilder } from '@grafana/grafana-foundation-sdk/dashboard';
 import * as units from '@grafana/grafana-foundation-sdk/units';
 import { board, choice, choices } from './board.ts';
+import type { Board } from './board.ts';
 import { PER_THOUSAND, SHARE, targetColumns } from './looks.ts';
 import { DATASOURCE, figure, graph, grid, monthlyBars, query } from './panels.ts';
 import type { Line, Look } from './panels.ts';
@@ -107,7 +107,7 @@ const SIGHT: Look = {
   ],
 };
 
-export function contractDashboard(): DashboardBuilder {
+export function contractDashboard(): Board {
   const block = `1 + ${fact('', 'tripline_contract_block_unconfirmed', CONTRACT)}`;
   const access = orZero(block, series('tripline_contract_info', CONTRACT));
   const lastRun = `1000 * ${fact('', 'tripline_contract_last_run_timestamp_seconds', CONTRACT)}`;

@@ -1,7 +1,7 @@
 import { RowBuilder } from '@grafana/grafana-foundation-sdk/dashboard';
-import type { DashboardBuilder } from '@grafana/grafana-foundation-sdk/dashboard';
 import * as units from '@grafana/grafana-foundation-sdk/units';
 import { board, choices } from './board.ts';
+import type { Board } from './board.ts';
 import { BUDGET, DURATION, ORANGE_IF_ANY, PER_THOUSAND, RED_IF_ANY, SHARE, targetColumns } from './looks.ts';
 import { figure, graph, grid, monthlyBars } from './panels.ts';
 import type { Column } from './panels.ts';
@@ -35,14 +35,14 @@ function qualityColumns(by: string): [Column, ...Column[]] {
   ];
 }
 
-export function fleetDashboard(): DashboardBuilder {
+export function fleetDashboard(): Board {
   const fleet = board('fleet', 'Fleet SLA', 'now-7d').withVariable(
     choices('owner', 'owner', series('tripline_contract_info')).label('Owner').allValue('.+'),
   );
   return lastMonth(targets(rightNow(fleet)));
 }
 
-function rightNow(fleet: DashboardBuilder): DashboardBuilder {
+function rightNow(fleet: Board): Board {
   const overridden = orZero(contracts('tripline_contract_overridden'));
   const blind = orZero(contracts('tripline_contract_blind'), CONTRACTS_READ);
   return fleet
@@ -83,7 +83,7 @@ function rightNow(fleet: DashboardBuilder): DashboardBuilder {
     );
 }
 
-function targets(fleet: DashboardBuilder): DashboardBuilder {
+function targets(fleet: Board): Board {
   const each = 'owner, contract, check';
   const attained = fact(each, 'tripline_sla_attainment_ratio', OWNED);
   return fleet
@@ -111,7 +111,7 @@ function targets(fleet: DashboardBuilder): DashboardBuilder {
     );
 }
 
-function lastMonth(fleet: DashboardBuilder): DashboardBuilder {
+function lastMonth(fleet: Board): Board {
   const perThousand = 'A row counts once for each run of each row-level check.';
   const detect = 'The mean from the last good run to the trip. The breach began in between, so this is an upper bound.';
   return fleet

@@ -1,7 +1,7 @@
 import { RowBuilder } from '@grafana/grafana-foundation-sdk/dashboard';
-import type { DashboardBuilder } from '@grafana/grafana-foundation-sdk/dashboard';
 import * as units from '@grafana/grafana-foundation-sdk/units';
 import { board } from './board.ts';
+import type { Board } from './board.ts';
 import { DURATION, ORANGE_IF_ANY, RED_IF_ANY } from './looks.ts';
 import { figure, graph } from './panels.ts';
 import type { Look } from './panels.ts';
@@ -15,11 +15,11 @@ const unconfirmed = fact('enforcer, access, status', 'tripline_enforcement_uncon
 const lines = (title: string, description: string, unit: string, legend: string, expression: string) =>
   graph(title, description, unit, [{ legend, expression }]).span(8);
 
-export function healthDashboard(): DashboardBuilder {
+export function healthDashboard(): Board {
   return acting(checking(summary(board('health', 'Health', 'now-6h'))));
 }
 
-function summary(health: DashboardBuilder): DashboardBuilder {
+function summary(health: Board): Board {
   const replicas = `sum(${series('tripline_store_up')}) or vector(0)`;
   const late: Look = { ...DURATION, colors: ['green', [300, 'orange'], [900, 'red']] };
   const paused: Look = {
@@ -50,7 +50,7 @@ function summary(health: DashboardBuilder): DashboardBuilder {
     .withPanel(figure('Blocking', 'A pause withholds new automatic blocks.', fact('', 'tripline_paused'), paused));
 }
 
-function checking(health: DashboardBuilder): DashboardBuilder {
+function checking(health: Board): Board {
   const runs = rate('trigger', 'tripline_run_duration_seconds_count');
   const p95 = `histogram_quantile(0.95, ${rate('warehouse, le', 'tripline_run_duration_seconds_bucket')})`;
   const errors = rate('warehouse', 'tripline_check_results_total', 'status="error"');
@@ -77,7 +77,7 @@ function checking(health: DashboardBuilder): DashboardBuilder {
     );
 }
 
-function acting(health: DashboardBuilder): DashboardBuilder {
+function acting(health: Board): Board {
   const failures = rate('enforcer', 'tripline_reconciles_total', 'status="failed"');
   const deliveries = rate('notifier, outcome', 'tripline_deliveries_total');
   const open = (access: string): string =>

@@ -13,7 +13,7 @@ const escape = (text: string): string => text.replace(/[\\"\n`]/g, (character) =
 
 /**
  * Gauges in Prometheus's text format, each sample written once. prom-client indexes every sample so that it can be
- * changed later, which would hold up the event loop several times as long for a large fleet.
+ * changed later, which would hold up the event loop over twice as long for a large fleet.
  */
 export class Exposition {
   readonly #families: string[][] = [];

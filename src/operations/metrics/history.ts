@@ -74,7 +74,8 @@ async function recent(out: Exposition, db: Db, first: Date, series: Series): Pro
 }
 
 async function monthly(out: Exposition, db: Db, now: Date, series: Series): Promise<void> {
-  const first = DateTime.fromJSDate(now, { zone: 'UTC', locale: 'en' })
+  const first = DateTime.fromJSDate(now, { zone: 'UTC' })
+    .setLocale('en')
     .startOf('month')
     .minus({ months: MONTHS - 1 });
   const info = out.gauge('tripline_month_info', `Present for each of the last ${MONTHS} months.`);
