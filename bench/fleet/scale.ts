@@ -17,6 +17,7 @@ const numbers = async (site: Site, query: string): Promise<number[]> =>
 /** Loads the contracts, lets the fleet work off their first runs, and then watches it keep their schedule. */
 export async function measureScale(contracts: number, seconds: number): Promise<Record<string, number>> {
   const site = await createSite(contracts);
+  let scraper: NodeJS.Timeout | undefined;
   try {
     const started = performance.now();
     const workers = await Promise.all(Array.from({ length: WORKERS }, site.addWorker));
@@ -28,6 +29,9 @@ export async function measureScale(contracts: number, seconds: number): Promise<
       'SELECT count(*) / extract(epoch FROM max(finished_at) - min(started_at)) AS n FROM runs',
     );
 
+    const scrape = ({ url }: { url: string }): unknown =>
+      fetch(`${url}/metrics`).then((reply) => reply.arrayBuffer(), console.error);
+    scraper = setInterval(() => workers.forEach(scrape), 30_000);
     const cpu = (): number[] => [
       workers.reduce((sum, { pid }) => sum + cpuSeconds(pid), 0),
       cpuSeconds(site.postgres.pid()),
@@ -56,6 +60,7 @@ export async function measureScale(contracts: number, seconds: number): Promise<
       errors,
     };
   } finally {
+    clearInterval(scraper);
     await site.remove();
   }
 }

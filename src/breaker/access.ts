@@ -24,7 +24,8 @@ export function accessOf(want: Want): Access {
   return BLOCKING_WANTS.includes(want) ? 'blocked' : 'allowed';
 }
 
-function isExcused(breaker: Breaker): boolean {
+/** Whether a person's allow or release covers all that keeps the incident open. */
+export function isExcused(breaker: Breaker): boolean {
   const covers = breaker.override?.covers ?? breaker.incident?.released?.covers;
   if (!covers) return false;
   const covered = new Set(covers.map(subjectKey));

@@ -1,4 +1,5 @@
 import { MINUTE } from '../time/duration.ts';
+import { isExcused } from './access.ts';
 import type { BreakerEvent, EditEvent, OverrideRequest, Resolution, Transition } from './events.ts';
 import { observe } from './observe.ts';
 import { ADOPTED, phaseOf, subjectKey, subjectOf, unsettled } from './state.ts';
@@ -160,7 +161,7 @@ function resolutionOf(breaker: Breaker): Resolution | undefined {
   if (!incident) return undefined;
   if (policy.runnable) return !incident.unverified && unsettled(breaker).length === 0 ? 'repaired' : undefined;
   // No run will ever clear it. If it blocks, only a person may end it.
-  if (incident.released) return 'released';
+  if (incident.released && isExcused(breaker)) return 'released';
   return incident.reach === 'none' ? 'withdrawn' : undefined;
 }
 

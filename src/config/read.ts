@@ -15,6 +15,8 @@ interface Entry {
   name: string;
 }
 
+/** Any other key with no value is refused: taken as absent, an emptied `scope` or `domains` would mean everything. */
+const MAY_BE_EMPTY = ['tokens', 'warehouses', 'enforcers', 'notifiers', 'routes', 'calendars', 'exempt', 'holidays'];
 const SECRET_KEY = /^(token|password|secret)$|(Token|Password|Secret|Key)$/;
 
 /** Reads the text of a config file. No message quotes a value, since any of them may be a secret. */
@@ -47,12 +49,12 @@ function reducedTo({ section, name }: Entry, config: unknown): unknown {
   return { [section]: { [name]: { url: under(entry, 'url') ?? null } } };
 }
 
-/** Fills in `${NAME}`, notes the secrets, and leaves out the keys that were given no value. */
+/** Fills in `${NAME}`, notes the secrets, and leaves out the lists that were given no value. */
 function prepare(value: unknown, path: PropertyKey[], environment: Environment, complain: Complain): unknown {
   const child = (each: unknown, key: PropertyKey): unknown => prepare(each, [...path, key], environment, complain);
   if (Array.isArray(value)) return value.map(child);
   if (typeof value === 'object' && value !== null) {
-    const given = Object.entries(value).filter(([, each]) => each !== null);
+    const given = Object.entries(value).filter(([key, each]) => each !== null || !MAY_BE_EMPTY.includes(key));
     return Object.fromEntries(given.map(([key, each]) => [key, child(each, key)]));
   }
   if (typeof value !== 'string') return value;
@@ -78,11 +80,14 @@ const KINDS: Record<string, string> = {
 function explain(issue: z.core.$ZodRawIssue): string | undefined {
   switch (issue.code) {
     case 'invalid_type':
+      if (issue.input === null) return 'has no value. Give it one, or remove the key';
       return issue.input === undefined ? 'is missing' : `must be ${KINDS[issue.expected] ?? `a ${issue.expected}`}`;
     case 'invalid_value':
       return `must be one of ${issue.values.map(String).join(', ')}`;
     case 'invalid_union':
       return Array.isArray(issue.options) ? `must be one of ${issue.options.join(', ')}` : 'has the wrong form';
+    case 'invalid_key':
+      return 'is too long a name';
     case 'too_small':
       return 'must not be empty';
     case 'unrecognized_keys': {

@@ -9,6 +9,9 @@ import { engineFor, URL_REMEDY } from './warehouses.ts';
 
 const SHORTEST_TOKEN = 8;
 
+/** The name of a warehouse, enforcer or notifier, which is also part of a queue's. */
+const label = z.string().max(100);
+
 /** One name, or a list. */
 const names = z.union(
   [z.string().transform((name) => [name]), z.array(z.string())],
@@ -88,11 +91,11 @@ export const configSchema = z
       .url({ protocol: /^https?$/, error: 'must be an address such as https://tripline.example.com' })
       .optional(),
     proxy: proxy.optional(),
-    warehouses: z.record(z.string(), warehouse).default({}),
-    enforcers: z.record(z.string(), enforcerSettings).default({}),
-    notifiers: z.record(z.string(), notifierSettings).default({}),
+    warehouses: z.record(label, warehouse).default({}),
+    enforcers: z.record(label, enforcerSettings).default({}),
+    notifiers: z.record(label, notifierSettings).default({}),
     routes: z.array(route).default([]),
-    calendars: z.record(z.string(), calendarSettings).default({}),
+    calendars: z.record(label, calendarSettings).default({}),
     maxBlocked: countField(0, 1_000_000).optional(),
     blindAfter: durationField(SECOND, 30 * DAY).default(15 * MINUTE),
     reconcileEvery: durationField(SECOND, HOUR).default(30 * SECOND),

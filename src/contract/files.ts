@@ -33,7 +33,7 @@ export async function readText(file: string): Promise<string> {
 }
 
 /** Dot-entries include `..data`, under which a Kubernetes ConfigMap holds a second path to each of its files. */
-const SKIPPED = /^(\.|node_modules$|tripline\.ya?ml$)/i;
+const SKIPPED = /^(\.|node_modules$|lost\+found$|tripline\.ya?ml$)/i;
 const CONTRACT_NAME = /\.(ya?ml|json)$/i;
 
 /** The file at `path`, or the contract files anywhere under that folder. A file with several paths is listed once. */

@@ -6,6 +6,7 @@ import type { Inventory } from '../operations/inventory.ts';
 import type { Runtime } from '../operations/runtime.ts';
 import { syncContracts } from '../operations/sync.ts';
 import { markLoaded, reportEdition } from '../store/editions.ts';
+import { describeError } from '../telemetry/secrets.ts';
 import { MINUTE } from '../time/duration.ts';
 
 /** A large folder is scanned less often, so that watching takes at most this share of the time. */
@@ -43,7 +44,18 @@ export async function createWatcher(runtime: Runtime): Promise<Watcher> {
     async scan() {
       const started = performance.now();
       if (started < restUntil) return;
-      const found = await stampFiles(config);
+      const found = await stampFiles(config).catch((error: unknown) => {
+        // Nothing is known to be gone, so every contract stays as it is, and the folder is reported like a bad file.
+        inventory = {
+          ...inventory,
+          badFiles: [
+            ...inventory.badFiles.filter(({ file }) => file !== '/'),
+            { file: '/', message: describeError(error) },
+          ],
+        };
+        [stamps, edition] = [new Map([['/', 'unreadable']]), editionOf(inventory)];
+        throw error;
+      });
       // Only a folder that looks the same twice is read, so a half-written file or checkout is never judged.
       const settled = isDeepStrictEqual(found, seen);
       seen = found;

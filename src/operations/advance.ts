@@ -97,6 +97,7 @@ async function requestEnforcement(tx: Change, row: ContractRow): Promise<void> {
       stage: last?.stage ?? null,
       block: last?.block ?? null,
       checked_at: last?.checked_at ?? null,
+      failing_since: last?.failing_since ?? null,
     });
   }
   tx.enqueue([...enforcers].map((enforcer) => reconcileJob(enforcer, row.id, true)));

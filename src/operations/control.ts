@@ -68,7 +68,7 @@ export async function runNow(
 
   const occasion = randomUUID();
   await change(runtime, async (tx) => {
-    tx.enqueue([runJob(runtime.config, row.profile, { contract: id, trigger: 'manual', occasion })]);
+    tx.enqueue([runJob(runtime.config, row, { contract: id, trigger: 'manual', occasion })]);
     // Pipelines ask for runs all day. Only one that a person gave a reason for belongs in the audit log.
     if (asker.reason !== undefined)
       await tx.record({

@@ -98,19 +98,25 @@ async function readEntry(config: Config, path: string): Promise<Listing | BadFil
     const source = await readText(path);
     contract = parseContract(source, path);
     const listing = list(config, contract, file, source);
-    if (!JSON.stringify(listing).replaceAll('\\\\', '').includes('\\u0000')) return listing;
-    return {
-      file,
-      message: formatProblem({
-        file,
-        message: 'A name holds the character U+0000, which the store cannot.',
-        remedy: 'Remove it.',
-      }),
-    };
+    const fault = storageFault(listing);
+    return fault === undefined ? listing : { file, message: formatProblem({ file: path, message: fault }) };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     return { file, id: contract?.id, message: error.message };
   }
+}
+
+const LONGEST_ID = 250;
+const LONGEST_CHECK_ID = 400;
+
+/** Why the store could not record the contract's results, if it could not. */
+function storageFault(listing: Listing): string | undefined {
+  if (listing.id.length > LONGEST_ID) return `The id is too long. Keep it to ${LONGEST_ID} characters.`;
+  const long = listing.checks.find((check) => check.length > LONGEST_CHECK_ID);
+  if (long)
+    return `The id of the check ${long.slice(0, 40)}... is too long. Keep it to ${LONGEST_CHECK_ID} characters.`;
+  const holdsNul = JSON.stringify(listing).replaceAll('\\\\', '').includes('\\u0000');
+  return holdsNul ? 'A name holds the character U+0000. Remove it.' : undefined;
 }
 
 /** Every five minutes, at an offset of the contract's own, so that a fleet's load is even. */

@@ -1,27 +1,40 @@
 import { createHash } from 'node:crypto';
+import { unconfirmed } from '../breaker/state.ts';
 import type { Config } from '../config/config.ts';
+import type { ContractRow } from '../store/contracts.ts';
 import type { Job, RunRequest } from '../store/queue.ts';
-import type { Profile } from '../store/schema.ts';
+import { SECOND } from '../time/duration.ts';
 
 /** A number below `range` that is the same for a contract on every worker. */
 export function spread(contract: string, range: number): number {
   return createHash('sha256').update(contract).digest().readUInt32BE() % range;
 }
 
+/** A contract whose last run took longer would keep the other contracts' re-runs waiting. */
+const QUICK_RUN = 10 * SECOND;
+
 /**
- * A warehouse has as many queues as it may have runs at once, and a contract always uses the same one.
- * That gives the limit across the fleet, and keeps a contract's runs from overlapping.
+ * A warehouse has as many queues as it may have queries at once, which gives the limit across the fleet. A contract
+ * has its own place among them, so its scheduled runs never overlap. One queue is kept for the quick re-runs that
+ * trip and restore, so that no backlog and no slow contract delays those.
  */
-export function runJob(config: Config, { warehouse = '' }: Profile, request: RunRequest): Job {
+export function runJob(
+  config: Config,
+  { profile, breaker, signals }: Pick<ContractRow, 'profile' | 'breaker' | 'signals'>,
+  request: RunRequest,
+): Job {
   const { contract, trigger, occasion, cron } = request;
-  const lane = spread(contract, config.warehouses.get(warehouse)?.concurrency ?? 1);
+  const { warehouse = '' } = profile;
+  const shared = (config.warehouses.get(warehouse)?.concurrency ?? 1) - 1;
+  const decides = breaker.incident !== undefined || unconfirmed(breaker).length > 0;
+  const express = trigger === 'recheck' && decides && signals.took <= QUICK_RUN;
   return {
     task: 'run',
     payload: request,
-    queue: `check:${warehouse}:${lane}`,
+    queue: `check:${warehouse}:${express || shared === 0 ? 'express' : spread(contract, shared)}`,
     // Each request by hand is answered. Other runs that have piled up become one.
     key: JSON.stringify(['run', contract, trigger === 'manual' ? occasion : (cron ?? trigger)]),
-    urgent: trigger === 'manual' || trigger === 'recheck',
+    urgent: express || trigger === 'manual',
   };
 }
 

@@ -1,3 +1,4 @@
+import { accessOf } from '../breaker/access.ts';
 import type { Config } from '../config/config.ts';
 import type { Enforcer, HeldGrant, Report } from '../enforce/enforcer.ts';
 import { findContract, listContracts } from '../store/contracts.ts';
@@ -9,8 +10,8 @@ import { change } from './change.ts';
 import { Refusal } from './runtime.ts';
 import type { Runtime } from './runtime.ts';
 
-const mayBlock = ({ breaker: { incident, override } }: ContractRow): boolean =>
-  override !== undefined || (incident !== undefined && incident.reach !== 'none' && !incident.released);
+const mayBlock = ({ breaker, want }: ContractRow): boolean =>
+  breaker.override !== undefined || accessOf(want) === 'blocked';
 
 /** Tells the breakers of one contract, or of all, that they are released. Returns those that it changed. */
 export async function recordRelease(runtime: Runtime, contract: string | undefined, actor: string): Promise<string[]> {

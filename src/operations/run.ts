@@ -39,7 +39,8 @@ export async function runContract(runtime: Runtime, request: RunRequest, signal:
     const saved = await saveRun(tx.db, { ...run, started_at: started, finished_at: tx.now }, outcome.results);
     const sameVersion = current?.digest === digest && current.profile.warehouse === profile.warehouse;
     if (saved && trigger !== 'recheck') await countRun(tx.db, contract, started, worstOfEach(outcome.results));
-    if (saved && sameVersion) await judge(tx, current, id, outcome, trigger === 'recheck' || outcome.full);
+    if (saved && sameVersion)
+      await judge(tx, current, { run: id, started }, outcome, trigger === 'recheck' || outcome.full);
   });
 
   const warehouse = profile.warehouse ?? '';
@@ -70,7 +71,7 @@ function observationOf({ id, status, window }: CheckResult): Observation {
 async function judge(
   tx: Change,
   before: ContractRow,
-  run: number,
+  { run, started }: { run: number; started: Date },
   outcome: Outcome,
   rechecked: boolean,
 ): Promise<void> {
@@ -90,6 +91,7 @@ async function judge(
       signals: nextSignals(
         before.signals,
         results.filter(({ id }) => !overtaken.has(id)),
+        Number(tx.now) - Number(started),
       ),
       tables: before.tables.map((table, index) => outcome.tables[index] ?? table),
       // A run of other checks must not put off the re-run of the failed ones.

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { contractsToWake, takeRechecks } from '../store/contracts.ts';
+import { contractsToWake, findContracts, takeRechecks } from '../store/contracts.ts';
 import { advanceSchedules, lockDueSchedules } from '../store/schedules.ts';
 import { MINUTE } from '../time/duration.ts';
 import { followingSlot } from '../time/schedule.ts';
@@ -20,21 +20,31 @@ export async function takeDueWork(runtime: Runtime): Promise<void> {
 
 async function queueRechecks(tx: Change, { config }: Runtime): Promise<void> {
   const due = await takeRechecks(tx.db, tx.now, new Date(tx.now.getTime() + LOST_RECHECK_AFTER));
-  tx.enqueue(
-    due.map(({ id, profile }) => runJob(config, profile, { contract: id, trigger: 'recheck', occasion: randomUUID() })),
-  );
+  tx.enqueue(due.map((row) => runJob(config, row, { contract: row.id, trigger: 'recheck', occasion: randomUUID() })));
 }
 
 /** Queues a batch of slots and moves their schedules on, in one transaction. Returns how many. */
 async function queueSlots(tx: Change, { config }: Runtime): Promise<number> {
   const due = await lockDueSchedules(tx.db, tx.now, BATCH);
-  const jobs = due.map(({ contract_id: contract, cron, next_at: slot, profile }) =>
-    runJob(config, profile, { contract, trigger: 'schedule', cron, occasion: `${slot.toISOString()} ${cron}` }),
+  if (due.length === 0) return 0;
+  const rows = new Map(
+    (
+      await findContracts(
+        tx.db,
+        due.map(({ contract_id }) => contract_id),
+      )
+    ).map((row) => [row.id, row]),
   );
+  const jobs = due.flatMap(({ contract_id: contract, cron, next_at: slot }) => {
+    const row = rows.get(contract);
+    return row
+      ? runJob(config, row, { contract, trigger: 'schedule', cron, occasion: `${slot.toISOString()} ${cron}` })
+      : [];
+  });
   tx.enqueue(jobs);
   await advanceSchedules(
     tx.db,
-    due.map(({ profile, ...schedule }) => ({
+    due.map((schedule) => ({
       ...schedule,
       next_at: followingSlot(schedule, schedule.next_at, tx.now),
     })),

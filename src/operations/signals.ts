@@ -13,7 +13,7 @@ export function worstOfEach(results: CheckResult[]): CheckResult[] {
 }
 
 /** Brings a contract's signals up to date with a run. A check that was not run keeps its own. */
-export function nextSignals(last: Signals, results: CheckResult[]): Signals {
+export function nextSignals(last: Signals, results: CheckResult[], took: number): Signals {
   const warned = new Set(last.warned);
   for (const { id, status, severity } of worstOfEach(results)) {
     if (status === 'warn' && severity !== 'info') warned.add(id);
@@ -29,15 +29,11 @@ export function nextSignals(last: Signals, results: CheckResult[]): Signals {
     if (window ?? band ?? limits) readings.set(id, { id, kind, value, baseline, band, limits });
   }
   const unreachable = results.find(({ cause }) => cause === 'connection')?.message;
-  return { warned: [...warned], unreachable, readings: [...readings.values()] };
+  return { took, warned: [...warned], unreachable, readings: [...readings.values()] };
 }
 
 /** Drops the signals of the checks that a new version no longer has. */
-export function keepSignals({ warned, readings, unreachable }: Signals, checks: string[]): Signals {
+export function keepSignals({ warned, readings, ...rest }: Signals, checks: string[]): Signals {
   const kept = new Set(checks);
-  return {
-    warned: warned.filter((id) => kept.has(id)),
-    unreachable,
-    readings: readings.filter(({ id }) => kept.has(id)),
-  };
+  return { ...rest, warned: warned.filter((id) => kept.has(id)), readings: readings.filter(({ id }) => kept.has(id)) };
 }

@@ -5,6 +5,8 @@ import { listContracts, lockContract, lockOrAddContract } from '../store/contrac
 import type { ContractRow } from '../store/contracts.ts';
 import { saveSchedules } from '../store/schedules.ts';
 import { deleteProblem, listProblems, saveProblem, saveVersion } from '../store/sources.ts';
+import { isAboutValues } from '../store/store.ts';
+import { describeError } from '../telemetry/secrets.ts';
 import { nextSlot } from '../time/schedule.ts';
 import { advance } from './advance.ts';
 import type { BadFile, Inventory, Listing } from './inventory.ts';
@@ -30,7 +32,7 @@ export function blankContract(id: string, breaker: Breaker): ContractRow {
     profile,
     tables: [],
     breaker,
-    signals: { warned: [], readings: [] },
+    signals: { took: 0, warned: [], readings: [] },
     want: 'open',
     revision: 0,
     ...unset,
@@ -41,12 +43,21 @@ export function blankContract(id: string, breaker: Breaker): ContractRow {
 export async function syncContracts(runtime: Runtime, { listings, badFiles }: Inventory): Promise<void> {
   const rows = await listContracts(runtime.store.db);
   const byId = new Map(rows.map((row) => [row.id, row]));
-  for (const listing of listings) {
-    if (!isCurrent(byId.get(listing.id), listing)) await change(runtime, (tx) => install(tx, runtime, listing));
+  const refused: BadFile[] = [];
+  for (const listing of listings.filter((each) => !isCurrent(byId.get(each.id), each))) {
+    await change(runtime, (tx) => install(tx, runtime, listing)).catch((error: unknown) => {
+      if (!isAboutValues(error)) throw error;
+      const { id, file } = listing;
+      refused.push({
+        id: byId.has(id) ? id : undefined,
+        file,
+        message: `${file}: The store refuses it: ${describeError(error)}`,
+      });
+    });
   }
 
   const byFile = new Map(rows.map(({ file, id }) => [file, id]));
-  const problems = badFiles.map((bad) => ({ ...bad, id: byFile.get(bad.file) ?? bad.id }));
+  const problems = [...badFiles, ...refused].map((bad) => ({ ...bad, id: byFile.get(bad.file) ?? bad.id }));
   await syncProblems(runtime, problems);
 
   const present = new Set([...listings, ...badFiles, ...problems].map(({ id }) => id));
@@ -63,7 +74,7 @@ function isCurrent(row: ContractRow | undefined, { digest, file, profile, policy
 
 async function install(tx: Change, { config, log }: Runtime, listing: Listing): Promise<void> {
   const { id, file, digest, profile, policy, source } = listing;
-  const row = await lockOrAddContract(tx.db, blankContract(id, newBreaker(policy)));
+  let row = await lockOrAddContract(tx.db, blankContract(id, newBreaker(policy)));
   // A move to another warehouse is an edit: nothing has been judged there.
   const edited = row.digest !== digest || row.file === null || row.profile.warehouse !== profile.warehouse;
   if (!edited) {
@@ -77,7 +88,7 @@ async function install(tx: Change, { config, log }: Runtime, listing: Listing): 
   for (const warning of listing.warnings) log.warn({ contract: id }, warning);
   // A contract that has lost its tables keeps their names, for as long as it blocks them.
   const tables = listing.tables.length > 0 ? listing.tables : row.tables;
-  await advance(
+  row = await advance(
     tx,
     row,
     { type: 'edit', policy, checks: listing.checks },
@@ -86,7 +97,7 @@ async function install(tx: Change, { config, log }: Runtime, listing: Listing): 
 
   const schedules = listing.schedules.map((each) => ({ ...each, contract_id: id, next_at: nextSlot(each, tx.now) }));
   await saveSchedules(tx.db, id, schedules);
-  if (policy.runnable) tx.enqueue([runJob(config, profile, { contract: id, trigger: 'edit', occasion: randomUUID() })]);
+  if (policy.runnable) tx.enqueue([runJob(config, row, { contract: id, trigger: 'edit', occasion: randomUUID() })]);
 }
 
 async function withdraw(tx: Change, id: string): Promise<void> {

@@ -113,12 +113,7 @@ export async function contractsToWake(db: Db, now: Date): Promise<string[]> {
 }
 
 /** Takes the contracts whose re-run is due. Should a re-run be lost, it is due again at `retryAt`. */
-export function takeRechecks(tx: Db, now: Date, retryAt: Date): Promise<Pick<ContractRow, 'id' | 'profile'>[]> {
+export function takeRechecks(tx: Db, now: Date, retryAt: Date): Promise<ContractRow[]> {
   const due = tx.selectFrom('contracts').select('id').where('recheck_at', '<=', now).forUpdate().skipLocked();
-  return tx
-    .updateTable('contracts')
-    .set({ recheck_at: retryAt })
-    .where('id', 'in', due)
-    .returning(['id', 'profile'])
-    .execute();
+  return tx.updateTable('contracts').set({ recheck_at: retryAt }).where('id', 'in', due).returningAll().execute();
 }

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { Logger } from 'graphile-worker';
 import type { SharedOptions } from 'graphile-worker';
 import { sql } from 'kysely';
@@ -48,7 +49,8 @@ export async function enqueue(db: Db, jobs: Job[]): Promise<void> {
       identifier: job.task,
       payload: job.payload,
       queue_name: job.queue,
-      job_key: job.key,
+      // The queue limits a key's length, and one key that is too long would fail the whole batch.
+      job_key: createHash('sha256').update(job.key).digest('base64'),
       priority: job.urgent ? 0 : 1,
       run_at: job.at,
       max_attempts: 10,

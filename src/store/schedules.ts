@@ -1,6 +1,5 @@
 import { sql } from 'kysely';
-import { STORE_SCHEMA } from './schema.ts';
-import type { Db, Profile, Tables } from './schema.ts';
+import type { Db, Tables } from './schema.ts';
 
 export type ScheduleRow = Tables['schedules'];
 
@@ -30,12 +29,10 @@ export function schedulesOf(db: Db, contracts: string[]): Promise<ScheduleRow[]>
 }
 
 /** Locks up to `limit` due schedules, leaving out those that another worker is taking. */
-export function lockDueSchedules(tx: Db, now: Date, limit: number): Promise<(ScheduleRow & { profile: Profile })[]> {
-  const profile = sql<Profile>`(SELECT profile FROM ${sql.id(STORE_SCHEMA, 'contracts')} WHERE id = contract_id)`;
+export function lockDueSchedules(tx: Db, now: Date, limit: number): Promise<ScheduleRow[]> {
   return tx
     .selectFrom('schedules')
     .selectAll()
-    .select(profile.as('profile'))
     .where('next_at', '<=', now)
     .orderBy('next_at')
     .limit(limit)

@@ -43,6 +43,8 @@ export interface Target {
 
 /** What alerts and metrics need from a contract's latest results, so that they never search the time series. */
 export interface Signals {
+  /** How many milliseconds the latest run took. */
+  took: number;
   /** The checks that warn, other than those of the severity `info`. */
   warned: string[];
   /** Why the latest run could not reach the warehouse, if it could not. */

@@ -60,3 +60,8 @@ function openServer(url: string): Pick<Store, 'pool' | 'close'> {
 export async function storeFault({ db }: Store): Promise<string | undefined> {
   return sql`SELECT 1`.execute(db).then(() => undefined, describeError);
 }
+
+/** Whether the store refused a value, such as one too long for an index, so that trying again is pointless. */
+export function isAboutValues(error: unknown): boolean {
+  return error instanceof pg.DatabaseError && /^(22|54)/.test(error.code ?? '');
+}

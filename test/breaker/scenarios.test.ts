@@ -230,6 +230,14 @@ describe('release and adoption', () => {
     expect(b.state()).toBe('tripped, blocked');
   });
 
+  it('keeps the block of a file that goes, when an earlier release did not cover its failure', () => {
+    const b = tripped();
+    b.send({ type: 'release', actor: 'on-call' });
+    b.run({ a: 'fail', b: 'fail' });
+    expect([b.edit({ runnable: false }, []), b.state()]).toEqual([['orphaned'], 'tripped, blocked']);
+    expect(b.send({ type: 'release', actor: 'on-call' })).toContain('resolved');
+  });
+
   it('restores an adopted block after restoreAfter full, error-free runs', () => {
     const b = driver();
     expect(b.send({ type: 'adopt' })).toEqual(['adopted']);

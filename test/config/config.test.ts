@@ -20,6 +20,8 @@ describe('the config', () => {
   it.each([
     ['\nstore: ${STORE_URL}', /^tripline.yaml:2: .*STORE_URL/],
     ['listen: 0.0.0.0:8470', /needs tokens/],
+    ['tokens: [{name: a, role: operator, token: abcdefgh, domains: }]', /domains must be a name/],
+    ['enforcers: {a: {type: postgres, url: "postgres://db", scope: }}', /scope has no value/],
     ['listen: 8470', /HOST:PORT/],
     [
       'warehouses:\n  shop:\n    url: postgres://db\n    enforcer: [a]',

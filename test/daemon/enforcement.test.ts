@@ -163,6 +163,11 @@ describeWith(['postgres'], 'enforcement', () => {
     await moreRuns(daemon, 4);
     await settle(daemon, 'tripped, allowed, enforced');
     expect(await shop.canRead()).toBe(true);
+
+    await sql(shop.url(), 'UPDATE sales.orders SET id = NULL');
+    await settle(daemon, 'tripped, blocked, enforced');
+    await daemon.cli('release', 'orders');
+    await settle(daemon, 'tripped, allowed, enforced');
   });
 
   it('does not give back a grant that was forgotten', async () => {

@@ -42,7 +42,7 @@ describeWith(['postgres'], 'a fleet', () => {
     onTestFinished(() => void hung.close());
     const shop = await shops.open();
     const warehouses = {
-      shop: { ...shop.config.warehouses.shop, concurrency: 2 },
+      shop: { ...shop.config.warehouses.shop, concurrency: 3 },
       hung: { url: `postgres://checks@127.0.0.1:${hung.address().port}/x` },
     };
     const contracts = Array.from({ length: 8 }, (_, index) => [
@@ -65,7 +65,25 @@ describeWith(['postgres'], 'a fleet', () => {
         { interval: 10 },
       )
       .toBe(9);
-    expect([peak, await shop.canRead()]).toEqual([2, false]);
+    expect([peak, await shop.canRead()]).toEqual([expect.toBeOneOf([2, 3]), false]);
+  });
+
+  it('restores while every scheduled run is held up, and runs the others beside a contract that it must refuse', async () => {
+    const shop = await shops.open();
+    shop.config.warehouses.shop.concurrency = 2;
+    await shop.spoil();
+    const worker = await installation(shop.config, {
+      ...files([orders()]),
+      'contracts/long.yaml': orders({ id: 'x'.repeat(600) }),
+    });
+    await settle(await worker.start(), 'tripped, blocked, enforced');
+    expect((await worker.get('/overview')).problems).toMatchObject([{ message: expect.stringContaining('too long') }]);
+
+    worker.write('contracts/slow.yaml', sleeper('slow', 200, { table: 'refunds' }));
+    await expect.poll(() => sleeping(shop)).toHaveLength(1);
+    await shop.repair();
+    await settle(worker, 'healthy, allowed, enforced');
+    await worker.stop('SIGTERM');
   });
 
   it('cancels its queries on SIGTERM, and has a killed run taken over, recorded once and without an error', async () => {

@@ -64,7 +64,7 @@ describe('conditions', () => {
   it('makes one alert of an outage, and another of a broken rule', () => {
     const contracts = [...many(2, { unreachable: 'refused' }), blind('own', { reach: 'none' })];
     expect(topics({ contracts })).toEqual([
-      ['outage:shop', 'critical', 2],
+      ['outage:shop:down', 'critical', 2],
       ['blind:own', 'warning', 1],
     ]);
   });
@@ -72,9 +72,30 @@ describe('conditions', () => {
   it('makes one alert of 500 time-outs, from the first that has lasted to the last that recovers', () => {
     const contracts = [blind('first'), ...many(499, { reported: false })];
     expect(topics({ contracts: contracts.slice(1) })).toEqual([]);
-    expect(topics({ contracts })).toEqual([['outage:shop', 'critical', 500]]);
-    expect(topics({ contracts: [blind('first')], open: [{ topic: 'outage:shop', contracts: ['first'] }] })).toEqual([
-      ['outage:shop', 'critical', 1],
+    expect(topics({ contracts })).toEqual([['outage:shop:errors', 'critical', 500]]);
+    expect(
+      topics({ contracts: [blind('first')], open: [{ topic: 'outage:shop:errors', contracts: ['first'] }] }),
+    ).toEqual([['outage:shop:errors', 'critical', 1]]);
+  });
+
+  it('ends the alert of an outage that leaves one contract blind, so that the next outage pages', () => {
+    const open = [{ topic: 'outage:shop:down', contracts: ['left'] }];
+    expect(topics({ contracts: [blind('left')], open })).toEqual([['blind:left', 'critical', 1]]);
+  });
+
+  it('pages for a failed restore beside a failing block, but not again when an override turns one into the other', () => {
+    const row = (contract_id, access) => ({
+      enforcer: 'opa',
+      contract_id,
+      access,
+      stage: 'held',
+      failing_since: new Date(0),
+      checked_at: new Date(1e6),
+    });
+    const open = [{ kind: 'enforcer', topic: 'enforcer:opa:blocked', contracts: ['a'] }];
+    expect(topics({ enforcement: [row('a', 'allowed'), row('b', 'allowed')], open })).toEqual([
+      ['enforcer:opa:blocked', 'critical', 1],
+      ['enforcer:opa:allowed', 'critical', 1],
     ]);
   });
 
@@ -83,13 +104,14 @@ describe('conditions', () => {
       enforcer: 'opa',
       contract_id: 'a',
       access: 'allowed',
+      stage: 'held',
       detail: 'down',
       failing_since: new Date(0),
       checked_at: new Date(seconds * 1000),
     });
     expect([topics({ enforcement: [failing(9)] }), topics({ enforcement: [failing(10)] })]).toEqual([
       [],
-      [['enforcer:opa', 'critical', 1]],
+      [['enforcer:opa:allowed', 'critical', 1]],
     ]);
   });
 });

@@ -53,13 +53,14 @@ function blindness({ contracts, open }: Facts): Condition[] {
   const byTopic = new Map(open.map(({ topic, contracts }) => [topic, new Set(contracts)]));
   const blind = contracts.filter(({ breaker }) => breaker.blind);
   return [...groupBy(blind, ({ profile }) => profile.warehouse ?? '')].flatMap(([warehouse, rows]) => {
-    const shared = `outage:${warehouse}`;
-    // A contract stays in the alert that it is in, since a move would page a second time.
+    const [down, crowd] = [`outage:${warehouse}:down`, `outage:${warehouse}:errors`];
+    const erring = rows.filter(({ signals }) => signals.unreachable === undefined);
+    // A contract stays in the alert that it is in, since a move would page a second time. It leaves that of a
+    // warehouse which is back, or else an error of its own would keep the next outage from paging.
     const topicOf = ({ id, signals }: ContractRow): string => {
       const own = `blind:${id}`;
-      const widespread =
-        signals.unreachable !== undefined || rows.length > MOST_BLIND_ALONE || byTopic.get(shared)?.has(id);
-      return widespread && !byTopic.has(own) ? shared : own;
+      const current = [own, crowd].find((topic) => byTopic.get(topic)?.has(id));
+      return current ?? (signals.unreachable === undefined ? (erring.length > MOST_BLIND_ALONE ? crowd : own) : down);
     };
     const told = [...groupBy(rows, topicOf)].filter(
       ([topic, group]) => byTopic.has(topic) || group.some(({ breaker }) => breaker.blind?.reported),
@@ -71,8 +72,9 @@ function blindness({ contracts, open }: Facts): Condition[] {
         topic,
         kind: 'blind',
         severity: group.some(({ breaker }) => breaker.policy.reach !== 'none') ? 'critical' : 'warning',
-        title:
-          topic === shared ? `Checks cannot run on the warehouse ${warehouse}` : `Checks of ${count(ids)} cannot run`,
+        title: topic.startsWith('outage:')
+          ? `Checks cannot run on the warehouse ${warehouse}`
+          : `Checks of ${count(ids)} cannot run`,
         notes: [
           ...(cause ? [cause] : []),
           `Until they can, a breach goes unseen and access stays as it is: ${listNames(ids)}.`,
@@ -85,8 +87,19 @@ function blindness({ contracts, open }: Facts): Condition[] {
 
 function failingEnforcers({ enforcement, open }: Facts): Condition[] {
   const failing = enforcement.filter(({ failing_since }) => failing_since !== null);
-  return [...groupBy(failing, ({ enforcer }) => enforcer)].flatMap(([enforcer, rows]): Condition[] => {
-    const topic = `enforcer:${enforcer}`;
+  const places = new Map(
+    open.flatMap(({ kind, topic, contracts }) =>
+      kind === 'enforcer' ? contracts.map((id) => [`${topic} ${id}`, topic] as const) : [],
+    ),
+  );
+  // A block that cannot even be tried, or one that keeps failing, must not keep a failed restore from paging.
+  const topicOf = ({ enforcer, contract_id: id, access, stage }: EnforcementRow): string => {
+    const topic = (what: string): string => `enforcer:${enforcer}:${what}`;
+    const current = ['blocked', 'allowed', 'untried'].map((what) => places.get(`${topic(what)} ${id}`)).find(Boolean);
+    return current ?? topic(stage ? access : 'untried');
+  };
+  return [...groupBy(failing, topicOf)].flatMap(([topic, rows]): Condition[] => {
+    const enforcer = rows[0]?.enforcer ?? '';
     const lasted = rows.some(
       ({ checked_at, failing_since }) => Number(checked_at) - Number(failing_since) >= ENFORCER_GRACE,
     );
