@@ -1,0 +1,28 @@
+# Debian and not Alpine: the embedded store's file lock has no musl build.
+ARG BASE=node:26-trixie-slim
+
+FROM ${BASE} AS build
+WORKDIR /app
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts --no-audit --no-fund
+COPY tsconfig.json tsconfig.build.json ./
+COPY src src
+RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
+
+FROM ${BASE}
+ENV NODE_ENV=production
+COPY --from=build /app/node_modules /app/node_modules
+COPY --from=build /app/dist /app/dist
+COPY package.json /app/
+COPY bin /app/bin
+COPY policies /app/policies
+RUN chmod -R a+rX /app/package.json /app/bin /app/policies \
+  && chmod a+x /app/bin/tripline.js \
+  && ln -s /app/bin/tripline.js /usr/local/bin/tripline \
+  && install -d -o 1000 -g 1000 /var/lib/tripline
+# A number, since Kubernetes cannot tell from a name that the user is not root.
+USER 1000:1000
+WORKDIR /etc/tripline
+EXPOSE 8470
+ENTRYPOINT ["tripline"]
+CMD ["serve"]

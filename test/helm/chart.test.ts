@@ -1,0 +1,144 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { readSettings } from '../../src/config/read.ts';
+import { serveConsole } from '../../src/console/serve.ts';
+import { describeWith } from '../support/servers.ts';
+import { scratch } from '../support/tripline.ts';
+import { CHART, ENFORCING, EVERYTHING, must, render, ROOT, run, template } from './helm.ts';
+
+const read = (...path) => readFileSync(join(ROOT, ...path), 'utf8');
+const configOf = ({ find }) => find('ConfigMap', 'tripline-config').data['tripline.yaml'];
+const warehouse = (url) => ({ config: { warehouses: { shop: { url } } } });
+const notifier = (settings) => ({ config: { notifiers: { out: settings } } });
+
+it("has the package's version", () => {
+  expect(parse(read('helm/tripline/Chart.yaml')).appVersion).toBe(JSON.parse(read('package.json')).version);
+});
+
+it('copies into the image all that the package holds', () => {
+  for (const folder of JSON.parse(read('package.json')).files.filter((name) => !name.includes('.')))
+    expect(read('Dockerfile')).toMatch(new RegExp(`^COPY .* /app/${folder}$`, 'm'));
+});
+
+describeWith(['helm'], 'the chart', () => {
+  it.each([
+    [{ replicaCount: 2 }, 'above 1 needs a store'],
+    [{ autoscaling: { enabled: true } }, 'Autoscaling needs a store'],
+    [{ ...EVERYTHING, autoscaling: { enabled: true, minReplicas: 9 } }, 'minReplicas is above'],
+    [{ replicas: 2 }, 'replicas'],
+    [{ podDisruptionBudget: { maxUnavailable: 0 } }, 'maxUnavailable'],
+    [{ ingress: { enabled: true } }, 'needs ingress.host'],
+    [{ config: { store: '${STORE_URL}' } }, 'use the value store.existingSecret'],
+    [{ contracts: { existingConfigMap: 'ours', files: { 'a.yaml': '' } } }, 'only one of'],
+    [{ contracts: { files: { orders: '' } } }, 'would not be read'],
+    [{ contracts: { files: { 'tripline.yaml': '' } } }, 'would not be read'],
+    [{ contracts: { files: { 'a.yaml': { id: 'a' } } } }, 'must be text'],
+    [{ contracts: { git: { repo: 'ssh://git@git.example.com/a' } } }, 'known_hosts'],
+  ])('refuses contradiction %#', async (values, message) => {
+    expect(await template(values)).toMatchObject({ code: 1, output: expect.stringContaining(message) });
+  });
+
+  it.each([
+    ['config.warehouses.shop.url', warehouse('postgres://checks:hunter2@db/shop')],
+    ['config.warehouses.shop.url', warehouse('postgres://checks@eu:hunter2/#@db/shop')],
+    ['config.warehouses.shop.url', warehouse('postgres://checks@db/shop?sslmode=require&password=hunter2')],
+    ['config.warehouses.shop.url', warehouse('${SHOP_URL:-postgres://checks:hunter2@db/shop}')],
+    ['config.tokens.0.token', { config: { tokens: [{ name: 'a', role: 'viewer', token: 'hunter2hunter2' }] } }],
+    ['config.notifiers.out.token', notifier({ token: '${TOKEN:-hunter2}' })],
+    ['config.notifiers.out.routingKey', notifier({ routingKey: 12345678 })],
+    ['config.notifiers.out.signingSecret', notifier({ signingSecret: 'hunter2' })],
+    ['config.notifiers.out.webhook', notifier({ webhook: 'https://example.com/hunter2' })],
+    ['config.notifiers.out.url', notifier({ url: 'https://example.com/in/hunter2hunter2hunter2hunter2' })],
+    ['config.notifiers.out.headers.Authorization', notifier({ headers: { Authorization: 'Bearer hunter2' } })],
+    ['contracts.git.repo', { contracts: { git: { repo: 'https://hunter2@git.example.com/a.git' } } }],
+    ['env gives PGPASSWORD', { env: [{ name: 'PGPASSWORD', value: 'hunter2' }] }],
+    ['env gives SHOP_URL', { env: [{ name: 'SHOP_URL', value: 'postgres://checks:hunter2@db/shop' }] }],
+  ])('refuses a secret, and does not repeat it: %s', async (where, values) => {
+    const { code, output } = await template(values);
+    expect([code, output]).toEqual([1, expect.stringContaining(where)]);
+    expect(output).not.toContain('hunter2');
+  });
+
+  it('takes references to secrets, and gives the daemon a config that it accepts', async () => {
+    const config = {
+      maxBlocked: 1_000_000,
+      tokens: [{ name: 'ci', role: 'viewer', token: '${CI}' }],
+      warehouses: {
+        secret: { url: 'postgres://checks:${PASSWORD}@db:5432/shop?sslkey_file=/tls/key' },
+        open: { url: 'postgres://checks@db:5432/shop' },
+      },
+      notifiers: {
+        hook: { type: 'webhook', url: 'https://example.com/in', headers: { Authorization: 'Bearer ${CI}' } },
+      },
+      calendars: { shop: { holidays: ['2026-12-25'] } },
+    };
+    const chart = await render({ config, auth: { existingSecret: 'ours' }, ingress: EVERYTHING.ingress });
+    expect(chart.find('Secret')).toBeUndefined();
+    const environment = { CI: 'the-token-of-ci', PASSWORD: 'pw', TRIPLINE_TOKEN: 'the-token-of-admin' };
+    expect(readSettings(configOf(chart), 'tripline.yaml', environment)).toMatchObject({
+      maxBlocked: 1_000_000,
+      publicUrl: 'https://tripline.example.com',
+      tokens: [{ name: 'admin', role: 'operator' }, { name: 'ci' }],
+    });
+  });
+
+  it('takes keys that were left with no value', async () => {
+    const { find } = await render({ config: null, podLabels: null, podAnnotations: null, env: null });
+    expect(find('Deployment').spec.replicas).toBe(1);
+  });
+
+  it("keeps a contract's text as it is", async () => {
+    const files = { 'Orders.YML': '\uFEFF  # {{ .Values }} "é"\r\n---\r\nvalid: [NO, 1.10]\t\n\n', 'b.json': '{}' };
+    expect((await render({ contracts: { files } })).find('ConfigMap', 'tripline-contracts').data).toEqual(files);
+  });
+
+  it('selects only the daemon, and lets its one replica be drained', async () => {
+    const { find } = await render(ENFORCING);
+    const pods = [find('Deployment').spec.template, find('Job').spec.template, find('Pod')];
+    const selected = (selector) =>
+      pods.map(({ metadata }) => Object.entries(selector).every(([key, value]) => metadata.labels[key] === value));
+    const budget = find('PodDisruptionBudget').spec;
+    expect(selected(find('Service').spec.selector)).toEqual([true, false, false]);
+    expect(selected(budget.selector.matchLabels)).toEqual([true, false, false]);
+    expect(budget).toMatchObject({ maxUnavailable: 1, unhealthyPodEvictionPolicy: 'AlwaysAllow' });
+  });
+
+  it('releases blocks only after the daemon must have ended, and not when told to keep them', async () => {
+    const { find } = await render({ ...ENFORCING, terminationGracePeriodSeconds: 60 });
+    expect(find('Job').spec.template.spec.initContainers[0].command).toEqual(['sleep', '70']);
+    const keeping = await render({ ...ENFORCING, uninstall: { releaseBlocks: false } });
+    expect([keeping.find('Job'), keeping.find('CronJob').spec.suspend]).toEqual([undefined, true]);
+  });
+
+  it("routes the console's files through the Ingress, and not the metrics", async () => {
+    const { paths } = (await render(EVERYTHING)).find('Ingress').spec.rules[0].http;
+    const routed = (url) =>
+      paths.some(({ path, pathType }) => (pathType === 'Exact' ? url === path : url.startsWith(path)));
+    const urls = ['/api/v1/contracts', '/hooks/chat'];
+    await serveConsole({ get: (path) => urls.push(path) });
+    expect([...urls, '/metrics'].filter((url) => !routed(url))).toEqual(['/metrics']);
+  });
+
+  it('keeps long release names apart, and within the limit of a CronJob', async () => {
+    const nameOf = async (end) =>
+      (await render(ENFORCING, { release: 'a'.repeat(52) + end })).find('CronJob').metadata.name;
+    const [first, second] = [await nameOf('b'), await nameOf('c')];
+    expect(first).not.toBe(second);
+    expect(first.length).toBeLessThanOrEqual(52);
+  });
+
+  it("packages the project's own dashboards and rules", async () => {
+    const { folder } = scratch();
+    await must(run('helm', ['package', CHART, '-d', folder], { env: { HOME: folder } }));
+    const archive = readdirSync(folder).find((name) => name.endsWith('.tgz'));
+    const { objects, find } = await render(EVERYTHING, { chart: join(folder, archive) });
+    expect(find('PrometheusRule').spec).toEqual(parse(read('dashboards/prometheus/rules.yaml')));
+    const files = readdirSync(join(ROOT, 'dashboards')).filter((name) => name.endsWith('.json'));
+    expect(files).not.toEqual([]);
+    expect(objects.filter(({ metadata }) => metadata.labels.grafana_dashboard).map(({ data }) => data)).toEqual(
+      files.map((name) => ({ [name]: read('dashboards', name) })),
+    );
+  });
+});
