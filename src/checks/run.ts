@@ -27,8 +27,8 @@ export interface RunOptions {
   reread?: boolean;
   /** Without a memory: drift checks judge every window between these instants, and not only the last. */
   range?: Context['range'];
-  /** Told of each check as it ends. */
-  onChecked?: (results: CheckResult[]) => void;
+  /** Called as each check ends. */
+  onChecked?: () => void;
 }
 
 export interface Run {
@@ -85,7 +85,7 @@ export async function runChecks(contract: Contract, options: RunOptions): Promis
     const runs = await Promise.all(
       checks.map(async (check) => {
         const run = await runOne(check, context);
-        options.onChecked?.(run.results);
+        options.onChecked?.();
         return run;
       }),
     );

@@ -1,4 +1,3 @@
-import type { FixedLimit, Sensitivity } from '../drift/model.ts';
 import { DAY, parseDuration } from '../time/duration.ts';
 import { windowSizeFault } from '../time/window.ts';
 import { parseDecimal } from './decimal.ts';
@@ -9,6 +8,14 @@ import { Vocabulary } from './spelling.ts';
 import type { Value } from './value.ts';
 
 export type DriftCheck = 'volume' | 'distribution' | 'categories';
+
+export type Sensitivity = 'low' | 'medium' | 'high';
+
+/** A limit that a person set. Either level may be left out. */
+export interface FixedLimit {
+  warn?: number;
+  fail?: number;
+}
 
 /** A property that a rule names. The plan looks it up, since a rule is read before the properties after its own. */
 export interface Mention {
@@ -40,7 +47,17 @@ export interface DriftRule extends RuleBase {
 
 const LIMIT_OWNERS = { within: 'volume', d: 'distribution', p: 'distribution', shift: 'categories' } as const;
 const LIMIT_KEYS = ['within', 'd', 'p', 'shift'] as const;
-const KEYS = ['check', 'timeColumn', 'window', 'delay', 'revisit', 'groupBy', 'sensitivity', 'holdFor'] as const;
+const KEYS = [
+  'check',
+  'timeColumn',
+  'window',
+  'delay',
+  'revisit',
+  'where',
+  'groupBy',
+  'sensitivity',
+  'holdFor',
+] as const;
 type Settings = Fields<(typeof KEYS | typeof LIMIT_KEYS)[number]>;
 
 const IMPLEMENTATION = new Shape({
@@ -50,7 +67,7 @@ const IMPLEMENTATION = new Shape({
   misplaced: {
     'Move it out of implementation, to the rule.': ['id', 'name', 'severity', 'schedule', 'description'],
     "Set it in the contract's tripline settings.": ['timezone', 'calendar'],
-    "Set where in the object's tripline settings.": ['where', 'filter'],
+    'Write where.': ['filter'],
     'Put the rule under the property that it is to watch.': ['column', 'property'],
   },
 });
@@ -86,6 +103,7 @@ export function readDriftRule(check: DriftCheck, { rule, fields, columns }: Rule
     time: readTime(settings),
     delay: readSpan(settings.delay, 0, LONGEST_WAIT) ?? 0,
     revisit: readSpan(settings.revisit, 0, LONGEST_REVISIT) ?? 0,
+    where: settings.where?.text(),
     groupBy: groupBy ? [...new Set(groupBy.names())].map((name) => ({ name, line: groupBy.line })) : [],
     sensitivity: settings.sensitivity?.choice(SENSITIVITIES) ?? 'medium',
     holdFor: readSpan(settings.holdFor, 1, LONGEST_WAIT),

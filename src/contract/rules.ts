@@ -59,7 +59,7 @@ function readRule(source: RuleSource): Rule {
   return defined({ ...result.shared, ...body, line: rule.line });
 }
 
-const CONDITIONAL: RuleBody['type'][] = ['metric', 'deadline', 'lag', 'retention', 'reconcile'];
+const CONDITIONAL: RuleBody['type'][] = ['metric', 'drift', 'deadline', 'lag', 'retention', 'reconcile'];
 
 function withCondition(body: RuleBody, where: Value | undefined): RuleBody {
   if (!where || body.type === 'inert') return body;

@@ -1,6 +1,7 @@
+import type { FixedLimit } from '../contract/drift.ts';
 import { fixedLimits } from './fixed-limits.ts';
 import { effectiveSize } from './ks.ts';
-import type { FixedLimit, Model, SeriesSettings } from './model.ts';
+import type { Model, SeriesSettings } from './model.ts';
 import { ShapeModel } from './shape-model.ts';
 import { absenceScore, shareDeviation, type Filled, type Reading, type Signal } from './signals.ts';
 import { percent, rowCount } from './wording.ts';

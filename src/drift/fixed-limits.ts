@@ -1,4 +1,5 @@
-import type { FixedLimit, Verdict } from './model.ts';
+import type { FixedLimit } from '../contract/drift.ts';
+import type { Verdict } from './model.ts';
 
 export type FixedRule = (value: number, p?: number) => Pick<Verdict, 'status' | 'band' | 'limits'> & { reason: string };
 

@@ -143,7 +143,9 @@ export function effectiveSize(one: number, other: number): number {
  * effective size. That is approximated by Kolmogorov's limit, with a correction of its argument for finite sizes.
  */
 export function ksPValue(d: number, one: number, other: number): number {
-  const n = Math.max(1, Math.round(effectiveSize(one, other)));
+  const size = effectiveSize(one, other);
+  // scipy rounds a half to the even side.
+  const n = Math.max(1, size % 2 === 0.5 ? Math.floor(size) : Math.round(size));
   const scaled = d * Math.sqrt(n);
   const x = scaled + 1 / (6 * Math.sqrt(n)) + (scaled - 1) / (4 * n);
   if (x < 0.2) return 1;

@@ -1,6 +1,5 @@
+import type { Sensitivity } from '../contract/drift.ts';
 import type { Window } from '../time/window.ts';
-
-export type Sensitivity = 'low' | 'medium' | 'high';
 
 /** What every kind of drift is told about its series. */
 export interface SeriesSettings {
@@ -8,12 +7,6 @@ export interface SeriesSettings {
   size: number | 'load';
   /** `medium` when left out. */
   sensitivity?: Sensitivity;
-}
-
-/** A limit that a person set. Either level may be left out. */
-export interface FixedLimit {
-  warn?: number;
-  fail?: number;
 }
 
 /** `skipped`: the window holds nothing to compare, which is never a pass. */

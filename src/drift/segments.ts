@@ -43,7 +43,14 @@ export function walkSegments<Summary>(
       judged.get(each.window)?.push(Object.assign(each, { segment }));
   }
   return [...judged].map(([window, segments]) => {
-    segments.sort((a, b) => WORST_FIRST.indexOf(a.status) - WORST_FIRST.indexOf(b.status));
+    segments.sort(worstFirst);
     return { window, status: segments[0]?.status ?? 'skipped', segments };
   });
+}
+
+/** Among equals, the one with the most rows at stake or the greatest distance. The engine's order never decides. */
+function worstFirst(a: SegmentedJudgement['segments'][number], b: typeof a): number {
+  const weight = ({ expected, value }: Judgement): number => expected ?? value ?? 0;
+  const byStatus = WORST_FIRST.indexOf(a.status) - WORST_FIRST.indexOf(b.status);
+  return byStatus || weight(b) - weight(a) || (a.segment < b.segment ? -1 : 1);
 }

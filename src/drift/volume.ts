@@ -1,9 +1,10 @@
+import type { FixedLimit } from '../contract/drift.ts';
 import { DAY } from '../time/duration.ts';
 import { WEEK, type Window } from '../time/window.ts';
 import { CountHistory, logRatio, rescaled } from './count-history.ts';
 import { CountNoise } from './count-noise.ts';
 import { Swings } from './count-swings.ts';
-import type { FixedLimit, Model, Range, SeriesSettings, Verdict } from './model.ts';
+import type { Model, Range, SeriesSettings, Verdict } from './model.ts';
 import { middle } from './recent.ts';
 import { peers, rowCount, whole } from './wording.ts';
 

@@ -192,6 +192,18 @@ describeWith(['postgres'], 'drift with a memory', () => {
     expect(statuses).toEqual(['fail', 'learning', 'pass']);
   });
 
+  it('learns nothing from the half-loaded states that it happens to see', async () => {
+    const daemon = await overwritten({ table: 'check: volume' });
+    for (const number of [12, 13, 14]) {
+      for (const [step, rows] of [210, 220, 240].entries()) {
+        await daemon.overwrite(number, { rows });
+        await daemon.run(day(number, step / 12));
+      }
+    }
+    await daemon.overwrite(15);
+    expect((await daemon.run(day(15))).results).toMatchObject([{ status: 'pass', baseline: 240 }]);
+  });
+
   it('gives a load its delay to finish', async () => {
     const daemon = await overwritten({ table: 'check: volume' });
     daemon.contract = { table: 'check: volume, delay: 1h' };

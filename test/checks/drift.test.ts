@@ -52,6 +52,8 @@ onEveryWarehouse(
       const [dead] = await check(tables, { table: `${VOLUME}, groupBy: [source]` });
       expect(dead).toMatchObject({ id: 'events.volume.by.source', status: 'fail', segment: 'app', value: 0 });
       expect(dead.sql).toContain("'app'");
+      const [web] = await check(tables, { table: `${VOLUME}, where: "source = 'web'"` });
+      expect(web).toMatchObject({ value: 220, baseline: 160 });
       const [fixed] = await check(tables, { table: `${VOLUME}, within: {warn: 5%, fail: 20%}` });
       expect(fixed).toMatchObject({ status: 'warn', band: { low: 228, high: 252 }, limits: { low: 192, high: 288 } });
     });

@@ -94,3 +94,7 @@ describe('the p-value', () => {
     expect(Math.abs(ksPValue(d, n, m) - p)).toBeLessThan(error),
   );
 });
+
+it('rounds an effective size of 22.5 down, as scipy does', () => {
+  expect(ksPValue(0.2, 30, 90)).toBeCloseTo(0.3006, 2);
+});

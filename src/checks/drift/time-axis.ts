@@ -76,13 +76,13 @@ export class TimeAxis {
     return isRepeatedOnClocks(zone, start) || isRepeatedOnClocks(zone, end);
   }
 
-  /** A test for the windows that start before the oldest row. No window does in an empty table. */
-  async precedesRows(): Promise<(window: Window) => boolean> {
+  /** A test for the windows' edges that lie before the oldest row. None does in an empty table. */
+  async precedesRows(): Promise<(instant: number) => boolean> {
     const { source, dialect } = this.field;
     const list = this.#readings.map(({ value }) => dialect.epoch(`min(${value.sql})`)).join(', ');
     const [row = []] = await source.query(`SELECT ${list} ${source.from()}`);
     const oldest = this.#readings.flatMap(({ edge }, at) => (row[at] ? { edge, time: Number(row[at]) * SECOND } : []));
-    return ({ start }) => oldest.length > 0 && oldest.every(({ edge, time }) => edge(start) < time);
+    return (instant) => oldest.length > 0 && oldest.every(({ edge, time }) => edge(instant) < time);
   }
 
   async hasRows(windows: Window[]): Promise<boolean> {

@@ -20,6 +20,9 @@ export class Watch {
   readonly #memory: WindowMemory;
   readonly #now: number;
   readonly #newest: Window;
+  /** The starts of the breached windows, and of those that the rule no longer has. */
+  readonly #pursued: Set<number>;
+  readonly #strays: number[];
   /** What this run has read, by the window's start. */
   readonly #read = new Map<number, Summaries>();
 
@@ -29,17 +32,17 @@ export class Watch {
     this.#memory = memory;
     this.#now = series.context.now.getTime();
     this.#newest = lastCompleteWindow(axis.grid, this.#now, series.rule.delay);
+    const starts = memory.pursued(series.context.id);
+    const isWindow = (start: number): boolean =>
+      start <= this.#newest.start && windowAt(axis.grid, start).start === start;
+    this.#pursued = new Set(starts.filter(isWindow));
+    this.#strays = starts.filter((start) => !isWindow(start));
   }
 
   async run(): Promise<Verdict[]> {
-    const starts = this.#memory.pursued(this.#series.context.id);
-    const isWindow = (start: number): boolean =>
-      start <= this.#newest.start && windowAt(this.#axis.grid, start).start === start;
-    const strays = starts.filter((start) => !isWindow(start));
-    const pursued = new Set(starts.filter(isWindow));
-    const verdicts = (pursued.size === 0 && (await this.#ifNothingNew())) || (await this.#judge(pursued));
+    const verdicts = (this.#pursued.size === 0 && (await this.#ifNothingNew())) || (await this.#judge());
     const why = 'The rule has been edited, and this is no longer one of its complete windows';
-    return [...strays.map((start) => letGo({ start, end: start }, why)), ...verdicts];
+    return [...this.#strays.map((start) => letGo({ start, end: start }, why)), ...verdicts];
   }
 
   /** The usual run: it loads no history and judges nothing. */
@@ -54,40 +57,35 @@ export class Watch {
     return verdict.outcome === 'met' || newest.notes.watched ? [verdict] : undefined;
   }
 
-  async #judge(pursued: Set<number>): Promise<Verdict[]> {
+  async #judge(): Promise<Verdict[]> {
     const series = this.#series;
-    const oldest = [...pursued].reduce((a, b) => Math.min(a, b), this.#newest.start);
-    const from = historyStart(series, this.#axis, oldest);
-    const entries = await this.#entries(from, true);
+    const oldest = [...this.#pursued].reduce((a, b) => Math.min(a, b), this.#newest.start);
+    const entries = await this.#entries(historyStart(series, this.#axis, oldest), true);
     const last = entries.findLast(({ kept }) => kept)?.window.start;
-    const isPursued = ({ window }: Entry): boolean => pursued.has(window.start);
-    const isNew = ({ window }: Entry): boolean => window.start > (last ?? this.#newest.start - 1);
+    const isNew = ({ window }: Entry): boolean => window.start > (last ?? Infinity);
 
-    const due = new Set(entries.filter((entry) => isNew(entry) || isPursued(entry)).concat(entries.slice(-1)));
+    // Due windows give a result. History is what nobody watched, and is learned anew when it has been backfilled.
+    const due = new Set(entries.filter((entry) => isNew(entry) || this.#isPursued(entry) || this.#isNewest(entry)));
     const past = entries.filter((entry) => !due.has(entry) && !entry.notes.watched);
-    const learnAnew = last === undefined || (await this.#wasBackfilled(past));
-    const history = new Set(learnAnew ? past : []);
-    const again = new Set(
-      entries.filter((entry) => this.#mayHaveChanged(entry) || (due.has(entry) && !entry.accepted)),
-    );
-    const gone = await this.#excuseAgedOut([...again].filter((entry) => !this.#isNewest(entry)));
-    const stillThere = (entry: Entry): boolean => !gone.has(entry) || !entry.kept;
-    await this.#fetch(entries.filter((entry) => series.secret || again.has(entry) || history.has(entry)));
-    for (const entry of await this.#refresh([...again].filter(stillThere))) due.add(entry);
+    const history = new Set(last === undefined || (await this.#wasBackfilled(past)) ? past : []);
+    const stale = entries.filter((entry) => this.#mayHaveChanged(entry) || (due.has(entry) && !entry.accepted));
+    const gone = await this.#agedOut(stale);
+    for (const entry of gone) if (due.has(entry)) entry.notes.excused = AGED_OUT;
+    const again = new Set(stale.filter((entry) => !gone.has(entry) || !entry.kept));
 
+    await this.#fetch(entries.filter((entry) => series.secret || again.has(entry) || history.has(entry)));
+    for (const entry of await this.#refresh([...again])) due.add(entry);
     const relearnt = [...history].filter((entry) => !due.has(entry) && this.#relearn(entry));
     // Summaries that are not stored have to come from the table each time.
-    if (series.secret)
-      for (const entry of entries) entry.summaries = this.#read.get(entry.window.start) ?? entry.summaries;
+    for (const entry of series.secret ? entries : []) entry.summaries = this.#summariesOf(entry);
 
     const first = entries.findIndex((entry) => entry.kept !== undefined || entry.summaries.size > 0 || due.has(entry));
     const known = entries.slice(first).filter((entry) => entry.notes.digest !== undefined);
-    const verdicts = this.#walk(known, due, new Set(relearnt));
-    for (const { kept, accepted } of known.filter((entry) => !due.has(entry))) {
-      if (kept?.point.status === 'fail' && accepted)
-        series.context.keep({ ...kept, point: { ...kept.point, status: 'pass' } });
+    // The breaker stops asking about an accepted window, and the chart should not go on showing a failure.
+    for (const { kept } of known.filter((entry) => entry.accepted && !due.has(entry))) {
+      if (kept?.point.status === 'fail') series.context.keep({ ...kept, point: { ...kept.point, status: 'pass' } });
     }
-    return verdicts;
+    return this.#walk(known, due, new Set(relearnt));
   }
 
   /** Judges each due window from its own history, and on the way the history that has no standing yet. */
@@ -114,7 +112,7 @@ export class Watch {
       return group.map((entry) => {
         const { notes, window } = entry;
         const found = series.conclude(entry, judged(entry));
-        const verdict = notes.excused === AGED_OUT && notes.watched ? letGo(window, AGED_OUT) : found;
+        const verdict = notes.excused !== undefined && this.#isPursued(entry) ? letGo(window, notes.excused) : found;
         const { outcome } = verdict;
         notes.watched ||= outcome === 'missed' || outcome === 'doubtful' || (outcome === 'met' && !notes.empty);
         series.keep(entry, verdict);
@@ -141,6 +139,14 @@ export class Watch {
     return window.start === this.#newest.start;
   }
 
+  #isPursued({ window }: Entry): boolean {
+    return this.#pursued.has(window.start);
+  }
+
+  #summariesOf({ window, summaries }: Entry): Summaries {
+    return this.#read.get(window.start) ?? summaries;
+  }
+
   #mayHaveChanged(entry: Entry): boolean {
     const { rule, context } = this.#series;
     const { kept, accepted, window } = entry;
@@ -158,13 +164,14 @@ export class Watch {
   /** Reads entries again, and returns those that have changed. */
   async #refresh(entries: Entry[]): Promise<Entry[]> {
     await this.#fetch(entries);
-    return entries.filter((entry) => fill(entry, this.#read.get(entry.window.start) ?? entry.summaries));
+    return entries.filter((entry) => fill(entry, this.#summariesOf(entry)));
   }
 
   /** Takes a window of history as it is now, unless retention has emptied it. */
   #relearn(entry: Entry): boolean {
     const summaries = this.#read.get(entry.window.start);
     if (!summaries || (summaries.size === 0 && entry.notes.empty === false)) return false;
+    if (summaries.size > 0 && entry.notes.empty && entry.notes.excused === AGED_OUT) delete entry.notes.excused;
     fill(entry, summaries);
     entry.standings.clear();
     return true;
@@ -183,13 +190,14 @@ export class Watch {
   }
 
   /** Rows that the table's retention has taken were not lost. It matters after long downtime, and in a long incident. */
-  async #excuseAgedOut(entries: Entry[]): Promise<Set<Entry>> {
-    const old = entries.filter(({ kept, window }) => this.#now - window.end > (kept ? LEAST_RETENTION : DAY));
+  async #agedOut(entries: Entry[]): Promise<Set<Entry>> {
+    const old = entries.filter(
+      (entry) =>
+        !this.#isNewest(entry) && this.#now - entry.window.end > (this.#isPursued(entry) ? LEAST_RETENTION : DAY),
+    );
     if (old.length === 0) return new Set();
     const precedesRows = await this.#axis.precedesRows();
     // The window in which the rows begin may be whole, so a breach there is not let go.
-    const gone = old.filter(({ kept, window }) => precedesRows(kept ? { ...window, start: window.end } : window));
-    for (const { notes } of gone) notes.excused = AGED_OUT;
-    return new Set(gone);
+    return new Set(old.filter((entry) => precedesRows(this.#isPursued(entry) ? entry.window.end : entry.window.start)));
   }
 }

@@ -9,6 +9,7 @@ import { replay } from '../drift/replay.ts';
 import { Series, type Subject } from '../drift/series.ts';
 import { Watch } from '../drift/watch.ts';
 import type { Context, Draft, Kind, Site, Verdict } from '../kind.ts';
+import { conditionOf, narrowed } from '../promises.ts';
 import { about, columnsOf, withParts } from '../site.ts';
 import { formatList } from '../words.ts';
 
@@ -56,7 +57,7 @@ function resolve(rule: DriftRule, object: DataObject, site: Site | undefined, si
       'Write check: categories.',
     );
   }
-  return { rule, object, site, time, groupBy: rule.groupBy.flatMap(find) };
+  return { rule, object: narrowed(object, rule.where), site, time, groupBy: rule.groupBy.flatMap(find) };
 }
 
 function draft(subject: Subject): Draft {
@@ -64,14 +65,15 @@ function draft(subject: Subject): Draft {
   const { id: ownId, check, severity, schedule, line } = rule;
   const base = about(site ?? object, check, check === 'volume' ? 'sla' : 'semantics');
   const segments = groupBy.map(({ column }) => column);
+  const condition = conditionOf(rule.where);
   return {
     ...base,
-    id: [base.id, ...(segments.length > 0 ? ['by', ...segments] : [])].join('.'),
+    id: [base.id, ...(segments.length > 0 ? ['by', ...segments] : []), ...condition.id].join('.'),
     ownId,
     severity,
     schedule,
     line,
-    expected: promise(rule, segments),
+    expected: promise(rule, segments) + condition.words,
     definition: subject.time?.column,
     run: (context) => run(context, subject),
   };

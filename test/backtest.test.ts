@@ -1,0 +1,74 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { scratch, tripline } from './support/tripline.ts';
+
+const HOSTILE = '<img src=x>\u001b[2J';
+
+/** 200 rows on each day from 1 January 2026, but for the days that `rows` names. */
+function backtestOn(days, rows, options) {
+  const lines = Array.from({ length: days }, (_, day) => {
+    const date = new Date(Date.UTC(2026, 0, 1 + day)).toISOString().slice(0, 10);
+    return `${date},${HOSTILE}\n`.repeat(rows[date] ?? 200);
+  });
+  const implementation = { check: 'volume', timeColumn: 'day', groupBy: 'shop' };
+  const { folder } = scratch({
+    'sales.csv': `day,shop\n${lines.join('')}`,
+    'sales.yaml': {
+      ...{ apiVersion: 'v3.1.0', kind: 'DataContract', id: 'sales', version: '1.0.0', status: 'active' },
+      schema: [
+        {
+          name: 'sales',
+          quality: [{ id: 'rows', type: 'custom', engine: 'tripline', implementation }],
+          properties: [{ name: 'day', logicalType: 'date', required: true }, { name: 'shop' }],
+        },
+      ],
+    },
+  });
+  const args = ['backtest', 'sales.yaml', '--source', 'sales.csv', ...options.split(' ')];
+  return tripline(args, { cwd: folder }).then((outcome) => ({ ...outcome, folder }));
+}
+
+const FAULTS = { '2026-02-03': 0, '2026-02-04': 400, '2026-02-10': 80 };
+
+it('gives a result for every window, and none depends on later rows', async () => {
+  const range = '--from 2026-01-10 --to 2026-02-12 --format json';
+  const [{ code, stdout, stderr }, later] = await Promise.all([
+    backtestOn(42, FAULTS, range),
+    backtestOn(80, { ...FAULTS, '2026-02-12': 9000 }, range),
+  ]);
+  const { results, trips, notReplayed } = JSON.parse(stdout);
+  expect(code).toBe(0);
+  expect(stderr).toContain('Replayed 1 of 1');
+  expect(results).toHaveLength(33);
+  expect(results[0]).toMatchObject({ status: 'learning', window: { start: '2026-01-10T00:00:00.000Z' } });
+  expect(trips).toMatchObject([
+    { start: '2026-02-03T00:00:00.000Z', end: '2026-02-05T00:00:00.000Z', checks: ['rows'], windows: 2 },
+    { start: '2026-02-10T00:00:00.000Z', windows: 1 },
+  ]);
+  expect(notReplayed).toContainEqual({ id: 'sales.day.required', kind: 'required' });
+  expect(later.stdout).toBe(stdout);
+});
+
+it('draws the series in the terminal and in a page, where text stays text', async () => {
+  const { stdout, folder } = await backtestOn(42, FAULTS, '--from 2026-01-25 --to 2026-02-12 --html report.html');
+  const page = readFileSync(join(folder, 'report.html'), 'utf8');
+  expect(stdout.match(/[┤│].*X/g)).toHaveLength(3);
+  for (const text of [stdout, page]) {
+    expect(text).toContain('The contract would have tripped 2 times.');
+    expect(text).toMatch(/Not replayed.*sales\.day\.required/);
+    expect(text).not.toContain('\u001b');
+  }
+  expect(page.match(/<g class="fail">/g)).toHaveLength(3);
+  expect(page).toContain('&#60;img src=x&#62;');
+  expect(page).not.toMatch(/<img|<script|https?:/);
+});
+
+it('claims nothing when no window could be judged, and refuses a range that runs backwards', async () => {
+  const [young, backwards] = await Promise.all([
+    backtestOn(5, {}, '--from 2026-01-01 --to 2026-01-06'),
+    backtestOn(5, {}, '--from 2026-01-06 --to 2026-01-01'),
+  ]);
+  expect(young).toMatchObject({ code: 0, stdout: expect.stringContaining('No window could be judged.') });
+  expect(backwards).toMatchObject({ code: 2, stderr: '--from must be before --to.\n' });
+});
