@@ -22,6 +22,11 @@ servers:
 schema:
   - name: flights
     physicalType: table
+    quality:
+      - type: custom
+        engine: tripline
+        # The producer reloads past days, so a day that has passed is read again for two more.
+        implementation: { check: volume, timeColumn: departed_at, window: 1d, revisit: 2d }
     properties:
       - name: departed_at
         logicalType: timestamp
@@ -54,6 +59,10 @@ schema:
         required: true
         logicalTypeOptions:
           minimum: 1
+        quality:
+          - type: custom
+            engine: tripline
+            implementation: { check: distribution, timeColumn: departed_at, window: 1d, revisit: 2d }
 
 slaProperties:
   - property: latency # longer than the lull between the last flight of a night and the first of the morning

@@ -3,6 +3,8 @@ import type { Flight } from './flights.ts';
 import { read, show, type Stage, waitFor } from './stage.ts';
 import { count, paint, say } from './terminal.ts';
 
+const KILOMETRES_PER_MILE = 1.609;
+
 interface Scene {
   title: string;
   play: (stage: Stage) => Promise<void>;
@@ -20,6 +22,13 @@ export const STORY: Scene[] = [
   { title: 'Readers are blocked', play: block },
   { title: 'The repair', play: repair },
   { title: 'Access returns by itself', play: restore },
+  badLoad(
+    'with distances in kilometres: every value is still within its bounds',
+    (flight) => ({ ...flight, distance: Math.round(flight.distance * KILOMETRES_PER_MILE) }),
+    'A bad load that breaks no rule on any row',
+  ),
+  { title: 'Only the distribution shows it', play: inTurn(trip, block) },
+  { title: 'Repaired and restored', play: inTurn(repair, restore) },
 ];
 
 async function healthyRun(stage: Stage): Promise<void> {
@@ -32,12 +41,18 @@ async function healthyRun(stage: Stage): Promise<void> {
   show(await read(stage, 'analyst'));
 }
 
-function badLoad(fault: string, spoil: (flight: Flight) => Flight): Scene {
+function badLoad(fault: string, spoil: (flight: Flight) => Flight, title = 'A bad load'): Scene {
   return {
-    title: 'A bad load',
+    title,
     async play(stage) {
       say('plain', `The producer reloads yesterday's ${await loadYesterday(stage, spoil)} flights`, fault);
     },
+  };
+}
+
+function inTurn(...plays: Scene['play'][]): Scene['play'] {
+  return async (stage) => {
+    for (const play of plays) await play(stage);
   };
 }
 

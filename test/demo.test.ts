@@ -43,6 +43,11 @@ it('tells the story, keeps running, and stops cleanly', { timeout: 300_000 }, as
     /flights again, correctly/,
     /The contract is healthy/,
     /The analyst reads/,
+    /in kilometres/,
+    /Only the distribution shows it\n+.*flights\.distance\n +expected .*\n +actual +KS D = 0\.\d+.*\n.*the contract is tripped/,
+    /The analyst is refused/,
+    /The contract is healthy/,
+    /The analyst reads/,
     /Your turn/,
   ];
   for (const line of story) {
