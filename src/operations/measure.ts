@@ -61,6 +61,7 @@ export async function measure(
         schema: schemaOn(contract, binding.name),
         calendar: calendarOf(contract, runtime.config.calendars),
         only: new Set(some.map(({ id }) => id)),
+        reread: request.trigger === 'manual',
         now,
         signal,
       });

@@ -75,6 +75,8 @@ function isCurrent(row: ContractRow | undefined, { digest, file, profile, policy
 async function install(tx: Change, { config, log }: Runtime, listing: Listing): Promise<void> {
   const { id, file, digest, profile, policy, source } = listing;
   let row = await lockOrAddContract(tx.db, blankContract(id, newBreaker(policy)));
+  // Another worker may have got here first.
+  if (isCurrent(row, listing)) return;
   // A move to another warehouse is an edit: nothing has been judged there.
   const edited = row.digest !== digest || row.file === null || row.profile.warehouse !== profile.warehouse;
   if (!edited) {
