@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { createApi } from '../../api/server.ts';
 import { serveConsole } from '../../console/serve.ts';
 import { InputError } from '../../contract/problem.ts';
@@ -13,22 +12,35 @@ import type { ExitCode } from '../exit.ts';
 import { withConfig, withRuntime } from '../runtime.ts';
 import type { Configured } from '../runtime.ts';
 
+const SIGNALS = ['SIGTERM', 'SIGINT'] as const;
+
 export function serve(options: Configured): Promise<ExitCode> {
+  // While it starts, and on a second signal, it ends at once, which is always safe. A container's first process
+  // would otherwise ignore the signal.
+  let stop: () => void = () => process.exit(EXIT.ok);
+  for (const signal of SIGNALS) process.on(signal, () => stop());
+  const signalled = (): Promise<void> =>
+    new Promise((resolve) => {
+      const atOnce = stop;
+      stop = () => {
+        stop = atOnce;
+        resolve();
+      };
+    });
+
   return withConfig(options, async (config) => {
     // A wrong path is worth knowing before the store's slow first start.
     await stampFiles(config);
     const log = createLog(config.logLevel);
     log.info({ version: VERSION, store: 'folder' in config.store ? config.store.folder : 'server' }, 'Starting.');
-    await withRuntime(config, log, runUntilSignalled);
+    await withRuntime(config, log, (runtime) => runUntil(signalled, runtime));
     log.info('Stopped. Access stays as it is.');
     return EXIT.ok;
   });
 }
 
-async function runUntilSignalled(runtime: Runtime): Promise<void> {
+async function runUntil(signalled: () => Promise<void>, runtime: Runtime): Promise<void> {
   const { config, log } = runtime;
-  // Each listener fires once, so a repeated signal ends the process at once.
-  const signalled = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
   const api = await createApi(runtime);
   await serveConsole(api);
   const worker = await startWorker(runtime);
@@ -43,7 +55,7 @@ async function runUntilSignalled(runtime: Runtime): Promise<void> {
       ]);
     });
     log.info({ address }, 'Listening.');
-    await signalled;
+    await signalled();
     log.info('Stopping.');
   } finally {
     await Promise.all([api.close(), worker.stop()]);
