@@ -209,6 +209,38 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
     await heading(page, 'Not found');
   });
 
+  it('charts a doubled load against its expected band, and accepts it', async () => {
+    const shop = await shops.open();
+    await sql(
+      shop.url(),
+      `ALTER TABLE sales.orders ADD created_at timestamptz;
+       INSERT INTO sales.orders
+       SELECT row, 10, date_trunc('day', now(), 'UTC') - age * interval '24 hours'
+       FROM generate_series(1, 60) AS age, generate_series(1, CASE age WHEN 1 THEN 1000 ELSE 500 + age % 5 END) AS row`,
+    );
+    const contract = orders();
+    contract.schema[0].properties.push({ name: 'created_at', logicalType: 'timestamp' });
+    const implementation = { check: 'volume', timeColumn: 'created_at', window: '1d' };
+    contract.schema[0].quality = [{ type: 'custom', engine: 'tripline', implementation }];
+    const daemon = await (await installation(shop.config, { 'contracts/orders.yaml': contract })).start();
+
+    const page = await browser.open(`${daemon.url}/#/contracts/orders`);
+    await heading(page, 'Tripped. Readers are blocked.');
+    await page.getByRole('img', { name: /Chart of \d\d results: 1 failed/ }).waitFor();
+    const { band } = (await daemon.get('/contracts/orders')).results.find(({ status }) => status === 'fail');
+    await page.getByText(`failed, 1,000 rows (expected ${band.low} to ${band.high})`).waitFor();
+
+    await button(page, 'Accept change').click();
+    const dialog = page.getByRole('dialog');
+    await dialog.getByText('analyst').waitFor();
+    await dialog.getByLabel('The new normal').check();
+    await dialog.getByLabel('Reason').fill('A second shop opened');
+    await button(dialog, 'Accept').click();
+    await page.getByText('as the new normal').waitFor();
+    await heading(page, 'Healthy. Readers have access.');
+    expect(await shop.canRead()).toBe(true);
+  });
+
   it('searches 10,000 contracts, and follows a change without reading them all again', async () => {
     const { daemon } = await tripped();
     const real = (await daemon.get('/contracts')).contracts;

@@ -21,7 +21,9 @@ const NOTICE_LASTS = 8 * SECOND;
 export function App(): JSX.Element {
   const me = useLive<CallerView>('me');
   useEffect(() => {
-    const wake = (): void => void (document.hidden || reloadAll());
+    const wake = (): void => {
+      if (!document.hidden) reloadAll();
+    };
     document.addEventListener('visibilitychange', wake);
     return () => document.removeEventListener('visibilitychange', wake);
   }, []);

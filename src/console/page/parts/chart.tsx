@@ -47,7 +47,7 @@ function columnsOf(points: PointView[]): uPlot.AlignedData {
 function optionsFor(host: HTMLElement, { unit, onHover }: Pick<ChartProps, 'unit' | 'onHover'>): uPlot.Options {
   const style = getComputedStyle(host);
   const colour = (name: string) => () => style.getPropertyValue(`--${name}`);
-  const edge = { width: 0, points: { show: false } };
+  const edge = { stroke: 'transparent', points: { show: false } };
   const marks = (name: string): uPlot.Series => ({
     paths: () => null,
     points: { show: true, size: 7, width: 0, fill: colour(name) },
@@ -88,8 +88,9 @@ function optionsFor(host: HTMLElement, { unit, onHover }: Pick<ChartProps, 'unit
       marks('bad'),
     ],
     bands: [
-      { series: [1, 2], fill: colour('limits') },
+      { series: [1, 3], fill: colour('limits') },
       { series: [3, 4], fill: colour('band') },
+      { series: [4, 2], fill: colour('limits') },
     ],
     hooks: { setCursor: [({ cursor }) => onHover(cursor.idx ?? undefined)] },
   };

@@ -26,9 +26,11 @@ export function CheckList({ contract, results }: CheckListProps): JSX.Element {
       <div class="card">
         {shown.map(({ result, others }, index) => (
           <CheckRow key={result.id} result={result} opened={index < MOST_OPENED && result.status === 'fail'}>
+            {/* A drift is best seen in its chart, and any other failure in its rows. */}
+            {result.window && <History contract={contract} result={result} />}
             <Evidence result={result} />
             {others.length > 0 && <OtherWindows results={others} />}
-            <History contract={contract} result={result} />
+            {!result.window && <History contract={contract} result={result} />}
           </CheckRow>
         ))}
       </div>

@@ -115,12 +115,13 @@ function Readers({ contract: { enforcement, access, alsoBlockedBy } }: { contrac
   return (
     <ul class="stack">
       {enforcement.length === 0 && <li>No enforcer is bound, so only pipelines that ask the gate can be held back.</li>}
-      {enforcement.map(({ enforcer, status, detail, readers }) => (
+      {enforcement.map(({ enforcer, status, detail, readers, checkedAt }) => (
         <li key={enforcer}>
           {access === 'blocked' && status === 'enforced' && readers.length > 0 && <Chips names={readers} />}
           <p>
             <strong class={`toned ${ENFORCEMENT[status].tone}`}>
-              {enforcer}, {ENFORCEMENT[status].text}:
+              {enforcer}
+              {(status !== 'enforced' || checkedAt !== null) && `, ${ENFORCEMENT[status].text}`}:
             </strong>{' '}
             {detail}
           </p>
