@@ -5,9 +5,10 @@ import { heading, paint, suggest } from './terminal.ts';
 
 const LOAD_EVERY = { minutes: 1 };
 
-export function suggestNextSteps({ warehouse, daemon }: Stage, environment: string): void {
+export function suggestNextSteps({ warehouse, daemon }: Stage, url: string, environment: string): void {
   const tripline = `${environment}node bin/tripline.js`;
   heading('Your turn, in another terminal');
+  suggest('Open the console', url);
   suggest('See the contract, and the incident that has just ended', `${tripline} status\n  ${tripline} incidents`);
   suggest('Block the table by hand for a minute', `${tripline} override flights block --reason 'Trying it' --for 1m`);
   suggest('Read as the analyst', `psql '${warehouse.url('analyst')}' -c 'TABLE flights LIMIT 5'`);

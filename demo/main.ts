@@ -74,13 +74,13 @@ async function run(stop: AbortController, cleanUps: (() => Promise<void>)[]): Pr
   });
   const stage: Stage = { warehouse, daemon, load, start, signal: stop.signal };
   await waitFor(stage, 'the daemon to start', daemon.isReady, Boolean);
-  say('good', `The daemon is watching, at http://${address}`);
+  say('good', `The daemon is watching. Its console is at http://${address}`);
 
   for (const [index, { title, play }] of STORY.entries()) {
     heading(`${index + 1}. ${title}`);
     await play(stage);
   }
-  suggestNextSteps(stage, port === DEFAULT_PORT ? '' : `TRIPLINE_URL=http://${address} `);
+  suggestNextSteps(stage, `http://${address}`, port === DEFAULT_PORT ? '' : `TRIPLINE_URL=http://${address} `);
   await keepRunning(stage);
 }
 

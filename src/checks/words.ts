@@ -12,7 +12,7 @@ export function formatPercent(percent: number): string {
 /** `3 of 1,204 rows are null`, from a phrase that starts with a verb in the plural. */
 export function someRows(count: number, rows: number, phrase: string): string {
   const singular = phrase.replace(/^\w+/, (verb) => ({ are: 'is', have: 'has', do: 'does' })[verb] ?? `${verb}s`);
-  return `${formatCount(count)} of ${quantity(rows, 'row')} ${count === 1 ? singular : phrase}`;
+  return `${formatCount(count)} of ${quantity(rows, 'row')} ${count === 1 || rows === 1 ? singular : phrase}`;
 }
 
 /** `1 item`, `2 items`. */
