@@ -93,13 +93,10 @@ export class Source {
   }
 
   /** A query for a person to run, which shows the rows that meet `condition` without their classified columns. */
-  showing(condition: string | undefined, focus: string[], other?: Source): string {
+  showing(condition: string | undefined, focus: string[]): string | undefined {
     const { dialect } = this;
     const names = this.#shownColumns(focus).map(({ column }) => dialect.identifier(column.name));
-    return [this, other ?? this].reduce(
-      (text, { table }) => underOwnName(text, table, dialect),
-      `SELECT ${names.join(', ') || 'count(*)'} ${this.from(condition)}`,
-    );
+    return forAPerson(`SELECT ${names.join(', ') || 'count(*)'} ${this.from(condition)}`, this.table);
   }
 
   /** A few of the rows that meet `condition`, and a query for them all. `focus` names the columns that matter most. */
@@ -107,7 +104,7 @@ export class Source {
     const { dialect } = this;
     const shown = this.#shownColumns(focus);
     const from = this.from(condition);
-    const sql = this.showing(condition, focus, other);
+    const sql = this.showing(condition, focus);
     if (shown.length === 0) return { sql };
 
     const texts = shown.map(({ column: { name, type } }) => dialect.text({ sql: dialect.identifier(name), type }));
@@ -151,9 +148,12 @@ function hintOf({ physicalName: name, logicalType, options, classified }: Proper
   return { name, logicalType, format: dateFormat(options.format ?? '')?.strptime, classified };
 }
 
-/** A file is loaded under a name that means nothing outside this run. */
-function underOwnName(sql: string, table: Table, dialect: Dialect): string {
-  return sql.replace(/(?<=FROM )\S+?(?=[ )]|$)/g, (name) => (name === table.sql ? dialect.tableInRules(table) : name));
+/** A file is loaded under a name that means nothing outside this run, so its table can say a query without it. */
+function forAPerson(
+  sql: string,
+  { standalone }: Table & { standalone?: (sql: string) => string | undefined },
+): string | undefined {
+  return standalone ? standalone(sql) : sql;
 }
 
 function shorten(text: string | null): string | null {

@@ -2,6 +2,39 @@
 const TOKEN =
   /--.*|\/\*[^]*?(?:\*\/|$)|(?<![\w$])[Ee]'(?:[^'\\]|\\[^]|'')*'?|'[^']*'?|"[^"]*"?|(?<![\w$])(\$(?:[A-Za-z_]\w*)?\$)[^]*?(?:\1|$)|[^]/g;
 
+/** What may stand beside counts in a select list without bringing in a value from a row. */
+const KEYWORDS = /^(?:case|else|end|null|true|false|\d+|[()])$/;
+const FUNCTIONS = /^(?:sum|avg|min|max|abs|round|nullif|coalesce|cast)$/;
+
+/** Whether a query's result is made of counts and constants alone, as `sum(CASE WHEN … THEN 1 END)` is. */
+export function onlyCounts(sql: string): boolean {
+  const bare = sql.replace(TOKEN, (token) =>
+    /^(?:--|\/\*)/.test(token) ? ' ' : /^[^]$/.test(token) ? token : ' quoted ',
+  );
+  const words = bare.toLowerCase().match(/[\p{L}\p{N}_]+|[()]|::/gu) ?? [];
+  let depth = 0;
+  const tokens = words.map((word) => ({ word, depth: word === '(' ? depth++ : word === ')' ? --depth : depth }));
+  const isOuter = (at: number, ...among: string[]): boolean =>
+    tokens[at]?.depth === 0 && among.includes(words[at] ?? '');
+  if (words.some((_, at) => isOuter(at, 'union', 'intersect', 'except'))) return false;
+  const next = (word: string, from: number): number =>
+    tokens.findIndex((each, at) => at > from && each.word === word && each.depth === tokens[from]?.depth);
+
+  const start = words.findIndex((_, at) => isOuter(at, 'select'));
+  let counted = false;
+  for (let at = start + 1; start >= 0 && at < words.length; at++) {
+    const word = words[at] ?? '';
+    if (isOuter(at, 'from')) return counted;
+    if (['count', 'filter'].includes(word) && words[at + 1] === '(') at = next(')', at + 1);
+    else if (word === 'when') at = next('then', at);
+    else if (word === 'as' || word === '::') at++;
+    else if (!KEYWORDS.test(word) && !(FUNCTIONS.test(word) && words[at + 1] === '(')) return false;
+    if (at < 0) return false;
+    counted ||= word === 'count' || word === 'when';
+  }
+  return false;
+}
+
 /**
  * Drops the semicolons and comments at the end of a statement, so that it can stand in brackets. This is a courtesy
  * and no guard: the session refuses a second statement.

@@ -74,7 +74,8 @@ function parse(spelt: string): TypeName {
     .toLowerCase()
     .replace(/\s+/g, ' ')
     .trim()
-    .replace(/^(n?(?:var)?char)\[(\d+)\]$/, '$1($2)');
+    .replace(/^(n?(?:var)?char)\[(\d+)\]$/, '$1($2)')
+    .replace(/^float ?\((\d+)\)/, (_, bits: string) => (Number(bits) <= 24 ? 'real' : 'double'));
   const items = /^(.+?) ?(?:\[\d*\]| array)$/.exec(text)?.[1] ?? /^_(\w+)$/.exec(text)?.[1];
   if (items !== undefined) return { base: 'array', size: [], parts: [items] };
   const [, container, inner] = /^(array|list|map|struct|row|record) ?[<(](.*)[>)]$/.exec(text) ?? [];
@@ -100,6 +101,8 @@ export function hasPhysicalType(declared: string, type: ColumnType, sizedText: b
   const ownNames = [type.name, ...(type.aliases ?? [])].map((name) => name.toLowerCase().replaceAll('"', ''));
   if (ownNames.includes(declared.toLowerCase().replaceAll('"', '').trim())) return true;
   if (wanted.parts.length > 0) return hasParts(wanted, type, sizedText);
+
+  if (wanted.base === 'interval' && found.base.startsWith('interval ')) return true;
 
   const sort = SORTS.get(wanted.base);
   if (wanted.size.length === 0 && (sort?.includes(type.family) || (wanted.base === 'array' && type.items))) return true;

@@ -1,12 +1,14 @@
 import Big from 'big.js';
 import type { LogicalType, Scalar } from '../contract/model.ts';
 import type { Value } from '../warehouse/dialect.ts';
+import type { ColumnType } from '../warehouse/warehouse.ts';
 import { type Field, misfit } from './field.ts';
 import { compareTime, TIME_FAMILIES, timesOf } from './times.ts';
 import { demandsOf, isTimeType } from './type-names.ts';
 
 const TRUE = ['true', 't', 'yes', 'y', '1'];
 const FALSE = ['false', 'f', 'no', 'n', '0'];
+const UNPADDED = String.raw`^-?(?:0|[1-9]\d*)(?:\.\d+)?$`;
 
 /** Reads a number without rounding it. */
 export function parseDecimal(text: string): Big | undefined {
@@ -54,10 +56,16 @@ export function booleanOf({ dialect, value }: Field): string {
   return `CASE WHEN ${among(TRUE)} THEN 'true' WHEN ${among(FALSE)} THEN 'false' END`;
 }
 
+/** JSON, XML and geometry may have no equality, and then neither has what holds them. */
+function hasEquality({ family, name, items, fields = [] }: ColumnType): boolean {
+  if (family === 'json' || family === 'other') return /^(jsonb|interval)/i.test(name);
+  return (!items || hasEquality(items)) && fields.every(({ type }) => hasEquality(type));
+}
+
 /** An expression that is equal for equal values: in a CSV file, `7` and `7.0` are one number. */
 export function identityOf(field: Field): string {
   const { dialect, value } = field;
-  if (!isText(value) && value.type.family !== 'other') return value.sql;
+  if (!isText(value) && hasEquality(value.type)) return value.sql;
   const text = dialect.text(value);
   switch (meaningOf(field)) {
     case 'number':
@@ -106,9 +114,20 @@ export function isListed(field: Field, list: Scalar[]): string {
               dialect.text(value),
               entries.map((entry) => entry.toLowerCase()),
             )
-          : asText;
+          : [...asText, ...amongUndeclared(field, entries)];
   }
   return tests.length > 0 ? `coalesce(${tests.join(' OR ')}, false)` : 'false';
+}
+
+/** A file may spell 2 as `2.0`, where the contract has not said that it is a number. A code such as `02` stays text. */
+function amongUndeclared(field: Field, entries: string[]): string[] {
+  const { dialect, value, typed } = field;
+  const numbers = entries
+    .filter((entry) => new RegExp(UNPADDED).test(entry))
+    .map((entry) => `'${new Big(entry).toFixed()}'`);
+  if (typed || !isText(value) || declaredType(field) !== undefined || numbers.length === 0) return [];
+  const text = dialect.text(value);
+  return [`(${dialect.matches(text, UNPADDED)} AND ${dialect.plainNumber(text)} IN (${numbers.join(', ')}))`];
 }
 
 function amongNumbers({ dialect, value }: Field, entries: string[]): string[] {

@@ -250,7 +250,7 @@ ${table('name: x, required: true, quality: [{metric: nullValues, mustBe: 0}, {me
       expect(JSON.stringify(results)).not.toMatch(/private|777777/);
       const { samples, sql: shown } = results.find(({ kind }) => kind === 'pattern');
       expect(samples).toEqual([1, 2, 3, 4, 5].map((id) => ({ id: String(id), long: `${'x'.repeat(200)}…` })));
-      expect(shown).toMatch(/^SELECT "id", "long" FROM \S*"t" /);
+      expect(shown).toMatch(/^SELECT "id", "long" FROM /);
     });
 
     it('measures the age of wall-clock times in the hour that is repeated', async () => {

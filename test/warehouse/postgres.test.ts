@@ -139,7 +139,7 @@ describeWith(['postgres'], 'PostgreSQL', () => {
     );
     const { results, tables } = await run(`schema: [${objects}]`);
     expect(unpassed(results)).toEqual({ 'o0.x.required': 1, 'o1.x.required': 1, 'o2.x.required': 1 });
-    expect(tables).toEqual(
+    expect([...tables.values()]).toEqual(
       [
         [schema, 't'],
         [schema, 'f'],

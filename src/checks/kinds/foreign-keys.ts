@@ -87,7 +87,9 @@ function comparableForms([own, theirs]: [Field, Field]): [string, string] {
   const native =
     both.every(({ value }) => isNumber(value)) ||
     both.every((field) => !isText(field.value) && meaningOf(field) === 'time');
-  if (native || (sameType && !['json', 'other'].includes(own.value.type.family)))
+  // An enum has no equality with text, nor with another enum.
+  const hasEnum = both.some(({ value }) => value.type.aliases?.includes('enum'));
+  if (native || (sameType && !hasEnum && !['json', 'other'].includes(own.value.type.family)))
     return [own.value.sql, theirs.value.sql];
 
   const form = (field: Field): string => {

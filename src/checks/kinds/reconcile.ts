@@ -4,7 +4,7 @@ import type { DataObject, Property } from '../../contract/model.ts';
 import { findNamed } from '../../contract/references.ts';
 import type { Reconciliation } from '../../contract/sla-model.ts';
 import { describeError } from '../../telemetry/secrets.ts';
-import { DAY, formatDuration, SECOND } from '../../time/duration.ts';
+import { DAY, formatDuration, MINUTE, SECOND } from '../../time/duration.ts';
 import { formatInstant } from '../../time/instant.ts';
 import type { Session } from '../../warehouse/warehouse.ts';
 import { type Field, isPresent, locate, misfit } from '../field.ts';
@@ -30,8 +30,6 @@ export const reconcile: Kind = {
       };
     }),
 };
-
-const NO_TABLE = 'tripline_no_such_table';
 
 function labelOf({ schema, table, warehouse }: Reconciliation['other']): string {
   return `${schema === undefined ? '' : `${schema}.`}${table}${warehouse === undefined ? '' : ` on ${warehouse}`}`;
@@ -59,16 +57,35 @@ interface Total {
 }
 
 /** Whole days run from midnight to midnight, so that a date on one side and a timestamp on the other pick the same rows. */
-function periodOf({ now, contract }: Context, { window, delay }: NonNullable<Reconciliation['recent']>): Period {
+function periodOf(
+  { now, contract }: Context,
+  { window, delay }: NonNullable<Reconciliation['recent']>,
+  zones: string[],
+): Period {
   const settled = inZone(Math.floor((now.getTime() - delay) / SECOND) * SECOND, contract.settings.timezone);
-  if (window % DAY !== 0) return { start: settled.minus(window), end: settled, inDays: false };
+  if (window % DAY !== 0) {
+    const end = unrepeated(settled, zones);
+    return { start: unrepeated(end.minus(window), zones), end, inDays: false };
+  }
   return { start: settled.minus({ days: window / DAY }).startOf('day'), end: settled.startOf('day'), inDays: true };
+}
+
+/** Timestamps without a zone cannot be split at a time that their clocks show twice, so an edge moves to before it. */
+function unrepeated(time: DateTime, zones: string[]): DateTime {
+  const isRepeated = zones.some((zone) => time.setZone(zone).getPossibleOffsets().length > 1);
+  return isRepeated ? unrepeated(time.minus(15 * MINUTE), zones) : time;
 }
 
 async function judge(context: Context, object: DataObject, terms: Reconciliation): Promise<Verdict> {
   const { sum, within, recent } = terms;
   const label = labelOf(terms.other);
-  const period = recent && periodOf(context, recent);
+  const opposite = otherSide(context, object, terms);
+  const zones = [{ object, timeColumn: recent?.column }, opposite].flatMap((side) =>
+    side.timeColumn === undefined
+      ? []
+      : (siteNamed(side.object, side.timeColumn).property.options.defaultTimezone ?? []),
+  );
+  const period = recent && periodOf(context, recent, zones);
   const source = await sourceOf(context, object);
   const own = totalOf({ source, session: context.session, sum, timeColumn: recent?.column }, period);
   const other = totalOfOther(context, source, terms, period).catch((error: unknown) => {
@@ -113,9 +130,9 @@ async function totalOfOther(context: Context, ours: Source, terms: Reconciliatio
     return totalOf({ source, session, ...columns }, period);
   };
   if (name === undefined) {
-    // A source of one file answers to every name, and the table would be found to agree with itself.
-    if (object.physicalName !== ours.object.physicalName && (await context.session.describe({ name: NO_TABLE })))
-      throw new Error('The source holds one table only. Point it at a folder that holds both.');
+    const namesake = object.physicalName.toLowerCase() === ours.object.physicalName.toLowerCase();
+    if (namesake && ours.table.name.schema === undefined && (schema ?? context.schema) !== context.schema)
+      throw new Error('Files have no schemas, so that would be this very table.');
     return total(await context.find(object, { contract, schema: schema ?? context.schema }), context.session);
   }
 

@@ -5,7 +5,7 @@ import { fingerprint, slug } from '../ids.ts';
 import type { Context, Draft, Kind, Site, Verdict } from '../kind.ts';
 import { about } from '../site.ts';
 import { type Source, sourceOf } from '../source.ts';
-import { withoutEnding } from '../sql-text.ts';
+import { onlyCounts, withoutEnding } from '../sql-text.ts';
 import { parseDecimal } from '../values.ts';
 
 const NAMES = 'object|table|model|property|column|field|schema|dataset|database|catalog|project';
@@ -116,7 +116,7 @@ function fillIn(query: string, source: Source, site?: Site): string {
 
 /** Whether a result can be a classified value, as that of `max(salary)` is. A count cannot. */
 function mayReveal(query: string, { contract }: Context): boolean {
-  if (/^\s*select\s+count\s*\([^()]*\)\s*(?:filter\s*\(|as\s|from\s)/i.test(query)) return false;
+  if (onlyCounts(query)) return false;
   const text = query.toLowerCase();
   const words = new Set(text.match(/[\p{L}\p{N}_]+/gu));
   return contract.objects.some(({ properties }) =>

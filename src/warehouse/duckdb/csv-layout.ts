@@ -11,24 +11,29 @@ export interface Layout {
   skip: number;
   /** Whether a space follows each separator, as in `id, name`. */
   spaced: boolean;
+  /** Whether those rows hold several kinds of line break. DuckDB would look for the first kind, and skip every row. */
+  mixedBreaks: boolean;
 }
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const SAMPLE_ROWS = 200;
 
-function splitRows(text: string, delimiter: string): string[][] {
+/** `ends` holds the offset after each row. */
+function splitRows(text: string, delimiter: string): { rows: string[][]; ends: number[] } {
   const separator = delimiter.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
   const cell = new RegExp(`(?:( ?)"([^"]*(?:""[^"]*)*)" *|([^\\r\\n]*?))(?:(${separator})|\\r\\n?|\\n|$)`, 'y');
   const rows: string[][] = [];
+  const ends: number[] = [];
   let row: string[] = [];
   while (rows.length < SAMPLE_ROWS && (cell.lastIndex < text.length || row.length > 0)) {
     const [, space = '', quoted, plain = '', more] = cell.exec(text) ?? [];
     row.push(quoted === undefined ? plain : space + quoted.replaceAll('""', '"'));
     if (more) continue;
     rows.push(row);
+    ends.push(cell.lastIndex);
     row = [];
   }
-  return rows;
+  return { rows, ends };
 }
 
 /** The number of cells up to the last that holds something. */
@@ -51,8 +56,12 @@ function firstTableRow(rows: string[][]): number {
   });
 }
 
-function tryDelimiter(text: string, delimiter: string, declared: Set<string>): { layout: Layout; score: number[] } {
-  const rows = splitRows(text, delimiter);
+function tryDelimiter(
+  text: string,
+  delimiter: string,
+  declared: Set<string>,
+): { layout: Omit<Layout, 'mixedBreaks'>; end: number; score: number[] } {
+  const { rows, ends } = splitRows(text, delimiter);
   const known = rows.map((row) => new Set(row.map(fold).filter((cell) => declared.has(cell))).size);
   const most = Math.max(0, ...known);
   const first = firstTableRow(rows);
@@ -68,6 +77,7 @@ function tryDelimiter(text: string, delimiter: string, declared: Set<string>): {
   const width = Math.max(extent(header), Math.min(...body.map((row) => row.length)));
   return {
     layout: { delimiter, header: header.slice(0, width).map((cell) => cell.trim()), skip: index + 1, spaced },
+    end: ends[index] ?? 0,
     score: [named ? most : 0, Number(named || header.length > 1), share, header.length],
   };
 }
@@ -78,12 +88,14 @@ export function findLayout(head: string, declared: string[], given?: string): La
   const text = head.slice(announced?.[0].length);
   const delimiter = announced?.[1] ?? given;
   const names = new Set(declared.map(fold));
-  const { layout } = (delimiter ? [delimiter] : DELIMITERS)
+  const { end, ...found } = (delimiter ? [delimiter] : DELIMITERS)
     .map((candidate) => tryDelimiter(text, candidate, names))
     .reduce((best, next) => {
       const lead = next.score.map((points, index) => points - (best.score[index] ?? 0)).find((gap) => gap !== 0);
       return (lead ?? 0) > 0 ? next : best;
     });
+  const breaks = new Set(head.slice(0, head.length - text.length + end).match(/\r\n?|\n/g));
+  const layout = { ...found.layout, mixedBreaks: breaks.size > 1 };
   if (/^[\s,;|]*$/.test(text)) return { ...layout, header: [] };
   return announced ? { ...layout, skip: layout.skip + 1 } : layout;
 }

@@ -37,7 +37,7 @@ const unnamed = (index: number): string => `column ${index + 1}`;
 export async function loadCsv(engine: Engine, set: FileSet, hints: ColumnHint[], withFile: boolean): Promise<Relation> {
   const given = set.delimiter?.replace(/^(\\t|tab)$/i, '\t').replace(/^(new_line|array)$/, '') || undefined;
   const declared = hints.map((hint) => hint.name);
-  const parts: { file: string; layout: Layout; names: string[] }[] = [];
+  const parts: Part[] = [];
   const united = new Map<string, string>();
   const nameless = new Set<string>();
   for (const file of set.files) {
@@ -55,14 +55,20 @@ export async function loadCsv(engine: Engine, set: FileSet, hints: ColumnHint[],
   const sql = engine.name();
   const definitions = [...united.values(), FILE_COLUMN].map((name) => `${identifier(name)} VARCHAR`);
   await engine.execute(`CREATE TABLE ${sql} (${definitions.join(', ')})`);
-  for (const { file, layout, names } of parts) {
-    const insert = (path: string): Promise<void> => insertRows(engine, sql, { file, path, layout, names, withFile });
+  const origins = parts.map((part) =>
+    selectRows(part, part.file, withFile, 'strict_mode = false, ignore_errors = true'),
+  );
+  engine.setOrigin(sql, origins.join(' UNION ALL BY NAME '));
+  for (const part of parts) {
+    const { file } = part;
+    const insert = (path: string): Promise<void> => insertRows(engine, sql, part, path, withFile);
+    const relined = (): Promise<string> => writeScratch(engine, withLineFeeds(file, set.encoding));
     try {
-      await insert(await inUtf8(engine, file, set.encoding));
+      await insert(await (part.layout.mixedBreaks ? relined() : inUtf8(engine, file, set.encoding)));
     } catch (error) {
       if (!(error instanceof EngineError)) throw error;
       // DuckDB's strict parser takes one kind of line break per file, and appending to a file often mixes them.
-      await insert(await writeScratch(engine, withLineFeeds(file, set.encoding))).catch((again: unknown) => {
+      await insert(await relined()).catch((again: unknown) => {
         throw again instanceof EngineError ? badFile(file, 'It cannot be read as CSV.', QUOTING) : again;
       });
     }
@@ -89,32 +95,39 @@ function columnNames(file: string, { header, skip }: Layout, hints: ColumnHint[]
   return distinctNames(header.map((cell, index) => declared[index] ?? (cell || unnamed(index))));
 }
 
-async function insertRows(
-  engine: Engine,
-  table: string,
-  {
-    file,
-    path,
-    layout,
-    names,
-    withFile,
-  }: { file: string; path: string; layout: Layout; names: string[]; withFile: boolean },
-): Promise<void> {
+interface Part {
+  file: string;
+  layout: Layout;
+  names: string[];
+}
+
+/** The rows of a file, read from `path`. `onFaults` holds the reader's options for rows that it cannot parse. */
+function selectRows({ file, layout, names }: Part, path: string, withFile: boolean, onFaults: string): string {
   const cells = names.map((_, index) => `c${index}`);
-  const values = names.map(
-    (name, index) => `${layout.spaced ? `nullif(trim(c${index}), '')` : `c${index}`} AS ${identifier(name)}`,
-  );
+  const single = names.length === 1;
+  const values = names.map((name, index) => {
+    const cell = layout.spaced ? `trim(c${index})` : `c${index}`;
+    return `${layout.spaced || single ? `nullif(${cell}, '')` : cell} AS ${identifier(name)}`;
+  });
   if (withFile) values.push(`${literal(file)} AS ${FILE_COLUMN}`);
-  const blank = cells.map((cell) => `(${cell} IS NULL OR ${matches(cell, '\\s*')})`).join(' AND ');
-  const before = `
-    INSERT INTO ${table} BY NAME
-    SELECT ${values.join(', ')}
-    FROM read_csv(${literal(exactPath(path))}, columns = {${cells.map((cell) => `${cell}: 'VARCHAR'`).join(', ')}},
+  const reader = `read_csv(${literal(exactPath(path))}, columns = {${cells.map((cell) => `${cell}: 'VARCHAR'`).join(', ')}},
       auto_detect = false, header = false, skip = ${layout.skip}, hive_partitioning = false,
-      compression = '${/\.gz$/i.test(path) ? 'gzip' : 'none'}',
+      compression = '${/\.gz$/i.test(path) ? 'gzip' : 'none'}', allow_quoted_nulls = ${!single},
       delim = ${literal(layout.delimiter)}, quote = '"', escape = '"', max_line_size = ${MAX_ROW_BYTES},
-      buffer_size = ${2 * MAX_ROW_BYTES}, store_rejects = true, rejects_limit = ${MAX_REJECTS})
-    WHERE NOT (${blank})`;
+      buffer_size = ${2 * MAX_ROW_BYTES}, ${onFaults})`;
+  // With one column, a blank line is how databases write a null. Only those at the end are taken for spacing.
+  if (single) {
+    return `SELECT ${values.join(', ')} FROM (SELECT c0, row_number() OVER () AS place FROM ${reader})
+      QUALIFY place <= max(CASE WHEN NOT ${matches('c0', '\\s+')} THEN place END) OVER ()`;
+  }
+  const blank = cells.map((cell) => `(${cell} IS NULL OR ${matches(cell, '\\s*')})`).join(' AND ');
+  return `SELECT ${values.join(', ')} FROM ${reader} WHERE NOT (${blank})`;
+}
+
+async function insertRows(engine: Engine, table: string, part: Part, path: string, withFile: boolean): Promise<void> {
+  const { file, layout } = part;
+  const rows = selectRows(part, path, withFile, `store_rejects = true, rejects_limit = ${MAX_REJECTS}`);
+  const before = `INSERT INTO ${table} BY NAME ${rows}`;
   const harmless = matches(`replace(csv_line, ${literal(layout.delimiter)}, '')`, '(\\s|""|\\x1A)*');
   const [fault] = await engine.rows(
     `SELECT line, error_type FROM reject_errors

@@ -143,7 +143,14 @@ export const duckdbDialect: Dialect = {
     const parsed = `try_strptime(${zoned}, ${literal(strptime)})`;
     return `CAST(${hasDay && hasClock ? parsed : `CAST(${parsed} AS ${hasClock ? 'TIME' : 'DATE'})`} AS VARCHAR)`;
   },
-  plainNumber: (text) => String.raw`regexp_replace(${text}, '^ *\+?(-?)0*(\d+)(?:\.0*|(\.\d*[1-9])0*)? *$', '\1\2\3')`,
+  plainNumber(text) {
+    const decimal = `TRY_CAST(${text} AS DECIMAL(38, 18))`;
+    // `1e3`, `.5` and `-0` take a cast, unless it would round them.
+    const odd = `${spells(text, '[eE]|^ *[+-]?[.]|^ *-[0.]+ *$')} AND ${spells(text, SPELLING.number)}`;
+    const exact = `TRY_CAST(CAST(${decimal} AS VARCHAR) AS DOUBLE) = TRY_CAST(${text} AS DOUBLE)`;
+    const digits = `CASE WHEN ${odd} THEN CASE WHEN ${exact} THEN CAST(${decimal} AS VARCHAR) ELSE ${text} END ELSE ${text} END`;
+    return String.raw`regexp_replace(${digits}, '^ *\+?(-?)0*(\d+)(?:\.0*|(\.\d*[1-9])0*)? *$', '\1\2\3')`;
+  },
 
   toJson: (text) => `coalesce(CAST(to_json(${text}) AS VARCHAR), 'null')`,
   isJson: ({ sql }, kind) => `json_type(${sql}) IN (${JSON_KINDS[kind]})`,

@@ -43,6 +43,7 @@ export class Engine {
   readonly #closing = new AbortController();
   #queue: Promise<unknown> = Promise.resolve();
   #names = 0;
+  readonly #origins = new Map<string, string>();
 
   private constructor(instance: DuckDBInstance, scratch: string, timeout: number, signal?: AbortSignal) {
     this.#instance = instance;
@@ -81,6 +82,27 @@ export class Engine {
   /** A new name for a table or view, apart from those that rules use. */
   name(): string {
     return `_tripline.t${++this.#names}`;
+  }
+
+  /** Makes a table or view under a new name. */
+  async create(kind: 'TABLE' | 'VIEW', select: string): Promise<string> {
+    const name = this.name();
+    await this.execute(`CREATE ${kind} ${name} AS ${select}`);
+    this.setOrigin(name, select);
+    return name;
+  }
+
+  /** Notes a SELECT that gives a table's rows. */
+  setOrigin(name: string, select: string): void {
+    this.#origins.set(name, select);
+  }
+
+  /** The same query on the files themselves, for another DuckDB than this one. */
+  onFiles(sql: string): string {
+    return sql.replace(/'[^']*'|"[^"]*"|_tripline\.t\d+/g, (token) => {
+      const origin = this.#origins.get(token);
+      return origin === undefined ? token : `(${this.onFiles(origin)})`;
+    });
   }
 
   async execute(sql: string): Promise<void> {

@@ -44,12 +44,15 @@ export async function loadJson(
 ): Promise<Relation> {
   const records = engine.name();
   await engine.execute(`CREATE TABLE ${records} (json VARCHAR, ${FILE_COLUMN} VARCHAR)`);
+  const origins: string[] = [];
   let written = set.delimiter === 'new_line';
   for (const file of set.files) {
     const start = (await readHead(file, 4096, set.encoding)).trimStart();
-    if (start) await insertRecords(engine, records, { file, start, encoding: set.encoding, withFile }, hints);
+    if (start)
+      origins.push(await insertRecords(engine, records, { file, start, encoding: set.encoding, withFile }, hints));
     written ||= start !== '' || /\.(jsonl|ndjson)(\.gz)?$/i.test(file);
   }
+  engine.setOrigin(records, origins.join(' UNION ALL ') || `SELECT '' AS json, '' AS ${FILE_COLUMN} LIMIT 0`);
   // No lines are valid JSON Lines, but an empty JSON document is what a failed export leaves.
   if (!written) return { sql: records, names: [] };
 
@@ -80,12 +83,10 @@ export async function loadJson(
     values.push(`${read} AS ${identifier(names[index] ?? key)}`);
   }
 
-  const sql = engine.name();
   const pointers = fields.map(([key]) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`);
-  await engine.execute(`
-    CREATE TABLE ${sql} AS SELECT ${[...values, FILE_COLUMN].join(', ')}
-    FROM (SELECT json_extract(json, ${list(pointers)}::VARCHAR[]) AS v, ${FILE_COLUMN} FROM ${records});
-    DROP TABLE ${records}`);
+  const extracted = `SELECT json_extract(json, ${list(pointers)}::VARCHAR[]) AS v, ${FILE_COLUMN} FROM ${records}`;
+  const sql = await engine.create('TABLE', `SELECT ${[...values, FILE_COLUMN].join(', ')} FROM (${extracted})`);
+  await engine.execute(`DROP TABLE ${records}`);
   return { sql, names };
 }
 
@@ -112,20 +113,23 @@ async function settle(engine: Engine, records: string, shape: Shape, path: strin
   return Object.fromEntries(fields);
 }
 
+/** Returns the SELECT that it has inserted. */
 async function insertRecords(
   engine: Engine,
   records: string,
   { file, start, encoding, withFile }: { file: string; start: string; encoding?: string; withFile: boolean },
   hints: ColumnHint[],
-): Promise<void> {
+): Promise<string> {
   const path = await inUtf8(engine, file, encoding);
-  const part = engine.name();
+  let part: string;
   try {
-    await engine.execute(`
-      CREATE TABLE ${part} AS SELECT ${EXACT} AS json
+    part = await engine.create(
+      'TABLE',
+      `SELECT ${EXACT} AS json
       FROM read_json_objects(${literal(exactPath(path))}, format = '${start.startsWith('[') ? 'array' : 'unstructured'}',
         compression = '${/\.gz$/i.test(path) ? 'gzip' : 'none'}', hive_partitioning = false,
-        maximum_object_size = ${MAX_RECORD_BYTES})`);
+        maximum_object_size = ${MAX_RECORD_BYTES})`,
+    );
   } catch (error) {
     if (!(error instanceof EngineError)) throw error;
     if (/utf-?8/i.test(error.text)) throw badFile(file, 'The file is not UTF-8 text.', ENCODING_REMEDY);
@@ -141,9 +145,9 @@ async function insertRecords(
     `SELECT n FROM (SELECT row_number() OVER () AS n, json FROM ${from}) WHERE json IS NULL OR NOT starts_with(json, '{') LIMIT 1`,
   );
   if (stray) throw badFile(file, `Record ${stray[0]} is not an object.`, RECORDS);
-  await engine.execute(
-    `INSERT INTO ${records} SELECT json, ${withFile ? literal(file) : 'NULL'} FROM ${from}; DROP TABLE ${part}`,
-  );
+  const select = `SELECT json, ${withFile ? literal(file) : 'NULL'} AS ${FILE_COLUMN} FROM ${from}`;
+  await engine.execute(`INSERT INTO ${records} ${select}; DROP TABLE ${part}`);
+  return select;
 }
 
 /** The key of the records in a file like `{"count": 2, "data": [{…}, {…}]}`, which has no declared column itself. */

@@ -49,8 +49,7 @@ export async function readLocalStyles(
     if (reading && 'sql' in reading) replacements.push(`${reading.sql} AS ${identifier(column.name)}`);
   }
   if (replacements.length === 0) return { sql: table.sql, columns };
-  const sql = engine.name();
-  await engine.execute(`CREATE TABLE ${sql} AS SELECT * REPLACE (${replacements.join(', ')}) FROM ${table.sql}`);
+  const sql = await engine.create('TABLE', `SELECT * REPLACE (${replacements.join(', ')}) FROM ${table.sql}`);
   return { sql, columns };
 }
 

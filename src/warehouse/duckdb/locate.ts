@@ -121,6 +121,6 @@ export function arePartsOf(table: string, root: string, files: string[]): boolea
   return files.every((file) => {
     const path = fold(relative(root, file));
     const rest = path.startsWith(fold(table)) ? path.slice(fold(table).length) : path;
-    return /^([^\\/]+=|(part|data|chunk)?[-_. ]?\d)/.test(rest);
+    return [path, rest].some((each) => /^([^\\/]+=|(part|data|chunk)?[-_. ]?\d)/.test(each));
   });
 }

@@ -13,6 +13,8 @@ export interface Source {
 }
 
 const MAX_RULE_ROWS = 10_000;
+/** A query for a person is stored with each failure, and its readers name every file. */
+const LONGEST_READERS = 20_000;
 
 /** Node's file errors name a path and a cause, and hold no content. */
 export function asWarehouseError(error: unknown): unknown {
@@ -43,6 +45,8 @@ export class FileSession implements Session {
   /** By folded name. Several objects may describe one table, and rules see it with all of their hints. */
   readonly #described = new Map<string, { set: FileSet; hints: ColumnHint[] }>();
   readonly #unreadable = new Set<string>();
+  /** What each name that a contract's SQL has used stands for. */
+  readonly #exposed = new Map<string, string>();
 
   constructor(engine: Engine, source: Source) {
     this.#engine = engine;
@@ -57,7 +61,9 @@ export class FileSession implements Session {
       if (!set) return undefined;
       const earlier = this.#described.get(fold(name))?.hints ?? [];
       this.#described.set(fold(name), { set, hints: unite(earlier, columns ?? []) });
-      return { name: { name }, ...(await this.#tables.load(set, columns ?? earlier)) };
+      const table = await this.#tables.load(set, columns ?? earlier);
+      const standalone = (sql: string): string | undefined => this.#standalone(sql, set);
+      return Object.assign({ name: { name }, standalone }, table);
     } catch (error) {
       throw asWarehouseError(error);
     }
@@ -84,6 +90,20 @@ export class FileSession implements Session {
     return this.#engine.close();
   }
 
+  /** A query on this session's tables, rewritten to read the files themselves. */
+  #standalone(sql: string, { encoding = 'utf-8' }: FileSet): string | undefined {
+    if (!/^utf-?8$/i.test(encoding)) return undefined;
+    const words = new Set(fold(sql).match(/"(?:[^"]|"")*"|[\p{L}\p{N}_]+/gu));
+    const named = [...this.#exposed]
+      .filter(([name]) => words.has(name) || words.has(identifier(name)))
+      .map(([name, select]) => `${identifier(name)} AS (${this.#engine.onFiles(select)})`);
+    const query = `${named.length > 0 ? `WITH ${named.join(', ')}\n` : ''}${this.#engine.onFiles(sql)}`;
+    // The reader of nested JSON spells out its keys, which in a dictionary are values.
+    const classified = [...this.#described.values()].some(({ hints }) => hints.some((hint) => hint.classified));
+    if (classified && query.includes('json_transform(')) return undefined;
+    return query.length - sql.length <= LONGEST_READERS ? query : undefined;
+  }
+
   /** Gives a table the name by which a rule calls it. Files have no schemas, so any schema will do. */
   async #expose({ schema = 'main', name, shadowed }: NamedTable): Promise<void> {
     if (/^(_tripline|information_schema|pg_catalog)$/i.test(schema)) return;
@@ -95,9 +115,11 @@ export class FileSession implements Session {
       if (!set) return;
       const table = await this.#tables.load(set, hints);
       for (const { unreadable } of table.columns) if (unreadable) this.#unreadable.add(unreadable);
+      const select = await this.#tables.typed(table, hints);
+      this.#exposed.set(fold(name), select);
       await this.#engine.execute(`
         CREATE SCHEMA IF NOT EXISTS ${identifier(schema)};
-        CREATE OR REPLACE VIEW ${identifier(schema)}.${identifier(name)} AS ${await this.#tables.typed(table, hints)}`);
+        CREATE OR REPLACE VIEW ${identifier(schema)}.${identifier(name)} AS ${select}`);
     } catch (error) {
       if (!shadowed) throw asWarehouseError(error);
     }

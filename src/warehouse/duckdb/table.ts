@@ -1,5 +1,5 @@
 import { access, constants } from 'node:fs/promises';
-import type { ColumnHint, Table } from '../warehouse.ts';
+import type { ColumnHint, ColumnType, Table } from '../warehouse.ts';
 import { loadCsv } from './csv.ts';
 import { badFile, FILE_COLUMN, type FileSet, fold, type Relation } from './data-file.ts';
 import { type Engine, EngineError } from './engine.ts';
@@ -61,11 +61,22 @@ export class Tables {
     const typed = set.format === 'parquet';
     if (values.length === 0) return { sql: relation.sql, columns: [], typed };
 
-    const sql = engine.name();
-    await engine.execute(`CREATE VIEW ${sql} AS SELECT ${values.join(', ')} FROM ${relation.sql}`);
-    const table = { sql, columns: await engine.columns(sql), typed };
+    const sql = await engine.create('VIEW', `SELECT ${values.join(', ')} FROM ${relation.sql}`);
+    const columns = await engine.columns(sql);
+    const table = { sql, columns: typed ? columns : columns.map(withoutKeys), typed };
     return typed ? table : { ...(await readLocalStyles(engine, table, hints, relation.semicolons ?? false)), typed };
   }
+}
+
+/** A type's name appears in messages, and that of a JSON dictionary would spell out its keys, which are values. */
+function withoutKeys<T extends { type: ColumnType }>(column: T): T {
+  const { name, items, fields } = column.type;
+  const parts = { items: items && withoutKeys({ type: items }).type, fields: fields?.map(withoutKeys) };
+  if (!items && !fields) return column;
+  return {
+    ...column,
+    type: { ...column.type, ...parts, name: parts.items ? `${parts.items.name}[]` : name.replace(/\(.*/s, '') },
+  };
 }
 
 async function viewParquet(engine: Engine, { files }: FileSet): Promise<Relation> {

@@ -8,7 +8,8 @@ import { createGunzip } from 'node:zlib';
 import { badFile } from './data-file.ts';
 import type { Engine } from './engine.ts';
 
-export const ENCODING_REMEDY = "Save it as UTF-8, or set the server's encoding, such as windows-1252 or utf-16.";
+export const ENCODING_REMEDY =
+  'Save it as UTF-8. Only commands such as "tripline check" can read another, named as a local server\'s encoding.';
 
 function decoderFor(file: string, encoding: string): TextDecoder {
   try {

@@ -4,6 +4,7 @@ import { badFile, type FileSet, fold, formatNamed, formatOf } from './data-file.
 import { duckdbDialect } from './dialect.ts';
 import { Engine } from './engine.ts';
 import { arePartsOf, Finder, openRoot, splitPattern, statOf } from './locate.ts';
+import { OneTable } from './one-table.ts';
 import { asWarehouseError, FileSession, type Source } from './session.ts';
 import { exactPath } from './sql.ts';
 
@@ -26,11 +27,15 @@ export function openFiles(server: LocalServer, options: WarehouseOptions): Wareh
     const finder = new Finder(root, false);
     const anyTable = pattern.replace(PLACEHOLDER, '*');
     const files = await finder.match(anyTable);
+    const only = new OneTable();
     return {
       reach: { folders: [], files: [...files, ...files.map(exactPath)] },
       async find(name, declared) {
-        if (anyTable === pattern) return declared ? fileSet(server, root, files) : undefined;
-        return fileSet(server, root, await finder.match(pattern.replace(PLACEHOLDER, () => name)));
+        if (anyTable !== pattern)
+          return fileSet(server, root, await finder.match(pattern.replace(PLACEHOLDER, () => name)));
+        if (!declared) return undefined;
+        only.note(name);
+        return fileSet(server, root, await only.filesOf(name, files));
       },
     };
   });
@@ -44,14 +49,16 @@ export function openFolder(folder: string, options: WarehouseOptions): Warehouse
 async function folderSource(server: LocalServer, mayBeTable: boolean): Promise<Source> {
   const root = await openRoot(server.path);
   const finder = new Finder(root, true);
+  const only = new OneTable();
   return {
     reach: { folders: [root], files: [] },
     async find(name, declared) {
+      if (declared) only.note(name);
       const files = await finder.table(name);
       if (files.length > 0 || !mayBeTable || !declared) return fileSet(server, root, files);
       const all = await finder.match('.');
-      const isTable = fold(basename(server.path)) === fold(name) || arePartsOf(name, root, all);
-      return isTable ? fileSet(server, root, all) : undefined;
+      if (fold(basename(server.path)) === fold(name)) return fileSet(server, root, all);
+      return arePartsOf(name, root, all) ? fileSet(server, root, await only.filesOf(name, all)) : undefined;
     },
   };
 }

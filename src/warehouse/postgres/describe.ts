@@ -45,9 +45,17 @@ export async function describeTable(query: Query, ref: TableRef): Promise<Table 
     const { oid, readable, ...name } = found;
     if (!readable) throw new WarehouseError('privilege', `The checks' login may not read ${tableLabel(name)}.`);
     const sql = `${identifier(name.schema)}.${identifier(name.name)}`;
-    return { name, sql, columns: await readColumns(query, oid), typed: true };
+    const columns = (await readColumns(query, oid)).map((column) => ({ ...column, name: uncut(column.name, ref) }));
+    return { name, sql, columns, typed: true };
   }
   return undefined;
+}
+
+/** The server cuts a name to 63 bytes, in CREATE TABLE and in queries alike, so the declared one finds the column. */
+function uncut(name: string, { columns = [] }: TableRef): string {
+  const cut = (whole: string): string => whole.slice(0, new TextEncoder().encodeInto(whole, new Uint8Array(63)).read);
+  if (Buffer.byteLength(name) < 60 || columns.some((hint) => hint.name === name)) return name;
+  return columns.find((hint) => cut(hint.name) === name)?.name ?? name;
 }
 
 interface Relation {

@@ -70,7 +70,11 @@ export const postgresDialect: Dialect = {
   read,
   // IS NULL is also true of a composite value whose fields are all null.
   isNull: ({ sql, type }) => (type.family === 'struct' ? `num_nulls(${sql}) = 1` : `${sql} IS NULL`),
-  text: ({ sql, type }) => `(${type.family === 'json' ? `(${sql} #>> '{}')` : `CAST(${sql} AS text)`} COLLATE "C")`,
+  text({ sql, type }) {
+    // The cast adds /32 to an address, which nobody sees when they select it.
+    const plain = type.name === 'inet' ? `abbrev(${sql})` : `CAST(${sql} AS text)`;
+    return `(${type.family === 'json' ? `(${sql} #>> '{}')` : plain} COLLATE "C")`;
+  },
   // Counting bytes is free, and counting characters decodes the text.
   longerThan: (text, length) => `(octet_length(${text}) > ${length} AND length(${text}) > ${length})`,
   shorterThan: (text, length) => `length(${text}) < ${length}`,
