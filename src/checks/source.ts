@@ -148,11 +148,7 @@ function hintOf({ physicalName: name, logicalType, options, classified }: Proper
   return { name, logicalType, format: dateFormat(options.format ?? '')?.strptime, classified };
 }
 
-/** A file is loaded under a name that means nothing outside this run, so its table can say a query without it. */
-function forAPerson(
-  sql: string,
-  { standalone }: Table & { standalone?: (sql: string) => string | undefined },
-): string | undefined {
+function forAPerson(sql: string, { standalone }: Table): string | undefined {
   return standalone ? standalone(sql) : sql;
 }
 

@@ -45,7 +45,8 @@ function reducedTo({ section, name }: Entry, config: unknown): unknown {
   const under = (value: unknown, key: string): unknown => entries(value).find(([each]) => each === key)?.[1];
   const entry = under(under(config, section), name);
   if (typeof entry !== 'object' || entry === null || section === 'calendars')
-    return { [section]: { [name]: entry ?? null } };
+    const entry = under(under(config, section), name);
+  return entry === undefined ? {} : { [section]: { [name]: entry } };
   return { [section]: { [name]: { url: under(entry, 'url') ?? null } } };
 }
 

@@ -72,6 +72,8 @@ export interface Table {
    * text as it was written, so a declared type is checked value by value.
    */
   typed: boolean;
+  /** For a table whose name means nothing outside this run: a query on it as a person can run it, if there is one. */
+  standalone?: (sql: string) => string | undefined;
 }
 
 /** Values come as the engine's text, so that nothing is rounded or moved to another zone on the way. */

@@ -63,7 +63,7 @@ export class FileSession implements Session {
       this.#described.set(fold(name), { set, hints: unite(earlier, columns ?? []) });
       const table = await this.#tables.load(set, columns ?? earlier);
       const standalone = (sql: string): string | undefined => this.#standalone(sql, set);
-      return Object.assign({ name: { name }, standalone }, table);
+      return { name: { name }, standalone, ...table };
     } catch (error) {
       throw asWarehouseError(error);
     }
