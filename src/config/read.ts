@@ -44,10 +44,9 @@ function reducedTo({ section, name }: Entry, config: unknown): unknown {
   const entries = (value: unknown): [string, unknown][] => Object.entries(value ?? {});
   const under = (value: unknown, key: string): unknown => entries(value).find(([each]) => each === key)?.[1];
   const entry = under(under(config, section), name);
-  if (typeof entry !== 'object' || entry === null || section === 'calendars')
-    const entry = under(under(config, section), name);
-  return entry === undefined ? {} : { [section]: { [name]: entry } };
-  return { [section]: { [name]: { url: under(entry, 'url') ?? null } } };
+  if (entry === undefined) return {};
+  const whole = typeof entry !== 'object' || section === 'calendars';
+  return { [section]: { [name]: whole ? entry : { url: under(entry, 'url') } } };
 }
 
 /** Fills in `${NAME}`, notes the secrets, and leaves out the lists that were given no value. */
