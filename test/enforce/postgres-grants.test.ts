@@ -219,6 +219,37 @@ describeWith(['postgres'], 'PostgreSQL grants', () => {
       expect(await canRead('bob', 'sales.peek()')).toBe(false);
     });
 
+    it.each([
+      [
+        'a view',
+        `CREATE VIEW sales.inside AS SELECT mart.peek(); CREATE VIEW sales.front AS TABLE sales.inside;
+         GRANT SELECT ON sales.front TO bob`,
+        'sales.front',
+      ],
+      [
+        "another owner's function",
+        `REVOKE ALL ON FUNCTION mart.peek FROM PUBLIC; GRANT EXECUTE ON FUNCTION mart.peek TO team;
+         GRANT USAGE ON SCHEMA mart TO team; SET ROLE team;
+         CREATE FUNCTION sales.front() RETURNS int LANGUAGE sql SECURITY DEFINER AS 'SELECT mart.peek()';
+         REVOKE ALL ON FUNCTION sales.front FROM PUBLIC; GRANT EXECUTE ON FUNCTION sales.front TO bob`,
+        'sales.front()',
+      ],
+      [
+        'a function with a parsed body',
+        `CREATE FUNCTION sales.front() RETURNS int LANGUAGE sql RETURN mart.peek();
+         REVOKE ALL ON FUNCTION sales.front FROM PUBLIC; GRANT EXECUTE ON FUNCTION sales.front TO bob`,
+        'sales.front()',
+      ],
+    ])('names those who reach a SECURITY DEFINER function in a closed schema through %s', async (_, front, from) => {
+      await admin(`CREATE SCHEMA mart AUTHORIZATION owner; SET ROLE owner;
+        CREATE FUNCTION mart.peek() RETURNS int LANGUAGE sql SECURITY DEFINER AS 'SELECT id FROM sales.orders'`);
+      expect(await block()).toMatchObject(report('enforced'));
+      await admin(`SET ROLE owner; ${front}`);
+      const result = await block();
+      expect([await canRead('bob', from), await canRead('ana', from)]).toEqual([true, false]);
+      expect(result).toMatchObject({ ...report('partial', 'read: bob (may call'), blocked: ['ana'] });
+    });
+
     it('claims no block on a table that everyone may write to', async () => {
       await admin('GRANT ALL ON sales.orders TO PUBLIC');
       await during((result) => expect(result).toMatchObject(report('partial', 'PUBLIC may write')));
@@ -361,6 +392,17 @@ describeWith(['postgres'], 'PostgreSQL grants', () => {
       const look = (result) =>
         expect(result).toMatchObject({ ...report('partial', 'GRANT "team" TO "owner"'), blocked: ['ana'] });
       await during(look, {}, open('owner'));
+    });
+
+    it('releases two contracts that share a view which is out of its reach', async () => {
+      await admin(`GRANT CREATE ON DATABASE postgres TO owner; GRANT SELECT ON sales.orders TO team; SET ROLE team;
+        CREATE VIEW sales.v AS TABLE sales.orders; GRANT SELECT ON sales.v TO bob`);
+      const [before, owner] = [await grants(), open('owner')];
+      for (const contract of ['one', 'two']) await block({ contract }, owner);
+      expect(await owner.release('one')).toEqual({ status: 'enforced', detail: 'Still blocked by two: sales.orders.' });
+      expect(await owner.release('two')).toMatchObject(report('enforced'));
+      expect(await grants()).toEqual(before);
+      expect(await owner.held()).toEqual([]);
     });
   });
 

@@ -63,18 +63,13 @@ export function exposure(facts: Facts, plan: Plan, selectors: Selectors, routine
       return sparedHere.get(login.id);
     };
     const [before, after] = [openDoors(doors, unblocked, roles), openDoors(doors, selectors, roles)];
-    const leaky = routines.filter(({ owner, relations: used }) => {
-      const definer = roles.get(owner);
-      return definer && after(definer).some(({ relation }) => used.has(relation.id));
-    });
+    const leaky = leakyRoutines(routines, roles, after);
 
     for (const login of roles.all.filter((role) => role.login)) {
       const guises = roles.guises(login);
       const ways = guises.flatMap((guise) => after(guise).map((door) => ({ guise, door })));
       const way = ways.find(({ door }) => purpose(login, door) === undefined);
-      const routine = leaky.find((each) =>
-        guises.some((guise) => isAmong(guise, each.callers) && roles.mayUse(guise, each.schemaUsers)),
-      );
+      const routine = leaky.find((each) => guises.some((guise) => mayCall(guise, each, roles)));
       if (way) {
         const as = way.guise === login ? '' : `can SET ROLE to ${way.guise.name}, which `;
         unblockable.set(login.name, as + explain(way.guise, way.door, facts, plan));
@@ -94,6 +89,27 @@ export function exposure(facts: Facts, plan: Plan, selectors: Selectors, routine
     spared: exceptions(spared).filter(({ who }) => !unblockable.has(who) && !blocked.has(who)),
     unblockable: exceptions(unblockable),
   };
+}
+
+/** The routines whose owner gets the rows, by itself or from another such routine. */
+function leakyRoutines(routines: Routine[], roles: Roles, doorsOf: (role: Role) => Door[]): Routine[] {
+  const owned = (test: (routine: Routine, owner: Role) => boolean): Routine[] =>
+    routines.filter((routine) => {
+      const owner = roles.get(routine.owner);
+      return owner && test(routine, owner);
+    });
+  const leaky = new Set(
+    owned(({ relations }, owner) => doorsOf(owner).some(({ relation }) => relations.has(relation.id))),
+  );
+  for (const inner of leaky) {
+    for (const outer of owned(({ callees }, owner) => callees.has(inner.id) && mayCall(owner, inner, roles)))
+      leaky.add(outer);
+  }
+  return [...leaky];
+}
+
+function mayCall(role: Role, { callers, schemaUsers }: Routine, roles: Roles): boolean {
+  return isAmong(role, callers) && roles.mayUse(role, schemaUsers);
 }
 
 /** Returns a function that lists the doors through which a session in a given role gets the table's rows. */

@@ -73,7 +73,8 @@ export function plan(request: Request, facts: Facts): Plan {
     }
     const change = { ...changeOf(relation, entry, claims, roles), isHeld };
     // Anyone's view may hang off a table. One that is out of reach makes the block partial, and does not veto it.
-    if (change.obstacle !== undefined && (!isHeld || names !== undefined)) {
+    // Nor does it veto a release while another contract holds it, or each of the two would wait for the other.
+    if (change.obstacle !== undefined && (claims.length === 0 || names !== undefined)) {
       throw new Refusal(`Cannot change the grants on ${tableLabel(relation)}: ${change.obstacle}`);
     }
     for (const checker of checkers) assertSpared(checker, change, roles);

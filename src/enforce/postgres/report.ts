@@ -40,7 +40,7 @@ export function blockReport({ missing }: Survey, { changes }: Plan, { blocked, u
 export function releaseReport({ roles, rows }: Survey, plan: Plan): Report {
   const changes = [...plan.changes.values()];
   const opened = changes.filter(({ entry }) => entry.claims.length === 0);
-  const shut = changes.filter(({ entry }) => entry.claims.length > 0);
+  const shut = changes.filter(({ entry, obstacle }) => entry.claims.length > 0 && obstacle === undefined);
   const holders = shut.flatMap(({ entry }) => entry.claims.map(({ contract }) => contract));
   const dropped = opened.flatMap(({ entry }) => entry.dropped);
   const regranted = opened

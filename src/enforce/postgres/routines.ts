@@ -3,16 +3,19 @@ import type { Transaction } from './session.ts';
 
 /** A SECURITY DEFINER function or procedure that refers to some of the relations. */
 export interface Routine {
+  id: number;
   schema: string;
   name: string;
   owner: number;
   callers: number[];
+  /** Who can get at it: by its name, or through a view or a parsed body, which need no USAGE on its schema. */
   schemaUsers: number[];
   relations: Set<number>;
+  /** The routines that it calls, however indirectly. */
+  callees: Set<number>;
 }
 
-interface Source extends Omit<Routine, 'relations'> {
-  id: number;
+interface Source extends Omit<Routine, 'relations' | 'callees'> {
   definer: boolean;
   body: string;
   /** The relations and routines that a `BEGIN ATOMIC` body uses. PostgreSQL records none for a body in quotes. */
@@ -22,11 +25,26 @@ interface Source extends Omit<Routine, 'relations'> {
 const IDENTIFIER = String.raw`"(?:[^"]|"")+"|[\p{L}_][\p{L}\p{N}_]*(?:\$[\p{N}]+)*`;
 const NAME = new RegExp(String.raw`(\binto\s+)?(?:(${IDENTIFIER})\s*\.\s*)?(${IDENTIFIER})`, 'giu');
 
+/** SQL for those who may use a view or a routine that is built on the routine `p`, however indirectly. */
+const USERS_OF_DEPENDENTS = `ARRAY(
+  WITH RECURSIVE built(class, id) AS (
+    SELECT 'pg_proc'::regclass::oid, p.oid WHERE p.prosecdef
+    UNION SELECT CASE WHEN w.oid IS NULL THEN d.classid ELSE 'pg_class'::regclass::oid END, coalesce(w.ev_class, d.objid)
+    FROM built JOIN pg_depend d ON d.refclassid = class AND d.refobjid = id
+      LEFT JOIN pg_rewrite w ON d.classid = 'pg_rewrite'::regclass AND w.oid = d.objid AND w.ev_type = '1'
+    WHERE w.oid IS NOT NULL OR d.classid = 'pg_proc'::regclass)
+  SELECT DISTINCT grantee::int8 FROM built, LATERAL (
+    SELECT coalesce(relacl, acldefault('r', relowner)) AS items FROM pg_class WHERE class = tableoid AND oid = id
+    UNION ALL SELECT attacl FROM pg_attribute WHERE class = 'pg_class'::regclass AND attrelid = id
+    UNION ALL SELECT coalesce(proacl, acldefault('f', proowner)) FROM pg_proc
+      WHERE class = tableoid AND oid = id AND oid <> p.oid) lists, aclexplode(items)
+  WHERE privilege_type IN ('SELECT', 'EXECUTE'))`;
+
 /** Finds them by the names in their text, and in the text of the routines that they call. */
 export async function readRoutines(tx: Transaction, relations: Relation[]): Promise<Routine[]> {
   const sources = await tx.rows<Source>(`
     SELECT p.oid::int8 AS id, n.nspname AS schema, p.proname AS name, p.proowner::int8 AS owner,
-      p.prosecdef AS definer, p.prosrc AS body, ${SCHEMA_USERS} AS "schemaUsers",
+      p.prosecdef AS definer, p.prosrc AS body, ${SCHEMA_USERS} || ${USERS_OF_DEPENDENTS} AS "schemaUsers",
       ARRAY(SELECT grantee::int8 FROM aclexplode(coalesce(p.proacl, acldefault('f', p.proowner)))) AS callers,
       ARRAY(SELECT refobjid::int8 FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid
         AND refclassid IN ('pg_class'::regclass, 'pg_proc'::regclass)) AS dependencies
@@ -57,7 +75,8 @@ export async function readRoutines(tx: Transaction, relations: Relation[]): Prom
         if ('body' in each) for (const next of uses.get(each) ?? []) reached.add(next);
         else used.add(each.id);
       }
-      return { ...source, relations: used };
+      const callees = new Set([...reached].flatMap((each) => ('body' in each ? each.id : [])));
+      return { ...source, relations: used, callees };
     })
     .filter((routine) => routine.relations.size > 0);
 }
