@@ -47,7 +47,9 @@ it('gives a result for every window, and none depends on later rows', async () =
     { start: '2026-02-10T00:00:00.000Z', windows: 1 },
   ]);
   expect(notReplayed).toContainEqual({ id: 'sales.day.required', kind: 'required' });
-  expect(later.stdout).toBe(stdout);
+  // A result's query names the file, and each run has a folder of its own.
+  const withoutSql = (text) => JSON.parse(text, (key, value) => (key === 'sql' ? undefined : value));
+  expect(withoutSql(later.stdout)).toEqual(withoutSql(stdout));
 });
 
 it('draws the series in the terminal and in a page, where text stays text', async () => {

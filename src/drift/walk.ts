@@ -46,6 +46,10 @@ export function historySpan(kind: 'volume' | 'distribution' | 'categories', size
 /** The same for a table without a time column, in loads. */
 export const HISTORY_LOADS = 112;
 
+/** Longer than a monthly feed rests. A baseline that holds only empty windows cannot vouch for one more. */
+const LONGEST_SILENCE = 5 * WEEK;
+const SILENT: Verdict = { status: 'skipped', value: 0, message: 'no rows for over five weeks' };
+
 /**
  * Judges each window from those before it. `model` is a fresh one, and `series` is oldest first and includes the
  * windows that have no rows.
@@ -58,11 +62,14 @@ export function walk<Summary>(
   const judgements: Judgement[] = [];
   const streaks = new Streaks(model.size);
   let begun = false;
+  let lastRows = Infinity;
 
   for (const { window, summary, holiday, standing: recorded, segments = 1 } of series) {
     const empty = model.isEmpty(summary);
     const wanted = window.start >= from;
-    const verdict = wanted || !recorded ? model.judge(window, summary, segments) : undefined;
+    let verdict = wanted || !recorded ? model.judge(window, summary, segments) : undefined;
+    if (!empty) lastRows = window.start;
+    else if (verdict?.status === 'pass' && window.start - lastRows > LONGEST_SILENCE) verdict = { ...SILENT };
     const failed = verdict?.status === 'fail' && !holiday;
 
     let standing: Standing = !recorded || recorded === 'sound' ? (failed ? 'breached' : 'sound') : recorded;

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { describeWith } from '../support/servers.ts';
-import { daemonOn, day, events } from './drift-support.ts';
+import { daemonOn, day, events, eventsContract, isDrift } from './drift-support.ts';
 import { usePostgres } from './support.ts';
 
 const VOLUME = 'check: volume, timeColumn: seen, window: 1d';
@@ -94,6 +94,38 @@ describeWith(['postgres'], 'drift with a memory', () => {
     expect((await daemon.run(day(41, 1))).days).toMatchObject({ 40: 'pass' });
   });
 
+  it('judges a breached window again once a longer delay has passed', async () => {
+    const daemon = await watch({ table: VOLUME });
+    await daemon.load(39, { rows: 480 });
+    expect((await daemon.run(day(40, 1))).days).toEqual({ 39: 'fail' });
+    daemon.contract = { table: `${VOLUME}, delay: 6h` };
+    expect((await daemon.run(day(40, 2))).days).toEqual({ 38: 'pass', 39: 'pass' });
+    expect((await daemon.run(day(41, 7))).days).toEqual({ 39: 'fail', 40: 'pass' });
+    await daemon.load(39);
+    await daemon.run(day(41, 8));
+    expect((await daemon.run(day(42, 7))).days).toEqual({ 41: 'pass' });
+  });
+
+  it('lets holdFor end a breach that an edit of the rule has left without a baseline', async () => {
+    const daemon = await watch({ table: `${VOLUME}, holdFor: 6h` });
+    await daemon.load(39, { rows: 480 });
+    await daemon.run(day(40, 1));
+    daemon.contract = { ...daemon.contract, where: `seen >= '${day(35).toISOString()}'` };
+    expect((await daemon.run(day(40, 2))).days).toEqual({ 39: 'learning' });
+    expect((await daemon.run(day(40, 8))).days).toEqual({ 39: 'pass' });
+  });
+
+  it('reads a weekday feed through its index, its empty weekends included', async () => {
+    const daemon = await watch({ table: VOLUME }, 0, 700);
+    await daemon.sql(`DELETE FROM events WHERE extract(isodow FROM seen AT TIME ZONE 'UTC') > 5;
+      CREATE INDEX ON events (seen); CLUSTER events USING events_seen_idx; ANALYZE events`);
+    await daemon.run(day(694));
+    const { days, queries } = await daemon.run(day(695));
+    expect(days).toEqual({ 694: 'pass' });
+    expect(queries).toHaveLength(2);
+    for (const query of queries) expect(JSON.stringify(await daemon.sql(`EXPLAIN ${query}`))).not.toContain('Seq Scan');
+  });
+
   it('holds a breached window that was emptied, until it is accepted', async () => {
     const daemon = await watch({ amount: KS });
     await daemon.load(39, { amount: 'i % 40 * 60' });
@@ -121,6 +153,29 @@ describeWith(['postgres'], 'drift with a memory', () => {
     const { days } = await daemon.run(day(50));
     expect(days).toMatchObject({ 39: 'pass', 40: 'skipped', 47: 'skipped', 49: 'pass' });
     expect(Object.values(days)).not.toContain('fail');
+  });
+
+  it('sees the NULL segment die on a 25-hour day of a date column, as check and backtest do', async () => {
+    const source = "CASE WHEN i % 3 = 0 THEN NULL ELSE 'web' END";
+    const tables = await engine.tables(`CREATE TABLE events AS
+      SELECT CAST(seen AS date) AS seen, amount, source FROM (${events(-50, 0, { source })}) AS made;
+      DELETE FROM events WHERE source IS NULL AND seen = '2025-11-02'`);
+    const contract = {
+      table: `${VOLUME}, groupBy: source`,
+      seen: 'logicalType: date',
+      settings: 'timezone: America/New_York',
+    };
+    const window = { start: '2025-11-02T04:00:00.000Z', end: '2025-11-03T05:00:00.000Z' };
+    const daemon = daemonOn(tables, contract);
+    await daemon.run(day(-9));
+    const watched = (await daemon.run(day(0, 6))).results;
+    expect(watched.filter(({ status }) => status !== 'pass')).toMatchObject([
+      { status: 'fail', segment: 'NULL', value: 0, window },
+    ]);
+    for (const range of [undefined, { from: Number(day(-30)), to: Number(day(1)) }]) {
+      const { results } = await tables.run(eventsContract(contract), { now: day(0, 6), range });
+      expect(results.findLast(isDrift)).toEqual(watched.at(-1));
+    }
   });
 
   it('accepts only the segment that failed', async () => {

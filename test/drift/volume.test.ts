@@ -171,6 +171,9 @@ describe('the walk', () => {
     expect(indexesOf(judge(shop(90, (day) => (day > 35 ? 0 : 1))), 'fail')).toEqual(range(36, 90));
   });
 
+  it('never passes a dead feed, even once its last rows have left the baseline', () =>
+    expect(indexesOf(judge(shop(200, (day) => (day > 35 ? 0 : 1))), 'pass').at(-1)).toBe(35));
+
   it('compares a mended window with the same baseline, and keeps it out of later ones', () => {
     const broken = shop(50, (day) => (day === 38 ? 0 : 1));
     const [before, after] = [judge(broken), judge(mark(broken, 38, { summary: 21_000, standing: 'breached' }))];

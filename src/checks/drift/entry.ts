@@ -15,6 +15,8 @@ interface Notes {
   /** It was judged when it was due, so a person could have accepted it. */
   watched?: boolean;
   breachedAt?: number;
+  /** It was breached when a longer delay made it incomplete again, so it owes another result. */
+  postponed?: true;
   /** Why its rows say nothing, which keeps it from being judged and from teaching. */
   excused?: string;
   /** The last verdict that was given as a result, and the settings that it was reached under. */
@@ -60,6 +62,10 @@ export function restore(window: Window, kept: KeptWindow): Entry {
     if (summary !== null) entry.summaries.set(key, summary);
   }
   return entry;
+}
+
+export function postpone(kept: KeptWindow): KeptWindow {
+  return { ...kept, data: { ...(kept.data as Stored), postponed: true } satisfies Stored };
 }
 
 /** Gives an entry what has just been read, and says whether that differs from what it had. */

@@ -112,7 +112,8 @@ function categories(field: Field, salt: string): Omit<Measure, 'model'> {
       const counts: [string, number][] = [];
       let nulls = 0;
       for (let at = 0; at < points.length; at += 3) {
-        const [value, rows] = [points[at] as string | null, points[at + 1] as number];
+        const value = points[at] as string | null;
+        const rows = points[at + 1] as number;
         if (value === null) nulls = rows;
         else counts.push([name(value), rows]);
       }
@@ -147,5 +148,5 @@ export function disguise(value: string, salt: string): string {
 
 /** A file's text may hold a NUL, which the store's cannot. */
 export function storable(text: string): string {
-  return text.replaceAll('\0', '\ufffd');
+  return text.includes('\0') ? text.replaceAll('\0', '\ufffd') : text;
 }

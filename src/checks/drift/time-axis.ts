@@ -85,9 +85,11 @@ export class TimeAxis {
     return (instant) => oldest.length > 0 && oldest.every(({ edge, time }) => edge(instant) < time);
   }
 
+  /** With LIMIT 1 a planner expects an early hit and leaves the index, so finding none would cost a whole scan. */
   async hasRows(windows: Window[]): Promise<boolean> {
     const { source } = this.field;
-    return (await source.query(`SELECT 1 ${source.from(this.within(windows))} LIMIT 1`)).length > 0;
+    const [[rows] = []] = await source.query(`SELECT count(*) ${source.from(this.within(windows))}`);
+    return Number(rows) > 0;
   }
 
   #edgeFor({ type }: Value): Reading['edge'] {

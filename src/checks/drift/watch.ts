@@ -2,7 +2,7 @@ import { DAY, HOUR } from '../../time/duration.ts';
 import { lastCompleteWindow, type Window, windowAt } from '../../time/window.ts';
 import type { Verdict } from '../kind.ts';
 import type { WindowMemory } from '../memory.ts';
-import { type Entry, fill, restore } from './entry.ts';
+import { type Entry, fill, postpone, restore } from './entry.ts';
 import type { Summaries } from './read.ts';
 import { blank, historyStart, listWindows } from './replay.ts';
 import { letGo, type Series } from './series.ts';
@@ -41,8 +41,18 @@ export class Watch {
 
   async run(): Promise<Verdict[]> {
     const verdicts = (this.#pursued.size === 0 && (await this.#ifNothingNew())) || (await this.#judge());
+    await this.#postponeIncomplete();
     const why = 'The rule has been edited, and this is no longer one of its complete windows';
     return [...this.#strays.map((start) => letGo({ start, end: start }, why)), ...verdicts];
+  }
+
+  /** A longer delay puts a breached window off, and does not end it. */
+  async #postponeIncomplete(): Promise<void> {
+    const { context, id } = this.#series;
+    if (this.#strays.length === 0) return;
+    for (const kept of await this.#memory.load(context.id, id, this.#newest.end)) {
+      if (this.#strays.includes(kept.start)) context.keep(postpone(kept));
+    }
   }
 
   /** The usual run: it loads no history and judges nothing. */
@@ -51,6 +61,7 @@ export class Watch {
     const recent = await this.#entries(windowAt(this.#axis.grid, this.#newest.start - revisit).start);
     const newest = recent.at(-1);
     const verdict = newest && this.#series.standingVerdict(newest);
+    if (newest?.notes.postponed) return undefined;
     if (!verdict || (await this.#refresh(recent.filter((entry) => this.#mayHaveChanged(entry)))).length > 0)
       return undefined;
     // A verdict other than a pass may rest on history that has been backfilled since.
@@ -62,7 +73,7 @@ export class Watch {
     const oldest = [...this.#pursued].reduce((a, b) => Math.min(a, b), this.#newest.start);
     const entries = await this.#entries(historyStart(series, this.#axis, oldest), true);
     const last = entries.findLast(({ kept }) => kept)?.window.start;
-    const isNew = ({ window }: Entry): boolean => window.start > (last ?? Infinity);
+    const isNew = ({ window, notes }: Entry): boolean => window.start > (last ?? Infinity) || notes.postponed === true;
 
     // Due windows give a result. History is what nobody watched, and is learned anew when it has been backfilled.
     const due = new Set(entries.filter((entry) => isNew(entry) || this.#isPursued(entry) || this.#isNewest(entry)));
@@ -111,6 +122,9 @@ export class Watch {
       }
       return group.map((entry) => {
         const { notes, window } = entry;
+        delete notes.postponed;
+        // An edit of the rule forgets when the window failed, and holdFor must still run out.
+        if (this.#isPursued(entry) && !entry.kept) notes.breachedAt = this.#now;
         const found = series.conclude(entry, judged(entry));
         const verdict = notes.excused !== undefined && this.#isPursued(entry) ? letGo(window, notes.excused) : found;
         const { outcome } = verdict;
