@@ -1,16 +1,21 @@
 /**
  * A backtest of 3 million flights, against one GROUP BY of the same column by day and value.
- * Both run in this process, in turns, so start-up is left out and the machine's load falls on both.
+ * People run a backtest once, before Node has compiled its code, so each round has a new process. Only the loading of
+ * modules is left out. The GROUP BY runs before and after it, so that the machine's load falls on both.
  */
+import { execFileSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
-import { DuckDBInstance } from '@duckdb/node-api';
-import { median } from 'simple-statistics';
-import { parseContract } from '../dist/contract/load.js';
-import { backtest } from '../dist/operations/backtest.js';
+import { mean, median } from 'simple-statistics';
 
 const FILE = fileURLToPath(import.meta.resolve('../node_modules/vega-datasets/data/flights-3m.parquet'));
-const ROUNDS = 7;
+const ROUNDS = 5;
 const MOST = 5;
+const CASES = {
+  'distribution of delay': ['distribution', 'delay'],
+  'distribution of distance': ['distribution', 'distance'],
+  'categories of origin': ['categories', 'origin'],
+  volume: ['volume', 'delay'],
+};
 const ORDER = {
   source: FILE,
   timeout: 300_000,
@@ -23,7 +28,7 @@ function contractFor(check, column) {
   const properties = [{ name: 'date' }, { name: column, ...(check !== 'volume' && { quality }) }];
   const schema = [{ name: 'flights', properties, ...(check === 'volume' && { quality }) }];
   const contract = { apiVersion: 'v3.1.0', kind: 'DataContract', id: 'flights', version: '1.0.0', status: 'active' };
-  return parseContract(JSON.stringify({ ...contract, schema }), 'flights.odcs.json');
+  return JSON.stringify({ ...contract, schema });
 }
 
 async function timed(work) {
@@ -33,41 +38,47 @@ async function timed(work) {
   return { wall: Number(process.hrtime.bigint() - start) / 1e6, cpu: (user + system) / 1000 };
 }
 
-const duckdb = await DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false' });
-const connection = await duckdb.connect();
-const report = {};
+async function round(check, column) {
+  const { DuckDBInstance } = await import('@duckdb/node-api');
+  const { parseContract } = await import('../dist/contract/load.js');
+  const { backtest } = await import('../dist/operations/backtest.js');
+  await import('../dist/warehouse/duckdb/warehouse.js');
+  const contract = parseContract(contractFor(check, column), 'flights.odcs.json');
 
-for (const [check, column] of [
-  ['distribution', 'delay'],
-  ['distribution', 'distance'],
-  ['categories', 'origin'],
-  ['volume', 'delay'],
-]) {
-  const contract = contractFor(check, column);
-  const groupBy = () =>
-    connection.run(`SELECT CAST(date AS DATE), ${column}, count(*) FROM read_parquet($file) GROUP BY 1, 2`, {
-      file: FILE,
-    });
-  const replay = async () => {
+  const duckdb = await DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false' });
+  const connection = await duckdb.connect();
+  const sql = `SELECT CAST(date AS DATE), ${column}, count(*) FROM read_parquet($file) GROUP BY 1, 2`;
+  const groupBy = () => timed(() => connection.run(sql, { file: FILE }));
+
+  const before = await groupBy();
+  const ours = await timed(async () => {
     const { results } = await backtest(contract, ORDER);
     if (results.length !== 181) throw new Error(`Not every day was judged: ${results[0].message}`);
-  };
-
-  const rounds = [];
-  for (let round = 0; round <= ROUNDS; round++) rounds.push({ plain: await timed(groupBy), ours: await timed(replay) });
-  // The first round loads the drivers and compiles the code.
-  const [first, ...warm] = rounds;
-  const middle = (pick) => Number(median(warm.map(pick)).toFixed(1));
-  const ratio = middle(({ plain, ours }) => ours.wall / plain.wall);
-  report[check === 'volume' ? check : `${check} of ${column}`] = {
-    'GROUP BY ms': middle(({ plain }) => plain.wall),
-    'backtest ms': middle(({ ours }) => ours.wall),
-    ratio,
-    'CPU ratio': middle(({ plain, ours }) => ours.cpu / plain.cpu),
-    'CPU ratio, first round': Number((first.ours.cpu / middle(({ plain }) => plain.cpu)).toFixed(1)),
-  };
-  if (ratio > MOST) process.exitCode = 1;
+  });
+  const both = [before, await groupBy()];
+  return { ours, plain: { wall: mean(both.map(({ wall }) => wall)), cpu: mean(both.map(({ cpu }) => cpu)) } };
 }
 
-console.table(report);
-console.log(`Medians of ${ROUNDS} rounds. The target is a ratio of at most ${MOST}.`);
+function compare() {
+  const report = {};
+  for (const [name, subject] of Object.entries(CASES)) {
+    const rounds = Array.from({ length: ROUNDS }, () =>
+      JSON.parse(execFileSync(process.execPath, [fileURLToPath(import.meta.url), ...subject], { encoding: 'utf8' })),
+    );
+    const middle = (pick) => Number(median(rounds.map(pick)).toFixed(1));
+    const ratio = middle(({ plain, ours }) => ours.wall / plain.wall);
+    report[name] = {
+      'GROUP BY ms': middle(({ plain }) => plain.wall),
+      'backtest ms': middle(({ ours }) => ours.wall),
+      ratio,
+      'CPU ratio': middle(({ plain, ours }) => ours.cpu / plain.cpu),
+    };
+    if (ratio > MOST) process.exitCode = 1;
+  }
+  console.table(report);
+  console.log(`Medians of ${ROUNDS} new processes each. The target is a ratio of at most ${MOST}.`);
+}
+
+const subject = process.argv.slice(2);
+if (subject.length > 0) console.log(JSON.stringify(await round(...subject)));
+else compare();

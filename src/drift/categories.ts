@@ -1,6 +1,6 @@
 import type { FixedLimit } from '../contract/drift.ts';
 import { fixedLimits } from './fixed-limits.ts';
-import { effectiveSize } from './ks.ts';
+import { type Curve, effectiveSize, mergeCurves } from './ks.ts';
 import type { Model, SeriesSettings } from './model.ts';
 import { ShapeModel } from './shape-model.ts';
 import { absenceScore, shareDeviation, type Filled, type Reading, type Signal } from './signals.ts';
@@ -20,8 +20,9 @@ export interface CategorySummary {
 
 /** Builds a summary from at least the commonest values, in any order. `rows` is the whole window's, NULLs included. */
 export function categorySummary(counts: Iterable<[string, number]>, rows: number, nulls: number): CategorySummary {
-  const top = [...counts].sort(([a, m], [b, n]) => n - m || (a < b ? -1 : 1)).slice(0, MOST_CATEGORIES);
-  return { version: 1, nulls, top, others: top.reduce((rest, [, count]) => rest - count, rows - nulls) };
+  // Taking each pair apart would cost more than the sort.
+  const top = [...counts].sort((a, b) => b[1] - a[1] || (a[0] < b[0] ? -1 : 1)).slice(0, MOST_CATEGORIES);
+  return { version: 1, nulls, top, others: top.reduce((rest, pair) => rest - pair[1], rows - nulls) };
 }
 
 export interface CategorySettings extends SeriesSettings {
@@ -33,12 +34,13 @@ export interface CategorySettings extends SeriesSettings {
 
 /** A verdict's value is the total variation distance: the share of rows that would have to move to undo the change. */
 export function categoriesModel(settings: CategorySettings): Model<CategorySummary> {
+  const codes = new Codes();
   return new ShapeModel(settings, {
     isEmpty: ({ nulls, top }) => nulls === 0 && top.length === 0,
-    read,
+    read: (summary) => read(summary, codes),
     merge,
     headline: SHIFT,
-    compare: (sample, baseline) => compare(sample, baseline, settings.classified ?? false),
+    compare: (sample, baseline) => compare(sample, baseline, settings.classified ? undefined : codes.values),
     report: (shift, sample) => ({ text: `shares moved by ${shift.toFixed(3)} over ${rowCount(sample.total)}` }),
     fixed: fixedLimits(settings.shift),
   });
@@ -48,58 +50,102 @@ const SHIFT: Signal = { warn: 0.1, fail: 0.2 };
 const NEW_VALUES: Signal = { warn: 0.001, fail: 0.1 };
 const VANISHED: Signal = { warn: 0.01, fail: 0.1 };
 
-interface Sample extends Filled {
-  counts: Map<string, number>;
+/** Its values are codes, and its total counts the rows of all other values too. */
+interface Sample extends Curve, Filled {
   /** The most rows that a value can have beyond its count, because it fell below the cut. */
   hidden: number;
 }
 
-function read({ top, others, nulls }: CategorySummary): Sample {
-  const total = top.reduce((sum, [, count]) => sum + count, others);
-  const hidden = top.reduce((least, [, count]) => Math.min(least, count), others);
-  return { counts: new Map(top), total, nulls, hidden };
+/** Numbers a series' values as they appear, since sorted numbers merge and compare far faster than maps of text. */
+class Codes {
+  readonly values: string[] = [];
+  readonly #codes = new Map<string, number>();
+
+  of(value: string): number {
+    let code = this.#codes.get(value);
+    if (code === undefined) this.#codes.set(value, (code = this.values.push(value) - 1));
+    return code;
+  }
+}
+
+function read({ top, others, nulls }: CategorySummary, codes: Codes): Sample {
+  const sample = {
+    values: new Float64Array(top.length),
+    counts: new Float64Array(top.length),
+    total: others,
+    nulls,
+    hidden: others,
+  };
+  // Each value's place rides along with its code, so that the built-in sort of numbers can order both.
+  const order = new Float64Array(top.length);
+  top.forEach((pair, place) => (order[place] = codes.of(pair[0]) * top.length + place));
+  order.sort().forEach((key, at) => {
+    const count = top[key % top.length]?.[1] ?? 0;
+    sample.values[at] = Math.floor(key / top.length);
+    sample.counts[at] = count;
+    sample.total += count;
+    sample.hidden = Math.min(sample.hidden, count);
+  });
+  return sample;
 }
 
 function merge(a: Sample, b: Sample, sign: 1 | -1): Sample {
-  const counts = new Map(a.counts);
-  for (const [value, count] of b.counts) {
-    const sum = (counts.get(value) ?? 0) + sign * count;
-    if (sum > 0) counts.set(value, sum);
-    else counts.delete(value);
-  }
-  return {
-    counts,
-    total: a.total + sign * b.total,
+  return Object.assign(mergeCurves(a, b, sign), {
     nulls: a.nulls + sign * b.nulls,
     hidden: a.hidden + sign * b.hidden,
-  };
+  });
 }
 
-/** Where a value fell below a cut its share is known only roughly, and only a change that is certain counts. */
-function compare(sample: Sample, baseline: Sample, classified: boolean): Reading[] {
+/** In shares of rows. Values are given by their codes. */
+interface Differences {
+  gained: number;
+  lost: number;
+  /** The shift that sampling alone would give. */
+  bias: number;
+  seenOnce: number;
+  fresh: [code: number, share: number][];
+  gone: [code: number, share: number][];
+  mover: { code: number; now: number; before: number };
+}
+
+/**
+ * Where a value fell below a cut its share is known only roughly, and only a change that is certain counts.
+ * A backtest spends most of its time here, and Node compiles the loop far sooner when it stands alone.
+ */
+function differences(sample: Sample, baseline: Sample, size: number): Differences {
+  const hiddenNow = sample.hidden / sample.total;
+  const hiddenBefore = baseline.hidden / baseline.total;
+  const mover = { code: 0, now: 0, before: 0 };
+  const found: Differences = { gained: 0, lost: 0, bias: 0, seenOnce: 0, fresh: [], gone: [], mover };
+  const { values: own, counts: ownCounts, total: ownTotal } = sample;
+  const { values: earlier, counts, total } = baseline;
+  let widest = 0;
+  for (let i = 0, j = 0; i < own.length || j < earlier.length;) {
+    const next = i < own.length ? (own[i] ?? 0) : Infinity;
+    const nextEarlier = j < earlier.length ? (earlier[j] ?? 0) : Infinity;
+    const code = Math.min(next, nextEarlier);
+    const now = next === code ? (ownCounts[i++] ?? 0) / ownTotal : 0;
+    const count = nextEarlier === code ? (counts[j++] ?? 0) : 0;
+    const before = count / total;
+
+    found.gained += Math.max(0, now - before - hiddenBefore);
+    found.lost += Math.max(0, before - (now || hiddenNow));
+    found.bias += Math.min(before, 0.4 * Math.sqrt((before * (1 - before)) / size));
+    found.seenOnce += count === 1 ? before : 0;
+    if (before === 0 && now > 2 * hiddenBefore) found.fresh.push([code, now]);
+    if (now === 0 && before > 2 * hiddenNow && absenceScore(before, size) > 3) found.gone.push([code, before]);
+    if (Math.abs(now - before) > widest) {
+      widest = Math.abs(now - before);
+      found.mover = { code, now, before };
+    }
+  }
+  return found;
+}
+
+/** Without `names` the values are classified. */
+function compare(sample: Sample, baseline: Sample, names: string[] | undefined): Reading[] {
   const size = effectiveSize(sample.total, baseline.total);
-  const [hiddenNow, hiddenBefore] = [sample.hidden / sample.total, baseline.hidden / baseline.total];
-  const fresh: [string, number][] = [];
-  const gone: [string, number][] = [];
-  let [gained, lost, bias, seenOnce] = [0, 0, 0, 0];
-  let mover = { value: '', now: 0, before: 0 };
-
-  for (const [value, count] of sample.counts) {
-    const [now, before] = [count / sample.total, (baseline.counts.get(value) ?? 0) / baseline.total];
-    gained += Math.max(0, now - before - hiddenBefore);
-    if (before === 0 && now > 2 * hiddenBefore) fresh.push([value, now]);
-    if (Math.abs(now - before) > Math.abs(mover.now - mover.before)) mover = { value, now, before };
-  }
-  for (const [value, count] of baseline.counts) {
-    const [rows, before] = [sample.counts.get(value), count / baseline.total];
-    lost += Math.max(0, before - (rows === undefined ? hiddenNow : rows / sample.total));
-    bias += Math.min(before, 0.4 * Math.sqrt((before * (1 - before)) / size));
-    if (count === 1) seenOnce += before;
-    if (rows !== undefined) continue;
-    if (before > 2 * hiddenNow && absenceScore(before, size) > 3) gone.push([value, before]);
-    if (before > Math.abs(mover.now - mover.before)) mover = { value, now: 0, before };
-  }
-
+  const { gained, lost, bias, seenOnce, fresh, gone, mover } = differences(sample, baseline, size);
   const [freshShare, goneShare] = [sumOf(fresh), sumOf(gone)];
   const shift: Reading = {
     signal: SHIFT,
@@ -107,7 +153,7 @@ function compare(sample: Sample, baseline: Sample, classified: boolean): Reading
     bias,
     deviation: 0.5 / Math.sqrt(size),
     explain: () =>
-      `${classified ? 'one value' : quote(mover.value)} went from ${percent(mover.before)} to ${percent(mover.now)} of rows`,
+      `${names ? quote(names[mover.code]) : 'one value'} went from ${percent(mover.before)} to ${percent(mover.now)} of rows`,
   };
   const newValues: Reading = {
     signal: NEW_VALUES,
@@ -115,33 +161,33 @@ function compare(sample: Sample, baseline: Sample, classified: boolean): Reading
     // Good and Turing: values are new about as often as values have been seen only once.
     bias: seenOnce,
     deviation: shareDeviation(freshShare, seenOnce, size),
-    explain: () => `${list(fresh, 'new', classified)} in ${percent(freshShare)} of rows`,
+    explain: () => `${list(fresh, 'new', names)} in ${percent(freshShare)} of rows`,
   };
   const vanished: Reading = {
     signal: VANISHED,
     value: goneShare,
     bias: 0,
     deviation: goneShare > 0 ? goneShare / absenceScore(Math.max(...gone.map(([, share]) => share)), size) : 0,
-    explain: () => `${list(gone, 'vanished', classified)} had ${percent(goneShare)} of rows before`,
+    explain: () => `${list(gone, 'vanished', names)} had ${percent(goneShare)} of rows before`,
   };
   return [shift, newValues, vanished];
 }
 
-function sumOf(shares: [string, number][]): number {
+function sumOf(shares: [number, number][]): number {
   return shares.reduce((sum, [, share]) => sum + share, 0);
 }
 
 /** `4 new values ("a", "b", "c", ...)`, the commonest first. */
-function list(shares: [string, number][], adjective: string, classified: boolean): string {
+function list(shares: [number, number][], adjective: string, names: string[] | undefined): string {
   const counted = `${shares.length} ${adjective} ${shares.length === 1 ? 'value' : 'values'}`;
-  if (classified) return counted;
-  const names = shares
+  if (!names) return counted;
+  const commonest = shares
     .toSorted(([, a], [, b]) => b - a)
     .slice(0, 3)
-    .map(([value]) => quote(value));
-  return `${counted} (${names.join(', ')}${shares.length > 3 ? ', ...' : ''})`;
+    .map(([code]) => quote(names[code]));
+  return `${counted} (${commonest.join(', ')}${shares.length > 3 ? ', ...' : ''})`;
 }
 
-function quote(value: string): string {
+function quote(value = ''): string {
   return JSON.stringify(value.length > 40 ? `${value.slice(0, 40)}...` : value);
 }
