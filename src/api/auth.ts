@@ -57,7 +57,8 @@ function localCaller(headers: IncomingHttpHeaders, publicUrl: string): CallerVie
     throw new HttpProblem(403, 'With no tokens in the config, the daemon answers only to localhost or 127.0.0.1.');
   }
   refuseOtherPages(headers, publicUrl);
-  return { name: 'local', role: 'operator' };
+  const user = String(headers['x-tripline-user'] ?? '');
+  return { name: /^[\w.@%-]{1,64}$/.test(user) ? `${user} (local)` : 'local', role: 'operator' };
 }
 
 /** Where the caller is known by its address or a proxy's cookie, a browser would lend that to any page. */

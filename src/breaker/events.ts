@@ -32,7 +32,7 @@ export type BreakerEvent =
   | { type: 'release'; actor: string }
   | { type: 'adopt' };
 
-export type Resolution = 'repaired' | 'released' | 'withdrawn';
+export type Resolution = 'repaired' | 'accepted' | 'released' | 'withdrawn';
 
 /** What a breaker did. Each one becomes an entry in the audit log. */
 export type Transition =

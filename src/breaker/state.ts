@@ -57,6 +57,7 @@ export interface Suspect extends Subject {
 export interface Failure extends Subject {
   /** Clear results since it last failed. */
   clear: number;
+  accepted?: true;
 }
 
 export interface Incident {

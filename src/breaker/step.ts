@@ -109,7 +109,10 @@ function accept(draft: Breaker, subjects: Subject[], now: number): Transition[] 
   const accepted = new Set(subjects.map(subjectKey));
   draft.suspects = draft.suspects.filter((suspect) => !accepted.has(subjectKey(suspect)));
   if (!draft.incident || phaseOf(draft) !== 'tripped') return [];
-  for (const failure of draft.incident.failures) if (accepted.has(subjectKey(failure))) failure.clear ||= 1;
+  for (const failure of draft.incident.failures.filter((each) => accepted.has(subjectKey(each)))) {
+    failure.clear ||= 1;
+    failure.accepted = true;
+  }
   if (phaseOf(draft) === 'tripped') return [];
   draft.incident.movedAt = now;
   return [{ type: 'recovering' }];
@@ -159,7 +162,10 @@ function conclude(draft: Breaker): Transition[] {
 function resolutionOf(breaker: Breaker): Resolution | undefined {
   const { incident, policy } = breaker;
   if (!incident) return undefined;
-  if (policy.runnable) return !incident.unverified && unsettled(breaker).length === 0 ? 'repaired' : undefined;
+  if (policy.runnable) {
+    if (incident.unverified || unsettled(breaker).length > 0) return undefined;
+    return incident.failures.every(({ accepted }) => accepted) ? 'accepted' : 'repaired';
+  }
   // No run will ever clear it. If it blocks, only a person may end it.
   if (incident.released && isExcused(breaker)) return 'released';
   return incident.reach === 'none' ? 'withdrawn' : undefined;

@@ -1,3 +1,4 @@
+import { userInfo } from 'node:os';
 import { request } from 'undici';
 import { InputError } from '../contract/problem.ts';
 import type { ContractView } from '../operations/views.ts';
@@ -12,6 +13,15 @@ interface Call {
   /** A status of 400 or more that is an answer, and not a failure. */
   accept?: number;
   timeout?: number;
+}
+
+/** The user that runs this command. A container's often has no name. */
+export function userName(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    return 'unnamed';
+  }
 }
 
 export class UnknownToDaemon extends InputError {}
@@ -40,6 +50,7 @@ export class Client {
       method,
       query: Object.fromEntries(Object.entries(query).filter(([, value]) => value !== undefined)),
       headers: {
+        'x-tripline-user': encodeURIComponent(userName()),
         ...(body && { 'content-type': 'application/json' }),
         ...(this.#token && { authorization: `Bearer ${this.#token}` }),
       },
@@ -58,7 +69,10 @@ export class Client {
     if (reply && (status < 300 || status === accept)) return reply as Reply;
     if (reply?.detail === undefined) throw new Error(`${this.#url} answered ${status}, and not as Tripline would.`);
     if (status === 404) throw new UnknownToDaemon(reply.detail);
-    throw status < 500 ? new InputError(reply.detail) : new Error(reply.detail);
+    // The fields of a request are named as the options that fill them.
+    throw status < 500
+      ? new InputError(reply.detail.replace(/\b(body|querystring)\//g, '--'))
+      : new Error(reply.detail);
   }
 
   /** Every page of them. */

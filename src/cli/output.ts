@@ -50,6 +50,7 @@ export function table(headings: string[], rows: string[][]): string[] {
 /** `3m ago`, or `in 2h`. */
 export function relative(time: string): string {
   const ahead = Math.round((Date.parse(time) - Date.now()) / SECOND) * SECOND;
+  if (ahead === 0) return 'now';
   return ahead > 0 ? `in ${formatDuration(ahead)}` : `${formatDuration(-ahead)} ago`;
 }
 

@@ -8,6 +8,7 @@ import type { StoreLocation } from '../store/store.ts';
 import type { Warehouse } from '../warehouse/warehouse.ts';
 import { openEnforcer } from './enforcers.ts';
 import { readSettings } from './read.ts';
+import type { Keys } from './read.ts';
 import type { Settings } from './schema.ts';
 import { engineFor, URL_REMEDY } from './warehouses.ts';
 
@@ -42,8 +43,12 @@ export interface Config extends Omit<Settings, 'store' | 'warehouses' | 'enforce
   close(): Promise<void>;
 }
 
-export async function loadConfig(file: string, environment: Record<string, string | undefined>): Promise<Config> {
-  const settings = readSettings(await readText(file), file, environment);
+export async function loadConfig(
+  file: string,
+  environment: Record<string, string | undefined>,
+  only?: Keys,
+): Promise<Config> {
+  const settings = readSettings(await readText(file), file, environment, only);
   const base = dirname(resolve(file));
 
   const warehouses = new Map<string, WarehouseBinding>();

@@ -15,12 +15,15 @@ interface Entry {
   name: string;
 }
 
+/** The top-level keys that are read. The others count as absent. */
+export type Keys = (keyof Settings)[];
+
 /** Any other key with no value is refused: taken as absent, an emptied `scope` or `domains` would mean everything. */
 const MAY_BE_EMPTY = ['tokens', 'warehouses', 'enforcers', 'notifiers', 'routes', 'calendars', 'exempt', 'holidays'];
 const SECRET_KEY = /^(token|password|secret)$|(Token|Password|Secret|Key)$/;
 
 /** Reads the text of a config file. No message quotes a value, since any of them may be a secret. */
-export function readSettings(text: string, file: string, environment: Environment, only?: Entry): Settings {
+export function readSettings(text: string, file: string, environment: Environment, only?: Entry | Keys): Settings {
   const document = parseYaml(text, file);
   const problems: Problem[] = [];
   const complain: Complain = (path, message) => {
@@ -40,9 +43,12 @@ export function readSettings(text: string, file: string, environment: Environmen
   throw new InputError(problems);
 }
 
-function reducedTo({ section, name }: Entry, config: unknown): unknown {
+function reducedTo(only: Entry | Keys, config: unknown): unknown {
   const entries = (value: unknown): [string, unknown][] => Object.entries(value ?? {});
   const under = (value: unknown, key: string): unknown => entries(value).find(([each]) => each === key)?.[1];
+  if (Array.isArray(only))
+    return Object.fromEntries(entries(config).filter(([key]) => only.some((each) => each === key)));
+  const { section, name } = only;
   const entry = under(under(config, section), name);
   if (entry === undefined) return {};
   const whole = typeof entry !== 'object' || section === 'calendars';

@@ -11,7 +11,7 @@ export function clipLine(text: string, length: number): string {
 }
 
 export function describeFailure({ check, clause, expected, actual }: AlertFailure): string {
-  return `${clipLine(check, 120)} (${clipLine(clause, 20)}): expected ${clipLine(expected, 150)}, got ${clipLine(actual, 150)}`;
+  return `${clipLine(check, 120)} (${clipLine(clause, 20)}): expected ${clipLine(expected, 150)}; ${clipLine(actual, 150)}`;
 }
 
 /** The alert in one line of under 1,000 characters, for a phone's lock screen. */

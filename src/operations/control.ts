@@ -90,8 +90,9 @@ export async function runNow(
   return finished;
 }
 
-function readBack({ store }: Runtime, id: string): Promise<void> {
-  return until(READ_BACK_WAIT, async () => {
+/** Waits until each of a contract's enforcers has reported on the access that it wants now. */
+export function readBack({ store }: Runtime, id: string, patience = READ_BACK_WAIT): Promise<void> {
+  return until(patience, async () => {
     const rows = await enforcementOf(store.db, [id]);
     return rows.every(({ detail }) => detail !== NOT_READ_BACK);
   });

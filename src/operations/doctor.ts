@@ -93,7 +93,7 @@ async function examineContract(config: Config, listing: Listing, broken: Set<obj
 
   const findings = [describeReach(listing), ...listing.warnings.map(warning)];
   if (!policy.runnable) findings.push(warning(`None of its ${checks.length} checks can run.`));
-  const tables = [...listing.tables];
+  const tables: (TableName | undefined)[] = [...listing.tables];
   if (broken.has(binding))
     findings.push(warning(`Its tables were not tried, since ${binding.name} cannot be reached.`));
   else findings.push(...(await tryTables(binding, listing, tables).catch((error: unknown) => [fault(error)])));
@@ -101,7 +101,12 @@ async function examineContract(config: Config, listing: Listing, broken: Set<obj
   const previews: NonNullable<Examination['previews']> = [];
   for (const target of profile.enforcers.flatMap((name) => config.enforcers.get(name) ?? [])) {
     if (broken.has(target)) continue;
-    const { block, outside } = blockFor(target, { contract: id, tables, exempt: profile.exempt, reason: '' });
+    const { block, outside } = blockFor(target, {
+      contract: id,
+      tables: tables.flatMap((table) => table ?? []),
+      exempt: profile.exempt,
+      reason: '',
+    });
     if (outside.length > 0) findings.push(warning(`${target.name}: ${outsideScope(outside)}`));
     if (block.tables.length === 0) continue;
     try {
@@ -123,11 +128,11 @@ function describeReach({ profile, policy, checks }: Listing): Finding {
   return ok(`${runs} ${why}, so a breach blocks nobody.`);
 }
 
-/** Reads no rows from each table, as the checks' login. Puts the names that it finds in `tables`. */
+/** Reads no rows from each table, as the checks' login. Puts the names that it finds in `tables`, and takes out the missing. */
 async function tryTables(
   { name, warehouse }: WarehouseBinding,
   { source, file }: Listing,
-  tables: TableName[],
+  tables: (TableName | undefined)[],
 ): Promise<Finding[]> {
   const contract = parseContract(source, file);
   const { dialect } = warehouse;
@@ -136,7 +141,15 @@ async function tryTables(
   for (const [index, object] of contract.objects.entries()) {
     try {
       const found = await Source.find(session, dialect, object, { contract, schema: schemaOn(contract, name) });
-      if (!found) throw new Error('The table does not exist, which is a breach.');
+      if (!found) {
+        const sought = tables[index];
+        tables[index] = undefined;
+        const hint =
+          warehouse.login === undefined
+            ? 'For files by other names, give the object a glob as its physicalName.'
+            : "Check its name, and the server's schema.";
+        throw new Error(`There is no table ${sought ? tableLabel(sought) : ''}, which is a breach. ${hint}`);
+      }
       tables[index] = found.table.name;
       const columns = object.properties.flatMap(({ physicalName }) => found.column(physicalName)?.name ?? []);
       await found.query(

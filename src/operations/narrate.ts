@@ -31,6 +31,7 @@ export function remedyFor({ id, access, file, override }: ContractView): string 
 
 const RESOLUTIONS = {
   repaired: 'The checks are clear again, and the incident is resolved.',
+  accepted: 'What failed was accepted, and the incident is resolved.',
   released: 'The incident is closed by the release.',
   withdrawn: 'The incident is closed, because the contract is no longer run.',
 };

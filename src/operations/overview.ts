@@ -1,4 +1,5 @@
 import { findContract, listContracts } from '../store/contracts.ts';
+import { enforcerFaults } from '../store/enforcement.ts';
 import { failingNotifiers, waitingDeliveries } from '../store/outbox.ts';
 import { currentPause } from '../store/pause.ts';
 import { activeSilences } from '../store/silences.ts';
@@ -17,12 +18,13 @@ export function viewSilence(row: SilenceRow): SilenceView {
 /** What concerns no one contract. With `domains`, the files and silences of other domains are left out. */
 export async function overview(runtime: Runtime, domains?: string[]): Promise<OverviewView> {
   const { db } = runtime.store;
-  const [pause, problems, silences, waiting, failing, own] = await Promise.all([
+  const [pause, problems, silences, waiting, failing, enforcers, own] = await Promise.all([
     currentPause(db),
     listProblems(db),
     activeSilences(db, runtime.now()),
     waitingDeliveries(db),
     failingNotifiers(db),
+    enforcerFaults(db, runtime.config.enforcers.keys()),
     domains && listContracts(db, { domains }),
   ]);
   const visible = (contract: string | null): boolean => own?.some(({ id }) => id === contract) ?? true;
@@ -32,6 +34,7 @@ export async function overview(runtime: Runtime, domains?: string[]): Promise<Ov
       visible(contract) ? { file, contract, message } : [],
     ),
     silences: silences.filter(({ contract }) => contract === null || visible(contract)).map(viewSilence),
+    enforcers: enforcers.map(({ name, fault, since }) => ({ name, fault, failingSince: since.toISOString() })),
     notifiers: [...runtime.config.notifiers.keys()].map((name) => ({
       name,
       waiting: waiting.get(name) ?? 0,

@@ -20,6 +20,7 @@ export interface OpenSource {
 const isUrl = (source: string): boolean => /^(?!file:)[a-z][a-z0-9+]*:\/\//i.test(source);
 
 export async function openSource(contract: Contract, choice: SourceChoice): Promise<OpenSource> {
+  if (choice.source?.trim() === '') throw new InputError('--source is empty. If it comes from a variable, set that.');
   const server = chooseServer(contract, choice);
   const source = choice.source ?? connectionOf(contract, server);
   if (isUrl(source)) {

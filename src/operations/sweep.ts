@@ -2,7 +2,7 @@ import { newBreaker } from '../breaker/state.ts';
 import type { Config, EnforcerBinding } from '../config/config.ts';
 import type { Hold } from '../enforce/enforcer.ts';
 import { lockOrAddContract } from '../store/contracts.ts';
-import { findEnforcement, saveEnforcement, unsettledEnforcement } from '../store/enforcement.ts';
+import { findEnforcement, saveEnforcement, saveEnforcerFault, unsettledEnforcement } from '../store/enforcement.ts';
 import { enqueue } from '../store/queue.ts';
 import { describeError } from '../telemetry/secrets.ts';
 import { advance, blankRow } from './advance.ts';
@@ -26,10 +26,12 @@ export async function sweep(runtime: Runtime, name: string): Promise<void> {
 
   const binding = config.enforcers.get(name);
   if (binding) {
-    const holds = await binding.enforcer.held().catch((error: unknown) => {
-      log.error({ enforcer: name }, `Cannot read the enforcer's blocks: ${describeError(error)}`);
-      return [];
-    });
+    const [holds, fault] = await binding.enforcer.held().then(
+      (found): [Hold[], string?] => [found],
+      (error: unknown): [Hold[], string?] => [[], describeError(error)],
+    );
+    if (fault !== undefined) log.error({ enforcer: name }, `Cannot read the enforcer's blocks: ${fault}`);
+    await saveEnforcerFault(store.db, name, fault, runtime.now());
     const confirmed = new Set(rows.filter(({ stage }) => stage === 'held').map((row) => row.contract_id));
     for (const hold of holds.filter(({ contract }) => !confirmed.has(contract))) {
       await change(runtime, (tx) => acknowledge(tx, config, binding, hold));

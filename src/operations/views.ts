@@ -141,7 +141,7 @@ export const incidentView = z
     acknowledgedAt: time.nullable(),
     acknowledgedBy: z.string().nullable(),
     resolvedAt: time.nullable(),
-    resolution: z.enum(['repaired', 'released', 'withdrawn']).nullable(),
+    resolution: z.enum(['repaired', 'accepted', 'released', 'withdrawn']).nullable(),
     failures: z.array(resultView).describe('The first failing result of each check that failed.'),
   })
   .meta({ id: 'Incident' });
@@ -174,6 +174,9 @@ export const silenceView = z.object({
 });
 
 export const overviewView = z.object({
+  enforcers: z
+    .array(z.object({ name: z.string(), fault: z.string(), failingSince: time }))
+    .describe('Those that cannot be read.'),
   notifiers: z.array(
     z.object({ name: z.string(), waiting: z.number(), fault: z.string().nullable(), failingSince: time.nullable() }),
   ),

@@ -42,3 +42,25 @@ export async function lockBlockedTables(tx: Db): Promise<TableName[]> {
   const rows = await tx.selectFrom('enforcement').select('block').where('stage', 'is not', null).execute();
   return rows.flatMap(({ block }) => block?.tables ?? []);
 }
+
+export type EnforcerFault = Tables['enforcers'];
+
+/** Of these enforcers, those that could not be read. */
+export function enforcerFaults(db: Db, names: Iterable<string>): Promise<EnforcerFault[]> {
+  return db
+    .selectFrom('enforcers')
+    .selectAll()
+    .where(sql<boolean>`name = ANY(${[...names]}::text[])`)
+    .orderBy('name')
+    .execute();
+}
+
+export async function saveEnforcerFault(db: Db, name: string, fault: string | undefined, now: Date): Promise<void> {
+  if (fault === undefined) await db.deleteFrom('enforcers').where('name', '=', name).execute();
+  else
+    await db
+      .insertInto('enforcers')
+      .values({ name, fault, since: now, checked_at: now })
+      .onConflict((conflict) => conflict.column('name').doUpdateSet({ fault, checked_at: now }))
+      .execute();
+}

@@ -137,7 +137,7 @@ export async function stageTimes(db: Db, since: Date): Promise<StageTimes[]> {
       WHERE opened_at >= ${since} AND last_good_at IS NOT NULL
       UNION ALL
       SELECT contract_id, 'recover', resolved_at - opened_at FROM ${incidents}
-      WHERE resolved_at >= ${since} AND resolution = 'repaired'
+      WHERE resolved_at >= ${since} AND resolution IN ('repaired', 'accepted')
     ) AS stages
     GROUP BY 1, 2
   `.execute(db);

@@ -175,6 +175,8 @@ export interface Tables {
     checked_at: Date | null;
     failing_since: Date | null;
   };
+  /** The enforcers that the last sweep could not read. */
+  enforcers: { name: string; fault: string; since: Date; checked_at: Date };
   alerts: {
     key: Generated<string>;
     /** What it is about. A topic has at most one open alert. */

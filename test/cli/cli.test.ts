@@ -33,6 +33,7 @@ it('check exits 0, 1, 2 or 3, with failures first and nothing that a terminal wo
     run('check', 'broken.yaml', '--source', 'good.csv'),
   ]);
   expect([good, bad, missing, broken].map(({ code }) => code)).toEqual([0, 1, 2, 3]);
+  expect((await check('--source', '')).code).toBe(2);
   expect(bad.stdout).toMatch(/^FAIL +orders\.amount\.minimum\n +expected +at least 0\n +actual +1 of 1 /);
   expect(bad.stdout).not.toContain('\u001b');
 });

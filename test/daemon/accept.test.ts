@@ -63,7 +63,7 @@ describeWith(['postgres'], 'a breached drift window', () => {
         .sort(),
     ).toEqual(['new normal', 'one-off']);
     expect((await daemon.get('/incidents')).incidents).toMatchObject([
-      { resolution: 'repaired', failures: { length: 2 } },
+      { resolution: 'accepted', failures: { length: 2 } },
     ]);
   });
 });

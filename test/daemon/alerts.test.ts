@@ -110,7 +110,10 @@ describeWith(['postgres'], 'alerts, against doubles of the services', () => {
 
   it('sends a warning and an observed trip to chat alone, once, and pages when the trip begins to block', async () => {
     const warning = orders({ id: 'lenient', settings: { checks: [{ match: 'semantics', severity: 'warning' }] } });
-    const { shop, slack, pager, daemon, drained } = await setUp([warning, orders({ settings: { mode: 'observe' } })]);
+    const { shop, slack, pager, hook, daemon, drained } = await setUp([
+      warning,
+      orders({ settings: { mode: 'observe' } }),
+    ]);
     await shop.spoil();
     await daemon.start();
     await expect.poll(() => slack.threads().length).toBe(2);
@@ -124,6 +127,9 @@ describeWith(['postgres'], 'alerts, against doubles of the services', () => {
     daemon.write('contracts/orders.yaml', orders());
     await expect.poll(pager.pages).toBe(1);
     expect(slack.threads()).toHaveLength(2);
+    await expect
+      .poll(() => hook.deliveries.find(({ event }) => event.action === 'blocked')?.alert.severity)
+      .toBe('critical');
   });
 
   it('holds alerts back during a silence while it still blocks, and gives notice before an override expires', async () => {

@@ -144,7 +144,7 @@ describeWith(['postgres'], 'enforcement', () => {
     const { shop, daemon } = await tripped();
     await daemon.stop('SIGTERM');
     expect(await shop.canRead()).toBe(false);
-    daemon.configure({ store: shops.server.url('no_such_database') });
+    daemon.configure({ store: shops.server.url('no_such_database'), warehouses: { shop: { url: '${NOT_SET}' } } });
     expect(await daemon.cli('release', '--all')).toMatchObject({
       code: 0,
       stdout: expect.stringContaining('will block again'),

@@ -94,6 +94,7 @@ describeWith(['postgres', 'opa'], 'the main job', () => {
     expect(await daemon.get('/contracts/orders')).toMatchObject({ state: 'healthy', access: 'allowed', blind: true });
     expect((await daemon.cli('gate', 'orders')).code).toBe(3);
     await Promise.all([shops.server.start(), opa.stop()]);
+    await expect.poll(async () => (await daemon.cli('status')).stdout).toContain('enforcer opa cannot be reached');
 
     await shop.spoil();
     await settle(daemon, 'tripped, blocked, enforced, failed');

@@ -17,7 +17,7 @@ it.each(['', '/', '/v2/enqueue'])('triggers once, with what to do, at an address
   expect(pager.incidents.get(ALERT.key)!.events).toMatchObject([
     {
       payload: {
-        summary: expect.stringContaining('expected at least 0, got 12 rows below it'),
+        summary: expect.stringContaining('expected at least 0; 12 rows below it'),
         source: 'orders',
         severity: 'critical',
         custom_details: { override: ALERT.command, failures: ALERT.failures, access: ALERT.access!.summary },

@@ -57,7 +57,7 @@ describe('conditions', () => {
   });
   const many = (count, options) => Array.from({ length: count }, (_, index) => blind(`c${index}`, options));
   const topics = (facts) =>
-    conditionsOf({ contracts: [], enforcement: [], problems: [], open: [], ...facts }).map(
+    conditionsOf({ contracts: [], enforcement: [], enforcers: [], problems: [], open: [], ...facts }).map(
       ({ topic, severity, contracts }) => [topic, severity, contracts.length],
     );
 
@@ -97,6 +97,12 @@ describe('conditions', () => {
       ['enforcer:opa:blocked', 'critical', 1],
       ['enforcer:opa:allowed', 'critical', 1],
     ]);
+  });
+
+  it('warns of an enforcer that has been out of reach for five minutes, before any block needs it', () => {
+    const after = (minutes) =>
+      topics({ enforcers: [{ name: 'opa', since: new Date(0), checked_at: new Date(minutes * 60_000) }] });
+    expect([after(4), after(5)]).toEqual([[], [['unread:opa', 'warning', 0]]]);
   });
 
   it('pages for an enforcer only once its failure has lasted', () => {

@@ -59,12 +59,17 @@ export function renderOverview({
   pause,
   problems = [],
   notifiers = [],
+  enforcers = [],
   silences = [],
 }: Partial<OverviewView>): string[] {
   const paused =
     pause && `Paused by ${pause.actor} ${relative(pause.since)} (${pause.reason}): new automatic blocks are withheld.`;
   return [
     ...(paused ? [paint('yellow', plain(paused)), ''] : []),
+    ...enforcers.flatMap(({ name, fault }) => [
+      paint('red', plain(`The enforcer ${name} cannot be reached, so it can neither block nor restore. ${fault}`)),
+      '',
+    ]),
     ...notifiers.flatMap(({ name, waiting, fault, failingSince }) =>
       failingSince
         ? [
@@ -117,7 +122,7 @@ export function renderAccess(view: ContractView): string[] {
         ),
     ],
     ['released', releasedBy && `by ${plain(releasedBy)}; only a new failure blocks again`],
-    ['blind', blindSince && `since ${relative(blindSince)}`],
+    ['blind', blindSince && `since ${formatInstant(blindSince)}`],
     ['file', view.file === null && 'gone, so nothing is checked'],
     ['file', view.problem && `${plain(view.problem)} The last good version is running.`],
   ];

@@ -95,6 +95,7 @@ export function urgency(contract: ContractView): number {
 
 export function incidentLabel({ state, resolution, acknowledgedAt }: IncidentView): Label {
   if (state === 'open') return acknowledgedAt ? { tone: 'warn', text: 'Acknowledged' } : { tone: 'bad', text: 'Open' };
+  if (resolution === 'accepted') return { tone: 'good', text: 'Accepted' };
   if (resolution === 'repaired') return { tone: 'good', text: 'Resolved' };
   return { tone: 'idle', text: resolution === 'released' ? 'Released' : 'Withdrawn' };
 }

@@ -91,7 +91,7 @@ export function label(text: string): PlainTextElement {
 function failure({ check, clause, expected, actual }: AlertFailure): Part {
   return line(
     bold(clipLine(check, 120)),
-    plain(` (${clipLine(clause, 20)})\nExpected ${clipLine(expected, 200)}, got `),
+    plain(` (${clipLine(clause, 20)})\nExpected: ${clipLine(expected, 200)}\nActual: `),
     bold(clipLine(actual, 200)),
   );
 }

@@ -68,7 +68,9 @@ function accessOf(view: ContractView): AlertAccess {
     detail,
     readers,
   }));
-  return { wanted: view.access, summary: summarise(view), enforcement };
+  // That nothing is blocked needs no confirming, and would read as if something were.
+  const telling = enforcement.filter(({ status }) => view.access === 'blocked' || status !== 'enforced');
+  return { wanted: view.access, summary: summarise(view), enforcement: telling };
 }
 
 function summarise({ access, enforcement, wouldBlock, override, releasedBy, alsoBlockedBy }: ContractView): string {

@@ -1,9 +1,9 @@
 import type { Alert } from '../../notify/notifier.ts';
 import type { AlertRow, NewAlert } from '../../store/alerts.ts';
 import type { ContractRow } from '../../store/contracts.ts';
-import type { EnforcementRow } from '../../store/enforcement.ts';
+import type { EnforcementRow, EnforcerFault } from '../../store/enforcement.ts';
 import type { ProblemRow } from '../../store/sources.ts';
-import { SECOND } from '../../time/duration.ts';
+import { MINUTE, SECOND } from '../../time/duration.ts';
 import { formatInstant } from '../../time/instant.ts';
 import { listNames } from '../narrate.ts';
 
@@ -14,12 +14,14 @@ export interface Facts {
   /** At least those that are blind, warn or are blocked by hand. */
   contracts: ContractRow[];
   enforcement: EnforcementRow[];
+  enforcers: EnforcerFault[];
   problems: ProblemRow[];
   open: AlertRow[];
 }
 
 /** An enforcer that is only restarting, or met a lock, has mended itself by then. */
 export const ENFORCER_GRACE = 10 * SECOND;
+const UNREAD_GRACE = 5 * MINUTE;
 /** More blind contracts than this on one warehouse have one cause, whatever their errors say. */
 const MOST_BLIND_ALONE = 5;
 
@@ -34,6 +36,7 @@ export function conditionsOf(facts: Facts): Condition[] {
   return [
     ...blindness(facts),
     ...failingEnforcers(facts),
+    ...unreadEnforcers(facts),
     ...warnings(facts),
     ...manualBlocks(facts),
     ...badFiles(facts),
@@ -119,6 +122,20 @@ function failingEnforcers({ enforcement, open }: Facts): Condition[] {
     const title = `The enforcer ${enforcer} cannot ${failures.join(' or ')}`;
     return [{ topic, kind: 'enforcer', severity: 'critical', title, notes, contracts: [...blocks, ...restores] }];
   });
+}
+
+/** Nothing is wrong for readers yet, but the next trip would block nobody. */
+function unreadEnforcers({ enforcers }: Facts): Condition[] {
+  return enforcers
+    .filter(({ since, checked_at }) => Number(checked_at) - Number(since) >= UNREAD_GRACE)
+    .map(({ name, fault }) => ({
+      topic: `unread:${name}`,
+      kind: 'enforcer',
+      severity: 'warning',
+      title: `The enforcer ${name} cannot be reached`,
+      notes: [fault, 'Until it can, it will neither block nor restore.'],
+      contracts: [],
+    }));
 }
 
 function warnings({ contracts }: Facts): Condition[] {

@@ -15,10 +15,13 @@ import type { DeliveryRow, NotifierRow } from '../../store/outbox.ts';
 import { enqueue } from '../../store/queue.ts';
 import { describeError } from '../../telemetry/secrets.ts';
 import { HOUR, MINUTE, SECOND } from '../../time/duration.ts';
+import { readBack } from '../control.ts';
 import { deliverJob } from '../jobs.ts';
 import type { Runtime } from '../runtime.ts';
 import { compose } from './compose.ts';
 
+/** A page is never updated, so it waits this long at most to be able to say whether the block holds. */
+const WAIT_FOR_BLOCK = 3 * SECOND;
 const LONGEST_BACK_OFF = MINUTE;
 /** A service that asks for more than this is asked again all the same. */
 const LONGEST_WAIT = HOUR;
@@ -68,6 +71,10 @@ async function attempt(
   const { db } = runtime.store;
   const row = await findAlert(db, delivery.alert_key);
   if (!row) return undefined;
+  const [contract] = row.contracts;
+  if (delivery.event.effect === 'open' && row.kind === 'incident' && contract !== undefined) {
+    await readBack(runtime, contract, Number(delivery.queued_at) + WAIT_FOR_BLOCK - Number(runtime.now()));
+  }
   const alert = await compose(runtime, row);
   const memory = {
     value: await loadMemory(db, delivery),

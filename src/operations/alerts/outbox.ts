@@ -27,14 +27,14 @@ export async function announce(tx: Change, entry: AuditRow): Promise<void> {
     return;
   }
 
-  const alert = await lockAlert(tx.db, { incident });
-  if (!alert) {
-    const row = await findContract(tx.db, contract);
-    if (row) await raiseIncident(tx, row, incident, news);
-    return;
-  }
+  const [alert, row] = [await lockAlert(tx.db, { incident }), await findContract(tx.db, contract)];
+  if (!row) return;
+  if (!alert) return raiseIncident(tx, row, incident, news);
+
   const effect = EFFECTS[action] ?? 'update';
   if (effect === 'resolve') await saveAlert(tx.db, { ...alert, resolved_at: tx.now });
+  else if (row.incident_id === incident && incidentSeverity(row) === 'critical')
+    await saveAlert(tx.db, { ...alert, severity: 'critical' });
   await post(tx, alert, { ...news, effect });
 }
 

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { addAlert, lockAlert, openAlerts, saveAlert, tryLockWatch } from '../../store/alerts.ts';
 import type { AlertRow } from '../../store/alerts.ts';
 import { findContracts, troubledContracts } from '../../store/contracts.ts';
-import { unsettledEnforcement } from '../../store/enforcement.ts';
+import { enforcerFaults, unsettledEnforcement } from '../../store/enforcement.ts';
 import { threadsOf } from '../../store/outbox.ts';
 import { activeSilences } from '../../store/silences.ts';
 import { listProblems } from '../../store/sources.ts';
@@ -20,7 +20,7 @@ const WARNING_LINGERS = HOUR;
 const ENDINGS: Partial<Record<AlertRow['kind'], string>> = {
   warning: 'No check has warned for an hour.',
   blind: 'No check is in error any more.',
-  enforcer: 'Its blocks and restores have gone through.',
+  enforcer: 'It is working again.',
   file: 'The file is mended or gone.',
   block: 'The block by hand has ended, or an incident has taken over.',
 };
@@ -38,6 +38,7 @@ async function followConditions(tx: Change): Promise<void> {
   const facts = {
     contracts: await troubledContracts(db),
     enforcement: await unsettledEnforcement(db),
+    enforcers: await enforcerFaults(db, tx.config.enforcers.keys()),
     problems: await listProblems(db),
   };
   const conditions = new Map(conditionsOf({ ...facts, open: alerts }).map((condition) => [condition.topic, condition]));

@@ -155,6 +155,13 @@ CREATE TABLE enforcement (
   PRIMARY KEY (contract_id, enforcer)
 );
 
+CREATE TABLE enforcers (
+  name       text PRIMARY KEY,
+  fault      text NOT NULL,
+  since      timestamptz NOT NULL,
+  checked_at timestamptz NOT NULL
+);
+
 CREATE TABLE pause (
   singleton boolean PRIMARY KEY DEFAULT true CHECK (singleton),
   actor     text NOT NULL,

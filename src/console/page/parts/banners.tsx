@@ -27,7 +27,7 @@ export function Banner({
 
 /** What concerns every page. */
 export function Banners(): JSX.Element {
-  const { pause, notifiers = [] } = useLive<OverviewView>('overview').data ?? {};
+  const { pause, notifiers = [], enforcers = [] } = useLive<OverviewView>('overview').data ?? {};
   return (
     <>
       <Stale />
@@ -37,6 +37,11 @@ export function Banners(): JSX.Element {
           <Ago time={pause.since} />: “{pause.reason}”
         </Banner>
       )}
+      {enforcers.map(({ name, fault }) => (
+        <Banner key={`enforcer ${name}`} tone="bad">
+          <strong>The enforcer {name} cannot be reached,</strong> so it can neither block nor restore. {fault}
+        </Banner>
+      ))}
       {notifiers.map(
         ({ name, fault, waiting }) =>
           fault !== null && (
