@@ -13,8 +13,10 @@ export interface KeptWindow {
   data: unknown;
   /** How it was last judged, for charts. */
   point: Pick<CheckResult, 'status' | 'value' | 'baseline' | 'band' | 'limits'>;
-  /** Set by a person, and never changed by saving the window. */
+  /** Set by a person. Saving the window leaves it as it is, unless it has `lapsed`. */
   accepted?: Acceptance;
+  /** The window's rows are no longer those that were accepted. */
+  lapsed?: true;
 }
 
 /** What the daemon knows from earlier runs. Without it, a check reads its history from the table. */

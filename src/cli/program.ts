@@ -81,8 +81,8 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
     'backtest <file>',
     'replay past windows, and say when the drift checks would have tripped',
     [
-      new Option('--from <time>', 'the start of the range, such as 2026-01-01').makeOptionMandatory(),
-      new Option('--to <time>', 'its end, which is not part of it').makeOptionMandatory(),
+      new Option('--from <time>', 'the start of the range, such as 2026-01-01 (default: 90 days before its end)'),
+      new Option('--to <time>', 'its end, which is not part of it (default: now)'),
       new Option('--source <url|file>', "where the data is, in place of the server's connection"),
       new Option('--server <name>', "which of the contract's servers to use"),
       new Option('--html <file>', 'also write a report that needs no other file'),

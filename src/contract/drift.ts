@@ -31,8 +31,8 @@ export interface DriftRule extends RuleBase {
   time?: { column: Mention; size: number };
   /** How long late rows, or the rest of a load, are waited for. */
   delay: number;
-  /** How long after it was due a window that passed is still read again. */
-  revisit: number;
+  /** How long after it was due a window that passed is still read again. Left out: until the next is due. */
+  revisit?: number;
   groupBy: Mention[];
   sensitivity: Sensitivity;
   /** How long a breach lasts if nobody mends or accepts it. Left out, for ever. */
@@ -102,7 +102,7 @@ export function readDriftRule(check: DriftCheck, { rule, fields, columns }: Rule
     check,
     time: readTime(settings),
     delay: readSpan(settings.delay, 0, LONGEST_WAIT) ?? 0,
-    revisit: readSpan(settings.revisit, 0, LONGEST_REVISIT) ?? 0,
+    revisit: readSpan(settings.revisit, 0, LONGEST_REVISIT),
     where: settings.where?.text(),
     groupBy: groupBy ? [...new Set(groupBy.names())].map((name) => ({ name, line: groupBy.line })) : [],
     sensitivity: settings.sensitivity?.choice(SENSITIVITIES) ?? 'medium',

@@ -70,6 +70,8 @@ export async function saveWindows(tx: Db, contract: string, windows: KeptWindow[
       .where('starts_at', '<', kept.offset(KEPT_AT_LEAST).limit(1))
       .execute();
   }
+  for (const { check, start } of windows.filter(({ lapsed }) => lapsed))
+    await acceptWindow(tx, contract, { check, window: start }, null);
   const rows = windows.map(({ check, series, start, end, data, point }) => ({
     contract_id: contract,
     check_id: check,
@@ -96,7 +98,7 @@ export async function acceptWindow(
   tx: Db,
   contract: string,
   { check, window }: Required<Subject>,
-  accepted: Acceptance,
+  accepted: Acceptance | null,
 ): Promise<void> {
   await tx
     .updateTable('windows')

@@ -17,7 +17,7 @@ describeWith(['postgres'], 'drift with a memory', () => {
   }
 
   it('learns from the table at once, and then reads only new windows', async () => {
-    const daemon = await watch({ table: VOLUME });
+    const daemon = await watch({ table: `${VOLUME}, revisit: 0s` });
     const first = await daemon.run(day(40, 1));
     expect(first.days).toEqual({ 39: 'pass' });
     expect(first.queries).toHaveLength(1);
@@ -46,8 +46,37 @@ describeWith(['postgres'], 'drift with a memory', () => {
     expect((await daemon.run(day(53, 1))).days).toEqual({ 41: 'pass', 52: 'pass' });
   });
 
-  it('reads a window that passed again only on request, or within revisit', async () => {
+  it('sees a retried load double the last window after it has passed, reading that window alone', async () => {
     const daemon = await watch({ table: VOLUME });
+    await daemon.run(day(40));
+    expect(await daemon.run(day(40, 1))).toMatchObject({
+      queries: [expect.stringMatching(/2025-12-12.*2025-12-13/)],
+      windows: [],
+    });
+    await daemon.load(39, { rows: 480 });
+    expect((await daemon.run(day(40, 2))).days).toEqual({ 39: 'fail' });
+  });
+
+  it.each(['one-off', 'new-normal'])(
+    'keeps an acceptance as %s through late rows, but not when the rows go',
+    async (as) => {
+      const daemon = await watch({ table: VOLUME });
+      await daemon.load(39, { rows: 480 });
+      await daemon.run(day(40));
+      daemon.accept(day(39), as);
+      const after = async (rows, hour) => (await daemon.load(39, { rows }), (await daemon.run(day(40, hour))).days[39]);
+      expect([
+        await after(480, 1),
+        await after(500, 2),
+        await after(10, 3),
+        await after(10, 4),
+        await after(240, 5),
+      ]).toEqual(['pass', 'pass', 'fail', 'fail', 'pass']);
+    },
+  );
+
+  it('with revisit, reads windows that passed for that long, and the last one on request', async () => {
+    const daemon = await watch({ table: `${VOLUME}, revisit: 0s` });
     await daemon.run(day(40));
     await daemon.load(39, { rows: 480 });
     expect((await daemon.run(day(40, 1))).days).toEqual({ 39: 'pass' });

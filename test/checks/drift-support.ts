@@ -76,7 +76,10 @@ export function daemonOn(tables, contract) {
       });
       for (const window of windows) {
         const { accepted } = daemon.kept.get(window.start) ?? {};
-        daemon.kept.set(window.start, { ...JSON.parse(JSON.stringify(window)), accepted });
+        daemon.kept.set(window.start, {
+          ...JSON.parse(JSON.stringify(window)),
+          accepted: window.lapsed ? undefined : accepted,
+        });
       }
       for (const { status, window, message } of results) {
         if (status === 'error') throw new Error(message);

@@ -12,6 +12,7 @@ interface Notes {
   /** Stands for the summaries, also where they are not stored. */
   digest?: string;
   empty?: boolean;
+  rows?: number;
   /** It was judged when it was due, so a person could have accepted it. */
   watched?: boolean;
   breachedAt?: number;
@@ -73,8 +74,24 @@ export function fill(entry: Entry, summaries: Summaries): boolean {
   const digest = fingerprint([...summaries].sort(([a], [b]) => (a < b ? -1 : 1)));
   const changed = digest !== entry.notes.digest;
   entry.summaries = summaries;
-  Object.assign(entry.notes, { digest, empty: rowsIn(summaries) === 0 });
+  Object.assign(entry.notes, { digest, empty: rowsIn(summaries) === 0, rows: rowsIn(summaries) });
   return changed;
+}
+
+/** Late rows do not undo a person's acceptance. A count that moves by more than this is no longer what they saw. */
+const ACCEPTED_LEEWAY = 0.1;
+
+/** As `fill`, for a window that may have been accepted. */
+export function refill(entry: Entry, summaries: Summaries): boolean {
+  const { accepted, standings, notes } = entry;
+  if (accepted) {
+    const rows = notes.rows ?? 0;
+    if (Math.abs(rowsIn(summaries) - rows) <= ACCEPTED_LEEWAY * rows) return false;
+    delete entry.accepted;
+    delete notes.breachedAt;
+    for (const [key, standing] of standings) if (standing === accepted) standings.set(key, 'breached');
+  }
+  return fill(entry, summaries);
 }
 
 export function rowsIn(summaries: Summaries): number {
@@ -94,5 +111,13 @@ export function keep(context: Context, series: { id: string; secret: boolean }, 
   const drawn = { status: statusOf(outcome, context.severity), value, baseline, band, limits };
   const { data, point } = JSON.parse(JSON.stringify({ data: stored, point: drawn })) as KeptWindow;
   if (isDeepStrictEqual(data, kept?.data) && isDeepStrictEqual(point, kept?.point)) return;
-  context.keep({ check: context.id, series: series.id, start: window.start, end: window.end, data, point });
+  context.keep({
+    check: context.id,
+    series: series.id,
+    start: window.start,
+    end: window.end,
+    data,
+    point,
+    ...(kept?.accepted && !entry.accepted && { lapsed: true }),
+  });
 }

@@ -66,7 +66,13 @@ function arrival({ context }: Series, now: number): Entry {
 
 async function take(series: Series, entry: Entry, content: string): Promise<Entry> {
   fill(entry, await series.reader.whole());
-  entry.notes.load = { content, at: series.context.now.getTime(), steady: entry.notes.load?.steady };
+  // A table that changed while it was read matches no content, so the next run reads it again.
+  const settled = (await readContent(series.source)) === content;
+  entry.notes.load = {
+    content: settled ? content : '',
+    at: series.context.now.getTime(),
+    steady: entry.notes.load?.steady,
+  };
   return entry;
 }
 
@@ -114,12 +120,16 @@ const contents = new WeakMap<Source, Promise<string>>();
 
 /** Differs when any row does, in whatever order they are stored. All the checks of a table share one scan for it. */
 function contentOf(source: Source): Promise<string> {
+  const content = contents.get(source) ?? readContent(source);
+  contents.set(source, content);
+  return content;
+}
+
+function readContent(source: Source): Promise<string> {
   const { dialect, table } = source;
   const columns = table.columns.flatMap(({ name, unreadable }) =>
     unreadable === undefined ? dialect.identifier(name) : [],
   );
   const list = columns.length > 0 ? `count(*), ${dialect.checksum(columns)}` : 'count(*)';
-  const content = contents.get(source) ?? source.query(`SELECT ${list} ${source.from()}`).then(fingerprint);
-  contents.set(source, content);
-  return content;
+  return source.query(`SELECT ${list} ${source.from()}`).then(fingerprint);
 }

@@ -2,7 +2,7 @@ import { DAY, HOUR } from '../../time/duration.ts';
 import { lastCompleteWindow, type Window, windowAt } from '../../time/window.ts';
 import type { Verdict } from '../kind.ts';
 import type { WindowMemory } from '../memory.ts';
-import { type Entry, fill, postpone, restore } from './entry.ts';
+import { type Entry, fill, refill, postpone, restore } from './entry.ts';
 import type { Summaries } from './read.ts';
 import { blank, historyStart, listWindows } from './replay.ts';
 import { letGo, type Series } from './series.ts';
@@ -57,7 +57,7 @@ export class Watch {
 
   /** The usual run: it loads no history and judges nothing. */
   async #ifNothingNew(): Promise<Verdict[] | undefined> {
-    const { revisit } = this.#series.rule;
+    const { revisit = 0 } = this.#series.rule;
     const recent = await this.#entries(windowAt(this.#axis.grid, this.#newest.start - revisit).start);
     const newest = recent.at(-1);
     const verdict = newest && this.#series.standingVerdict(newest);
@@ -163,10 +163,11 @@ export class Watch {
 
   #mayHaveChanged(entry: Entry): boolean {
     const { rule, context } = this.#series;
-    const { kept, accepted, window } = entry;
-    if (!kept || accepted) return false;
-    if (this.#now < window.end + rule.delay + rule.revisit) return true;
-    return this.#isNewest(entry) && (context.reread || kept.point.status !== 'pass');
+    const { kept, window } = entry;
+    if (!kept) return false;
+    if (this.#now < window.end + rule.delay + (rule.revisit ?? 0)) return true;
+    // A load that is retried doubles a window which has already passed.
+    return this.#isNewest(entry) && (rule.revisit !== 0 || context.reread || kept.point.status !== 'pass');
   }
 
   async #fetch(entries: Entry[]): Promise<void> {
@@ -178,7 +179,7 @@ export class Watch {
   /** Reads entries again, and returns those that have changed. */
   async #refresh(entries: Entry[]): Promise<Entry[]> {
     await this.#fetch(entries);
-    return entries.filter((entry) => fill(entry, this.#summariesOf(entry)));
+    return entries.filter((entry) => refill(entry, this.#summariesOf(entry)));
   }
 
   /** Takes a window of history as it is now, unless retention has emptied it. */

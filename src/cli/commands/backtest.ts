@@ -5,6 +5,7 @@ import { backtest as replay } from '../../operations/backtest.ts';
 import type { SourceChoice } from '../../operations/source.ts';
 import type { SurroundingsChoice } from '../../operations/surroundings.ts';
 import { describeError } from '../../telemetry/secrets.ts';
+import { DAY } from '../../time/duration.ts';
 import { parseInstant } from '../../time/instant.ts';
 import { EXIT, type ExitCode } from '../exit.ts';
 import { type Formatted, plural, remark, report } from '../output.ts';
@@ -13,19 +14,21 @@ import { renderBacktestPage } from '../render/backtest-page.ts';
 import { storyOf } from '../render/backtest-story.ts';
 
 export interface BacktestOptions extends Formatted, SourceChoice, SurroundingsChoice {
-  from: string;
-  to: string;
+  from?: string;
+  to?: string;
   html?: string;
 }
 
 export async function backtest(file: string, options: BacktestOptions): Promise<ExitCode> {
   const contract = await loadContract(file, { variables: process.env });
-  const instant = (name: 'from' | 'to'): Date => {
-    const time = parseInstant(options[name], contract.settings.timezone);
+  const instant = (name: 'from' | 'to', otherwise: number): Date => {
+    const time =
+      options[name] === undefined ? new Date(otherwise) : parseInstant(options[name], contract.settings.timezone);
     if (!time) throw new InputError(`--${name} must be a date or time, such as 2026-01-15 or 2026-01-15T12:00:00Z.`);
     return time;
   };
-  const [from, to] = [instant('from'), instant('to')];
+  const to = instant('to', Date.now());
+  const from = instant('from', to.getTime() - 90 * DAY);
   if (from >= to) throw new InputError('--from must be before --to.');
   for (const warning of contract.warnings) remark(`warning: ${formatProblem(warning)}`);
 

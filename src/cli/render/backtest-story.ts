@@ -57,13 +57,18 @@ export function storyOf(
   );
   const times = trips.length === 1 ? 'once' : quantity(trips.length, 'time');
   const verdict = trips.length > 0 ? `The contract would have tripped ${times}` : 'The contract would not have tripped';
-  const doubt = blind.length > 0 ? `, but ${quantity(blind.length, 'drift check')} could judge no window` : '';
+  const learning = found.results.filter(({ status }) => status === 'learning').length;
+  const thin =
+    learning > found.results.length / 2
+      ? `, but ${learning} of ${found.results.length} windows had too little history to judge`
+      : '';
+  const doubt = blind.length > 0 ? `, but ${quantity(blind.length, 'drift check')} could judge no window` : thin;
   const nothing = charts.length === 0 ? 'The contract has no drift check to replay.' : 'No window could be judged.';
   return {
     title: `${id} ${version}`,
     period: `${brief(range.from)} to ${brief(range.to)}, ${settings.timezone}`,
     headline: blind.length === charts.length ? nothing : `${verdict}${doubt}.`,
-    tone: trips.length > 0 ? 'bad' : blind.length > 0 || charts.length === 0 ? 'unsure' : 'good',
+    tone: trips.length > 0 ? 'bad' : doubt !== '' || charts.length === 0 ? 'unsure' : 'good',
     trips: trips.map(({ start, checks, windows, message }) => ({
       when: brief(start),
       checks: formatList(checks),
