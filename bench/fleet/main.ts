@@ -5,7 +5,7 @@ import { measureQueue, measureScale } from './scale.ts';
 const { values } = parseArgs({
   options: {
     contracts: { type: 'string', default: '10000' },
-    seconds: { type: 'string', default: '120' },
+    seconds: { type: 'string', default: '60' },
     // With this, it measures the API over that many stored results instead.
     results: { type: 'string' },
   },

@@ -8,8 +8,12 @@ import { SECOND } from '../time/duration.ts';
 /** How long jobs get to finish on shutdown before their queries are cancelled. */
 const DRAIN = 5 * SECOND;
 
-/** A worker looks for its next job before its last one's queue is unlocked, so it is woken again shortly after. */
-const NUDGES = [10, 100];
+/**
+ * A worker looks for its next job before its last one's queue is unlocked. So one is woken shortly after each job, and
+ * once more after the last, in case the unlocking was slow.
+ */
+const NUDGE = 8;
+const LAST_NUDGE = 100;
 
 /**
  * A pool of queue workers for some tasks. When the store fails under a pool, it may hold locks that it knows nothing
@@ -19,11 +23,13 @@ export class Crew {
   readonly #runtime: Runtime;
   readonly #tasks: TaskList;
   readonly #concurrency: number;
+  readonly #poll: number;
   /** The pools that still have work in hand, the current one among them. */
   readonly #pools = new Set<WorkerPool>();
   #current: WorkerPool | undefined;
 
-  constructor(runtime: Runtime, tasks: TaskList, concurrency: number) {
+  constructor(runtime: Runtime, tasks: TaskList, concurrency: number, poll = 2 * SECOND) {
+    this.#poll = poll;
     this.#runtime = runtime;
     this.#tasks = tasks;
     this.#concurrency = concurrency;
@@ -42,6 +48,7 @@ export class Crew {
         ...queueOptions(this.#runtime.log),
         events,
         concurrency: this.#concurrency,
+        pollInterval: this.#poll,
         noHandleSignals: true,
         gracefulShutdownAbortTimeout: DRAIN,
         // Only in batches does the queue catch a failure to finish a job. Otherwise that ends the process.
@@ -63,8 +70,11 @@ export class Crew {
       this.#pools.delete(pool);
     };
     events.on('worker:getJob:error', retire).on('pool:fatalError', retire);
+    const nudge = (): void => this.#current?.nudge(1);
+    const lastNudge = setTimeout(nudge, LAST_NUDGE).unref();
     events.on('job:complete', () => {
-      for (const delay of NUDGES) setTimeout(() => this.#current?.nudge(1), delay).unref();
+      setTimeout(nudge, NUDGE).unref();
+      lastNudge.refresh();
     });
     pool.promise.then(forget, forget);
   }

@@ -17,6 +17,9 @@ const HEARTBEAT = 2 * SECOND;
 /** A worker that has been silent for this long is taken for dead, and its jobs go to the others. */
 const SILENCE = 10 * SECOND;
 
+/** Any worker that is looking for a job briefly hides every queue from the others, so news of a block can be missed. */
+const ENFORCEMENT_POLL = 250;
+
 declare global {
   // eslint-disable-next-line @typescript-eslint/no-namespace -- the queue's way to type its payloads
   namespace GraphileWorker {
@@ -52,6 +55,7 @@ export async function startWorker(runtime: Runtime): Promise<Worker> {
         sweep: ({ enforcer }) => sweep(runtime, enforcer),
       },
       config.enforcers.size + 1,
+      store.embedded ? undefined : ENFORCEMENT_POLL,
     ),
     new Crew(
       runtime,

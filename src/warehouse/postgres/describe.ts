@@ -109,13 +109,15 @@ interface TypeUse {
 }
 
 async function readColumns(query: Query, oid: string): Promise<Column[]> {
+  // As a plain join the planner would read all of pg_type, which grows with every table in the database.
+  const typeOfUse = 'LATERAL (SELECT * FROM pg_type WHERE oid = used.type OFFSET 0) t';
   const rows = await query(`
     WITH RECURSIVE used (path, name, type, modifier, readable) AS (
       SELECT ARRAY[attnum::int], attname, atttypid, atttypmod, has_column_privilege(attrelid, attnum, 'SELECT')
       FROM pg_attribute WHERE attrelid = ${oid} AND attnum > 0 AND NOT attisdropped
       UNION ALL
       SELECT path || part.place, part.name, part.type, part.modifier, true
-      FROM used JOIN pg_type t ON t.oid = used.type, LATERAL (
+      FROM used, ${typeOfUse}, LATERAL (
         SELECT attnum::int, attname, atttypid, atttypmod
         FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped
         UNION ALL SELECT 0, t.typname, t.typbasetype, t.typtypmod WHERE t.typtype = 'd'
@@ -123,7 +125,7 @@ async function readColumns(query: Query, oid: string): Promise<Column[]> {
       ) part (place, name, type, modifier)
     )
     SELECT array_to_string(path, '.'), name, typname, format_type(type, modifier), typtype, typcategory, readable
-    FROM used JOIN pg_type t ON t.oid = used.type ORDER BY path`);
+    FROM used, ${typeOfUse} ORDER BY path`);
 
   const columns: TypeUse[] = [];
   const byPath = new Map<string, TypeUse>();
