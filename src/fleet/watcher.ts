@@ -7,10 +7,11 @@ import type { Runtime } from '../operations/runtime.ts';
 import { syncContracts } from '../operations/sync.ts';
 import { markLoaded, reportEdition } from '../store/editions.ts';
 import { describeError } from '../telemetry/secrets.ts';
-import { MINUTE } from '../time/duration.ts';
+import { MINUTE, SECOND } from '../time/duration.ts';
 
 /** A large folder is scanned less often, so that watching takes at most this share of the time. */
 const DUTY = 0.03;
+const REPORT_EVERY = 5 * SECOND;
 /** Two workers that load different editions at the same moment can leave a mix, which the next load mends. */
 const RELOAD_EVERY = 15 * MINUTE;
 
@@ -38,6 +39,7 @@ export async function createWatcher(runtime: Runtime): Promise<Watcher> {
   let edition = editionOf(inventory);
   let seen = stamps;
   let restUntil = 0;
+  let reported = { id: '', at: 0 };
   let reloadAt = performance.now() + RELOAD_EVERY;
 
   return {
@@ -67,7 +69,9 @@ export async function createWatcher(runtime: Runtime): Promise<Watcher> {
 
     async publish() {
       const [contracts, id] = [inventory, edition];
+      if (id === reported.id && performance.now() < reported.at + REPORT_EVERY) return;
       const { inCharge, loaded } = await reportEdition(store.db, viewer, id);
+      reported = { id, at: performance.now() };
       if (!inCharge || (loaded && performance.now() < reloadAt)) return;
       await markLoaded(store.db, undefined);
       await syncContracts(runtime, contracts);
