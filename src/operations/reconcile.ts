@@ -2,7 +2,6 @@ import { accessOf } from '../breaker/access.ts';
 import type { EnforcerBinding } from '../config/config.ts';
 import type { Enforcer, Preview, Report } from '../enforce/enforcer.ts';
 import { lockContract } from '../store/contracts.ts';
-import type { ContractRow } from '../store/contracts.ts';
 import { findEnforcement, lockBlockedTables, saveEnforcement } from '../store/enforcement.ts';
 import type { EnforcementRow } from '../store/enforcement.ts';
 import { listIncidents } from '../store/incidents.ts';
