@@ -35,7 +35,7 @@ describe('the message', () => {
       ALERT.failures[0].sql,
       'Incident 7 · orders 1.2.0 · sales.orders · opened 2026-01-15 03:00:00 UTC',
     ]);
-    expect(text).toMatch(/^orders is tripped\. .* got 12 rows below it\. Blocked, and confirmed/);
+    expect(text).toMatch(/^orders is tripped\. .*; 12 rows below it\. Blocked, and confirmed/);
     expect(nodes(blocks).flatMap(({ url }) => url ?? [])).toEqual([ALERT.contract!.runbook, ALERT.link]);
     expect(slack.requests[0].body).toContain('unfurl_links=false&unfurl_media=false');
   });
