@@ -1,5 +1,6 @@
 import type { Dialect, Members, Value } from '../warehouse/dialect.ts';
 import { findByName } from '../warehouse/names.ts';
+import { cast } from '../warehouse/standard-sql.ts';
 import { type ColumnType, WarehouseError } from '../warehouse/warehouse.ts';
 import { type Context, type Site, Skipped } from './kind.ts';
 import { type Source, sourceOf } from './source.ts';
@@ -19,7 +20,7 @@ export interface Field {
   parentExists?: string;
 }
 
-const ABSENT: Value = { sql: 'CAST(NULL AS varchar)', type: { family: 'string', name: 'varchar' } };
+const VARCHAR: ColumnType = { family: 'string', name: 'varchar' };
 
 export async function fieldOf(context: Context, site: Site): Promise<Field> {
   return locate(await sourceOf(context, site.object), site);
@@ -49,7 +50,7 @@ export function tryLocate(source: Source, site: Site): Field | undefined {
   const typed = outer.typed && container.type.family !== 'json';
   const field = { site, source, dialect, typed, within: outer.within };
   // Where values bring their own shape, a part that none of them has is null. The type check judges the shape.
-  const absent = typed ? undefined : ABSENT;
+  const absent = typed ? undefined : { sql: cast(dialect, 'NULL', 'varchar'), type: VARCHAR };
 
   if (parent.step === 'field') {
     const value = entryOf(dialect, container, property.physicalName) ?? absent;

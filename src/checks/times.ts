@@ -51,7 +51,10 @@ export function compareTime(field: Field, reading: Value, comparator: Comparator
   const bound = iso.trim().replace(' ', 'T');
   if (family === 'time') {
     if (!/^\d\d:\d\d/.test(bound) || !DateTime.fromISO(bound).isValid) return undefined;
-    return `${reading.sql} ${comparator} CAST(${dialect.literal(bound.replace(/Z$/i, '+00'))} AS ${reading.type.name.replace(/\(.*\)/, '')})`;
+    const clock = bound.replace(/Z$/i, '+00');
+    const zoned = /with time zone|timetz/i.test(reading.type.name);
+    const limit = zoned ? `CAST(${dialect.literal(clock)} AS time with time zone)` : dialect.timeLiteral(clock, family);
+    return `${reading.sql} ${comparator} ${limit}`;
   }
 
   const zone = zoneOf(field);

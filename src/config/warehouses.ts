@@ -14,6 +14,10 @@ const ENGINES: Engine[] = [
     open: async (url, options) => (await import('../warehouse/postgres/warehouse.ts')).openPostgres(url, options),
   },
   {
+    schemes: ['mysql://'],
+    open: async (url, options, base) => (await import('../warehouse/mysql/warehouse.ts')).openMysql(url, options, base),
+  },
+  {
     schemes: ['file:'],
     open: async (url, options, base) =>
       (await import('../warehouse/duckdb/warehouse.ts')).openFolder(resolve(base, pathOf(url)), options),

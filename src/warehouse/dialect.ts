@@ -30,6 +30,10 @@ export interface Dialect {
   readonly name: string;
   /** Whether text types keep a size, as in `varchar(20)`. */
   readonly sizedText: boolean;
+  /** For an engine whose CAST lacks standard types. Only numbers and NULL are cast to `varchar`. */
+  cast?(sql: string, type: string): string;
+  /** For an engine in which `||` does not join texts. */
+  concat?(texts: string[]): string;
   identifier(name: string): string;
   literal(text: string): string;
   /** A date or time, from ISO 8601 text. */

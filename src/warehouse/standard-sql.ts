@@ -1,4 +1,4 @@
-import type { Comparator, Value } from './dialect.ts';
+import type { Comparator, Dialect, Value } from './dialect.ts';
 import { WarehouseError } from './warehouse.ts';
 
 /** Fragments that several dialects spell alike. */
@@ -11,6 +11,10 @@ function quote(text: string, mark: string): string {
 
 export const identifier = (name: string): string => quote(name, '"');
 export const literal = (text: string): string => quote(text, "'");
+
+export const cast = (dialect: Dialect, sql: string, type: string): string =>
+  dialect.cast?.(sql, type) ?? `CAST(${sql} AS ${type})`;
+export const concat = (dialect: Dialect, ...texts: string[]): string => dialect.concat?.(texts) ?? texts.join(' || ');
 
 const LEAP_YEAR = '([0-9]{2}(0[48]|[2468][048]|[13579][26])|(0[48]|[2468][048]|[13579][26])00)';
 const YEAR = '([1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])';

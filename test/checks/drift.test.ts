@@ -16,7 +16,7 @@ onEveryWarehouse(
     const create = (query) => engine.tables(`CREATE TABLE events AS ${query}`);
     const check = (tables, contract, options) =>
       tables.check(eventsContract(contract), { only, now: day(30, 5), ...options });
-    const typed = ['postgres', 'parquet'].includes(engine.name);
+    const typed = ['postgres', 'mysql', 'parquet'].includes(engine.name);
 
     it('judges the last complete window of each kind, and explains itself', async () => {
       const bad = events(29, 29, { rows: 480, amount: 'i % 40 + 20', source: "'tv'" });
@@ -94,7 +94,14 @@ onEveryWarehouse(
     });
 
     it.runIf(typed)('summarises in SQL exactly as in memory', async () => {
-      const odd = fc.constantFrom(null, NaN, Infinity, -Infinity, -0, 0, 1e300, 0.1);
+      const odd = fc.constantFrom(
+        null,
+        ...(engine.name === 'mysql' ? [] : [NaN, Infinity, -Infinity]),
+        -0,
+        0,
+        1e300,
+        0.1,
+      );
       const value = fc.oneof(odd, fc.integer({ min: -3, max: 3 }), {
         weight: 6,
         arbitrary: fc.double({ min: -1e6, max: 1e6, noNaN: true }),

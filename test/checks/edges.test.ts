@@ -42,7 +42,7 @@ onEveryWarehouse('edge cases', (engine) => {
     });
   });
 
-  if (engine.name === 'postgres') return;
+  if (!engine.files) return;
   it('shows bad rows with a query that runs in another DuckDB', async () => {
     const tables = await engine.tables(`
       CREATE TABLE p (id int); INSERT INTO p VALUES (1), (10);

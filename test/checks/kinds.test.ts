@@ -96,6 +96,11 @@ onEveryWarehouse(
       });
     });
 
+    it('bounds a time of day by one with a fraction and a zone', async () => {
+      const contract = table("name: c, logicalType: time, logicalTypeOptions: {maximum: '16:59:59.5Z'}");
+      expect(await verdicts(rows('c time', "('17:00:00'), ('16:59:59.5')"), contract)).toEqual({ 't.c.maximum': 1 });
+    });
+
     it('reads dates that are held as text in a declared format', async () => {
       const contract = `${table("name: d, logicalType: date, logicalTypeOptions: {format: dd/MM/yyyy, minimum: '2026-01-03'}")}
 slaProperties: [{property: latency, value: 1, unit: d, element: t.d}]`;
@@ -224,8 +229,8 @@ ${table('name: x, required: true, quality: [{metric: nullValues, mustBe: 0}, {me
         'SELECT 1, 1',
         'SELECT 1 WHERE false',
         'SELECT NULL',
-        "SELECT 'secret' || n FROM t LIMIT 1",
-        "SELECT CAST('NaN' AS float8)",
+        "SELECT concat('secret', n) FROM t LIMIT 1",
+        engine.name === 'mysql' ? 'SELECT 1e308 * 10' : "SELECT CAST('NaN' AS float8)",
         'SELECT 1; SELECT 1',
       ];
       const rules = queries.map((query) => `{type: sql, query: "${query}", mustNotBe: 5}`);
@@ -250,7 +255,7 @@ ${table('name: x, required: true, quality: [{metric: nullValues, mustBe: 0}, {me
       expect(JSON.stringify(results)).not.toMatch(/private|777777/);
       const { samples, sql: shown } = results.find(({ kind }) => kind === 'pattern');
       expect(samples).toEqual([1, 2, 3, 4, 5].map((id) => ({ id: String(id), long: `${'x'.repeat(200)}…` })));
-      expect(shown).toMatch(/^SELECT "id", "long" FROM /);
+      expect(shown).toMatch(/^SELECT ["`]id["`], ["`]long["`] FROM /);
     });
 
     it('measures the age of wall-clock times in the hour that is repeated', async () => {

@@ -47,7 +47,8 @@ onEveryWarehouse(
     });
 
     it('knows what to make of zero, and of what is no number', async () => {
-      const tables = await engine.tables(table('t', [5]) + table('u', [5, -5]) + table('f', ['NaN'], 'float8'));
+      const nan = table('f', ['NaN'], engine.name === 'mysql' ? 'text' : 'float8');
+      const tables = await engine.tables(table('t', [5]) + table('u', [5, -5]) + nan);
       expect(await check(tables, 'sum: amount, with: u, within: 100%')).toMatchObject({ status: 'fail', value: null });
       expect(await check(tables, 'with: u, where: amount > 9')).toMatchObject({ status: 'fail', value: 100 });
       expect(await check(tables, 'sum: amount, with: u, where: amount > 9')).toMatchObject({

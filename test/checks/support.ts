@@ -8,6 +8,7 @@ import { parseContract } from '../../src/contract/load.ts';
 import { openFolder } from '../../src/warehouse/duckdb/warehouse.ts';
 import { openPostgres } from '../../src/warehouse/postgres/warehouse.ts';
 import { describeWith, sql, startPostgres } from '../support/servers.ts';
+import { useMysql } from './mysql-support.ts';
 
 export const NOW = new Date('2026-01-15T12:00:00Z');
 
@@ -24,7 +25,7 @@ export function unpassed(results) {
 }
 
 /** Some tables on a warehouse, and a way to check contracts against them. */
-function fixture(open, schema) {
+export function fixture(open, schema) {
   return {
     open,
     schema,
@@ -103,8 +104,9 @@ export function useFiles(format = 'parquet') {
   };
 }
 
-/** Runs a suite on PostgreSQL, and on files of each format. */
+/** Runs a suite on each server, and on files of each format. */
 export function onEveryWarehouse(title, suite, formats = ['parquet', 'csv', 'json']) {
   describeWith(['postgres'], `${title} on PostgreSQL`, () => suite(usePostgres()));
+  describeWith(['mysqld'], `${title} on MySQL`, () => suite(useMysql(fixture)));
   for (const format of formats) describe(`${title} on ${format} files`, () => suite(useFiles(format)));
 }

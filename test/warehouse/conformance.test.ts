@@ -6,6 +6,8 @@ import { onEveryWarehouse } from '../checks/support.ts';
 const cases = parse(readFileSync(new URL('conformance.yaml', import.meta.url), 'utf8'));
 const SLOW =
   'SELECT count(*) FROM generate_series(1, 100000) a(i), generate_series(1, 10000000) b(j) WHERE (i + j) % 7 = 9';
+const SLOW_IN_MYSQL = `WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 999)
+  SELECT count(*) FROM n a, n b, n c, n d WHERE (a.i + b.i + c.i + d.i) % 7 = 9`;
 
 onEveryWarehouse('verdicts', (engine) => {
   for (const { name, only, sql, contract, apiVersion = 'v3.1.0', fails = {}, errors = 0, says = '' } of cases) {
@@ -26,6 +28,10 @@ onEveryWarehouse('verdicts', (engine) => {
 onEveryWarehouse(
   'a session',
   (engine) => {
+    const mysql = engine.name === 'mysql';
+    const slow = mysql ? SLOW_IN_MYSQL : SLOW;
+    const quoted = (sql) => (mysql ? sql.replaceAll('"', '`') : sql);
+
     async function withSession(use, { timeout = 30_000, signal } = {}) {
       const { open, schema } = await engine.tables(`
         CREATE TABLE "Orders" AS SELECT 9007199254740993 AS id, 'private' AS note, timestamptz '2026-01-15 09:00+02' AS at`);
@@ -53,12 +59,12 @@ onEveryWarehouse(
     it('gives values as exact text, in UTC', () =>
       withSession(async (session, schema) => {
         const { sql } = await session.describe({ schema, name: 'Orders' });
-        expect(await session.query(`SELECT id, "at", NULL FROM ${sql}`)).toEqual([
-          ['9007199254740993', '2026-01-15 07:00:00+00', null],
+        expect(await session.query(quoted(`SELECT id, "at", NULL FROM ${sql}`))).toEqual([
+          ['9007199254740993', mysql ? '2026-01-15 07:00:00.000000' : '2026-01-15 07:00:00+00', null],
         ]);
       }));
 
-    it('reads text as instants, in a zone where it has no offset', async () => {
+    it.skipIf(mysql)('reads text as instants, in a zone where it has no offset', async () => {
       const warehouse = (await engine.tables('CREATE TABLE t (a int)')).open({ timeout: 30_000 });
       const { dialect } = warehouse;
       const texts = ['2026-01-15 09:00', '2026-01-15T02:00+02', '2026-01-15 00:00:00 UTC', '2026-02-30 00:00', 'now'];
@@ -89,18 +95,18 @@ onEveryWarehouse(
     ])('refuses %s from a contract', (statement) =>
       withSession(async (session, schema) => {
         await session.describe({ schema, name: 'Orders' });
-        await expect(session.queryUntrusted(statement, schema)).rejects.toMatchObject({ reason: 'query' });
-        expect(await session.queryUntrusted('SELECT count(*) FROM "Orders"', schema)).toEqual([['1']]);
+        await expect(session.queryUntrusted(quoted(statement), schema)).rejects.toMatchObject({ reason: 'query' });
+        expect(await session.queryUntrusted(quoted('SELECT count(*) FROM "Orders"'), schema)).toEqual([['1']]);
       }),
     );
 
     it('ends a query at the time limit', () =>
-      withSession((session) => expect(session.queryUntrusted(SLOW)).rejects.toMatchObject({ reason: 'timeout' }), {
+      withSession((session) => expect(session.queryUntrusted(slow)).rejects.toMatchObject({ reason: 'timeout' }), {
         timeout: 300,
       }));
 
     it('ends a query when the run is cancelled', () =>
-      withSession((session) => expect(session.query(SLOW)).rejects.toMatchObject({ reason: 'connection' }), {
+      withSession((session) => expect(session.query(slow)).rejects.toMatchObject({ reason: 'connection' }), {
         timeout: 600_000,
         signal: AbortSignal.timeout(1000),
       }));

@@ -29,7 +29,7 @@
   fails: { older.d: any }
 
 - name: an empty table is stale and short of rows, and breaks nothing else
-  only: [postgres, parquet, csv]
+  only: [postgres, mysql, parquet, csv]
   sql: CREATE TABLE t (id int, ts timestamptz)
   contract: |
     schema:

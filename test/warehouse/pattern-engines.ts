@@ -1,5 +1,7 @@
 import { DuckDBInstance } from '@duckdb/node-api';
+import mysql from 'mysql2/promise';
 import pg from 'pg';
+import { startMysql } from '../support/mysql.ts';
 import { startPostgres } from '../support/servers.ts';
 
 /** Each engine's `matches(pattern, texts)` takes a pattern in its own flavour, and answers for every text. */
@@ -16,6 +18,21 @@ export async function openPostgres() {
     matches: async (pattern, texts) => (await client.query(query, [pattern, texts])).rows.map(({ hit }) => hit),
     async close() {
       await client.end();
+      await server.remove();
+    },
+  };
+}
+
+export async function openMysql() {
+  const server = await startMysql();
+  const connection = await mysql.createConnection(server.url());
+  const texts = `json_table(?, '$[*]' COLUMNS (n FOR ORDINALITY, t longtext COLLATE utf8mb4_0900_bin PATH '$')) u`;
+  const query = `SELECT regexp_like(t, ?, 'c') AS hit FROM ${texts} ORDER BY n`;
+  return {
+    matches: async (pattern, texts) =>
+      (await connection.query(query, [pattern, JSON.stringify(texts)]))[0].map(({ hit }) => hit === 1),
+    async close() {
+      await connection.end();
       await server.remove();
     },
   };

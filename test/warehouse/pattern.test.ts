@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { translatePattern } from '../../src/warehouse/pattern.ts';
 import { WarehouseError } from '../../src/warehouse/warehouse.ts';
 import { describeWith } from '../support/servers.ts';
-import { openDuckDb, openPostgres } from './pattern-engines.ts';
+import { openDuckDb, openMysql, openPostgres } from './pattern-engines.ts';
 
 const r = String.raw;
 const RUNS = { seed: Number(process.env.PATTERN_SEED ?? 262), numRuns: Number(process.env.PATTERN_RUNS ?? 400) };
@@ -92,11 +92,14 @@ function agreesWithJavaScript(flavour, open, lookaround) {
 
   it.each(EXAMPLES)('matches /%s/', (source) => compare(source, SAMPLES));
 
+  const expressible = (atoms) =>
+    patterns(atoms, lookaround).filter((each) => !/no greatest length/.test(refusalOf(each, flavour)));
+
   it('agrees on random patterns', () =>
-    fc.assert(fc.asyncProperty(patterns(ATOMS, lookaround), texts(CHARACTERS), compare), RUNS));
+    fc.assert(fc.asyncProperty(expressible(ATOMS), texts(CHARACTERS), compare), RUNS));
 
   it('agrees on random patterns that need Annex B', () =>
-    fc.assert(fc.asyncProperty(patterns(ANNEX_B_ATOMS, lookaround), texts(CHARACTERS.slice(0, -1)), compare), RUNS));
+    fc.assert(fc.asyncProperty(expressible(ANNEX_B_ATOMS), texts(CHARACTERS.slice(0, -1)), compare), RUNS));
 
   it('knows every space, digit, word character and line break', async () => {
     const all = Array.from({ length: 0x3100 }, (_, index) => String.fromCodePoint(index + 1)).concat('\ufeff');
@@ -127,8 +130,8 @@ function agreesWithJavaScript(flavour, open, lookaround) {
   return compare;
 }
 
-describeWith(['postgres'], 'patterns on PostgreSQL', () => {
-  const compare = agreesWithJavaScript('postgres', openPostgres, ['(?=', '(?!', '(?<=', '(?<!']);
+function agreesOnAllOfIt(flavour, open) {
+  const compare = agreesWithJavaScript(flavour, open, ['(?=', '(?!', '(?<=', '(?<!']);
 
   it.each([r`^(["'])a*\1$`, r`(a)(?<n>b|1)\k<n>1`, r`^(?:(\w)\1)+$`, r`^(?!.*(?:aa|bb))(?=.*1).{3,}$`, r`(?=a)*b`])(
     'matches /%s/',
@@ -141,11 +144,13 @@ describeWith(['postgres'], 'patterns on PostgreSQL', () => {
       .tuple(simple, simple, fc.constantFrom('', 'b', 'a*', '.?'), fc.constantFrom('', '', ...QUANTIFIERS))
       .map(([first, second, between, count]) => `(?:${first})?(?<n>${second})${between}\\k<n>${count}`)
       .chain((body) => fc.constantFrom(body, whole(body), whole(`(?:${body})+`), whole(`(?:${body}){0,2}a`)));
-    const accepted = source.filter((each) => !/can be empty|an assertion in it/.test(refusalOf(each, 'postgres')));
+    const accepted = source.filter((each) => !/can be empty|an assertion in it/.test(refusalOf(each, flavour)));
     await fc.assert(fc.asyncProperty(accepted, texts(['a', 'b'], 6), compare), RUNS);
   });
-});
+}
 
+describeWith(['postgres'], 'patterns on PostgreSQL', () => agreesOnAllOfIt('postgres', openPostgres));
+describeWith(['mysqld'], 'patterns on MySQL', () => agreesOnAllOfIt('icu', openMysql));
 describe('patterns on DuckDB', () => void agreesWithJavaScript('re2', openDuckDb, []));
 
 describe('translatePattern', () => {
@@ -156,6 +161,7 @@ describe('translatePattern', () => {
 
   it.each([
     ['re2', '^(?=a)', 'DuckDB cannot match a pattern with the lookahead (?=a)'],
+    ['icu', '(?<!a+)b', 'MySQL cannot match a pattern with a lookbehind of no greatest length'],
     ['re2', '(?<!a)b', 'the lookbehind (?<!a)'],
     ['re2', r`(a)\1`, r`the backreference \1`],
     ['postgres', r`(a)?\1`, r`the backreference \1 to a group that is optional`],

@@ -5,6 +5,8 @@ import { distributionModel } from '../../drift/distribution.ts';
 import { type DistributionSummary, distributionSummary, MOST_STEPS, type Step } from '../../drift/ks.ts';
 import type { Model } from '../../drift/model.ts';
 import { volumeModel } from '../../drift/volume.ts';
+import type { Dialect } from '../../warehouse/dialect.ts';
+import { cast, concat } from '../../warehouse/standard-sql.ts';
 import type { Field } from '../field.ts';
 import { rootOf } from '../site.ts';
 import { identityOf, isText, numberOf } from '../values.ts';
@@ -18,7 +20,7 @@ export interface Measure {
   /** Picks the points that summarise each cell from `groups`, which has `n` rows for each cell and `v`. */
   points(groups: string, cell: string): string;
   /** One point as JSON values, separated by commas. */
-  spelling: string;
+  spelling(dialect: Dialect): string;
   /** As many points as are sure to fit into one reply. */
   pointsPerReply: number;
   /** From the JSON values of a cell's points, in any order. */
@@ -47,7 +49,7 @@ export function measureOf(rule: DriftRule, field: Field | undefined, salt: strin
 
 const VOLUME: Omit<Measure, 'model'> = {
   points: (groups) => `SELECT * FROM ${groups}`,
-  spelling: 'CAST(n AS varchar)',
+  spelling: (dialect) => cast(dialect, 'n', 'varchar'),
   pointsPerReply: 100_000,
   summarise: ([rows]) => Number(rows),
   empty: 0,
@@ -67,15 +69,15 @@ function distribution(field: Field, byLoad: boolean): Omit<Measure, 'model'> {
   return {
     value: banded ? `sign(${double}) * coalesce(${middle}, 0)` : exact,
     points: (groups, cell) => `SELECT * FROM (
-      SELECT ${cell}, v, n, CAST(sum(n) OVER (curve ORDER BY v ROWS UNBOUNDED PRECEDING) AS bigint) AS c,
-        CAST(sum(n) OVER curve AS bigint) AS total, count(*) OVER curve AS steps
+      SELECT ${cell}, v, n, ${cast(dialect, 'sum(n) OVER (curve ORDER BY v ROWS UNBOUNDED PRECEDING)', 'bigint')} AS c,
+        ${cast(dialect, 'sum(n) OVER curve', 'bigint')} AS total, count(*) OVER curve AS steps
       FROM ${groups} WINDOW curve AS (PARTITION BY ${cell}, v IS NULL)) AS curves
     WHERE steps <= ${MOST_STEPS} OR c = n OR ${part('c')} > ${part('(c - n)')}`,
-    spelling: `coalesce(${
-      number.type.family === 'integer' && !banded
-        ? 'CAST(v AS varchar)'
-        : `'"' || CAST(CAST(v AS double precision) AS varchar) || '"'`
-    }, 'null') || ',' || CAST(c AS varchar)`,
+    spelling() {
+      const quoted = concat(dialect, `'"'`, cast(dialect, 'CAST(v AS double precision)', 'varchar'), `'"'`);
+      const value = number.type.family === 'integer' && !banded ? cast(dialect, 'v', 'varchar') : quoted;
+      return concat(dialect, `coalesce(${value}, 'null')`, "','", cast(dialect, 'c', 'varchar'));
+    },
     pointsPerReply: 600_000,
     summarise(points) {
       const steps: Step[] = [];
@@ -106,7 +108,15 @@ function categories(field: Field, salt: string): Omit<Measure, 'model'> {
         row_number() OVER (PARTITION BY ${cell}, v IS NULL ORDER BY n DESC, v) AS place
       FROM ${groups}) AS ranked
     WHERE place <= ${MOST_CATEGORIES}`,
-    spelling: `${field.dialect.toJson('v')} || ',' || CAST(n AS varchar) || ',' || CAST(total AS varchar)`,
+    spelling: (dialect) =>
+      concat(
+        dialect,
+        dialect.toJson('v'),
+        "','",
+        cast(dialect, 'n', 'varchar'),
+        "','",
+        cast(dialect, 'total', 'varchar'),
+      ),
     pointsPerReply: 100_000,
     summarise(points) {
       const counts: [string, number][] = [];

@@ -1,4 +1,5 @@
 import type { Window } from '../../time/window.ts';
+import { cast, concat } from '../../warehouse/standard-sql.ts';
 import type { Source } from '../source.ts';
 import { quantity } from '../words.ts';
 import type { Measure, Summary } from './measures.ts';
@@ -72,9 +73,21 @@ export class Reader {
     const rows = `(SELECT ${list.join(', ')} ${source.from(condition)}) AS placed`;
     const groups = `(SELECT ${keys}, count(*) AS n FROM ${rows} GROUP BY ${keys}) AS counted`;
     const points = `(${measure.points(groups, cell)} LIMIT ${measure.pointsPerReply + 1}) AS points`;
-    const segment = names.map((name) => dialect.toJson(name)).join(" || ',' || ") || "''";
-    const json = `'[' || CAST(w AS varchar) || ',[' || ${segment} || '],' || CAST(count(*) AS varchar)
-      || ',[' || ${dialect.joinWithCommas(measure.spelling)} || ']]'`;
+    const segment = names.flatMap((name) => ["','", dialect.toJson(name)]).slice(1);
+    const text = (number: string): string => cast(dialect, number, 'varchar');
+    const values = dialect.joinWithCommas(measure.spelling(dialect));
+    const json = concat(
+      dialect,
+      "'['",
+      text('w'),
+      "',['",
+      ...segment,
+      "'],'",
+      text('count(*)'),
+      "',['",
+      values,
+      "']]'",
+    );
     const cells = `(SELECT w, ${json} AS cell FROM ${points} GROUP BY ${cell}) AS cells`;
     return `SELECT ${dialect.joinWithCommas('cell')} FROM ${cells} GROUP BY floor(w / ${WINDOWS_PER_ROW})`;
   }

@@ -1,6 +1,7 @@
 import { DAY, SECOND } from '../../time/duration.ts';
 import { type Grid, isRepeatedOnClocks, shownBy, type Window, windowAt } from '../../time/window.ts';
 import type { Value } from '../../warehouse/dialect.ts';
+import { cast } from '../../warehouse/standard-sql.ts';
 import { type Field, misfit } from '../field.ts';
 import { timesOf, zoneOf } from '../times.ts';
 
@@ -62,7 +63,7 @@ export class TimeAxis {
       const step = ({ from, length, first }: Stretch): string =>
         `${first} + ${this.field.dialect.stepsSince(value, from, length)}`;
       const last = stretches.pop();
-      const otherwise = last ? step(last) : 'CAST(NULL AS integer)';
+      const otherwise = last ? step(last) : cast(this.field.dialect, 'NULL', 'integer');
       const cases = stretches.map((each) => `WHEN ${value.sql} < ${this.#literal(value, each.to)} THEN ${step(each)}`);
       return cases.length === 0 ? otherwise : `CASE ${cases.join(' ')} ELSE ${otherwise} END`;
     });
@@ -80,7 +81,8 @@ export class TimeAxis {
   async precedesRows(): Promise<(instant: number) => boolean> {
     const { source, dialect } = this.field;
     const list = this.#readings.map(({ value }) => dialect.epoch(`min(${value.sql})`)).join(', ');
-    const [row = []] = await source.query(`SELECT ${list} ${source.from()}`);
+    const dated = this.#readings.map(({ value }) => dialect.isFinite(value.sql)).join(' OR ');
+    const [row = []] = await source.query(`SELECT ${list} ${source.from(dated)}`);
     const oldest = this.#readings.flatMap(({ edge }, at) => (row[at] ? { edge, time: Number(row[at]) * SECOND } : []));
     return (instant) => oldest.length > 0 && oldest.every(({ edge, time }) => edge(instant) < time);
   }

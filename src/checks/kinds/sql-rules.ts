@@ -122,7 +122,7 @@ function mayReveal(query: string, { contract }: Context): boolean {
   return contract.objects.some(({ properties }) =>
     properties.some(({ classified, physicalName }) => {
       const name = physicalName.toLowerCase();
-      return classified && (words.has(name) || text.includes(`"${name}"`));
+      return classified && (words.has(name) || text.includes(`"${name}"`) || text.includes(`\`${name}\``));
     }),
   );
 }

@@ -18,6 +18,12 @@ export interface Flavour {
   asciiBoundaries: boolean;
   /** Whether a search also starts between the bytes of one character, where `\B` then holds. */
   searchesBytes: boolean;
+  /** The end of the text, where `$` also holds before a last line break. */
+  end?: string;
+  /** Whether a lookbehind must have a longest match. */
+  boundedLookbehind?: boolean;
+  /** What needs a backslash in a class, where that is more than usual. */
+  specialInClass?: RegExp;
 }
 
 export const FLAVOURS = {
@@ -32,6 +38,22 @@ export const FLAVOURS = {
     backreferences: true,
     asciiBoundaries: false,
     searchesBytes: false,
+  },
+  icu: {
+    engine: 'MySQL',
+    // With the `s` flag, a dot takes CR LF as one character.
+    any: '[\\x{0}-\\x{10ffff}]',
+    escape: (point) => `\\x{${hex(point, 2)}}`,
+    maxBound: 20_000,
+    boundsMultiply: false,
+    maxSize: 20_000,
+    lookaround: true,
+    backreferences: true,
+    asciiBoundaries: false,
+    searchesBytes: false,
+    end: '\\z',
+    boundedLookbehind: true,
+    specialInClass: /[\\^\-[\]&:${}]/,
   },
   re2: {
     engine: 'DuckDB',
@@ -73,7 +95,9 @@ export function spellSet(set: CharacterSet, flavour: Flavour): string {
 
   const negated = inside.at(-1)?.[1] === LAST_CODE_POINT;
   const ranges = (negated ? outside : inside).map(([first, last]) =>
-    (first === last ? [first] : [first, last]).map((point) => spell(point, SPECIAL_IN_CLASS, flavour)).join('-'),
+    (first === last ? [first] : [first, last])
+      .map((point) => spell(point, flavour.specialInClass ?? SPECIAL_IN_CLASS, flavour))
+      .join('-'),
   );
   return `[${negated ? '^' : ''}${ranges.join('')}]`;
 }

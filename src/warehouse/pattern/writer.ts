@@ -50,6 +50,8 @@ export class PatternWriter {
 
   write(): string {
     const { text } = this.#alternatives(this.#pattern.alternatives, 0);
+    // MySQL refuses an empty pattern.
+    if (text === '') return '^';
     return this.#hasNonBoundary && this.#flavour.searchesBytes ? `^${this.#flavour.any}*(?:${text})` : text;
   }
 
@@ -117,12 +119,15 @@ export class PatternWriter {
       case 'start':
         return single('^');
       case 'end':
-        return single('$');
+        return single(this.#flavour.end ?? '$');
       case 'word':
         this.#hasNonBoundary ||= node.negate;
         return single(this.#flavour.asciiBoundaries ? node.raw : this.#boundary(node));
       default: {
         if (!this.#flavour.lookaround) throw this.#refusal(`the ${node.kind} ${node.raw}`);
+        if (node.kind === 'lookbehind' && this.#flavour.boundedLookbehind && isUnbounded(node)) {
+          throw this.#refusal(`a lookbehind of no greatest length, ${node.raw}`);
+        }
         const inner = this.#alternatives(node.alternatives, depth + 1);
         return { ...inner, text: `(?${node.kind === 'lookbehind' ? '<' : ''}${node.negate ? '!' : '='}${inner.text})` };
       }
@@ -216,6 +221,11 @@ function canBeEmpty(node: AST.Element): boolean {
   if (node.type === 'Quantifier') return node.min === 0 || canBeEmpty(node.element);
   if (node.type === 'Assertion' || node.type === 'Backreference') return true;
   return 'alternatives' in node && node.alternatives.some(({ elements }) => elements.every(canBeEmpty));
+}
+
+function isUnbounded(node: AST.Element): boolean {
+  if (node.type === 'Quantifier') return node.max === Infinity || isUnbounded(node.element);
+  return 'alternatives' in node && node.alternatives.some(({ elements }) => elements.some(isUnbounded));
 }
 
 function holdsAssertion(node: AST.Element): boolean {

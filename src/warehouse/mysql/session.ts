@@ -1,0 +1,173 @@
+import pLimit, { type LimitFunction } from 'p-limit';
+import { DAY, formatDuration, SECOND } from '../../time/duration.ts';
+import { type Row, type Session, type Table, type TableRef, WarehouseError } from '../warehouse.ts';
+import type { Address } from './address.ts';
+import { describeTable } from './describe.ts';
+import { statementError } from './errors.ts';
+import { ConnectError, Link, type Reply } from './link.ts';
+import { identifier } from './sql.ts';
+
+const STATEMENTS_AT_ONCE = 2;
+/** The server's own time limit gets this long to act first. */
+const GRACE = SECOND / 2;
+const KILL_TIMEOUT = 10 * SECOND;
+/** Timers count milliseconds in 31 bits. */
+const LONGEST_TIMEOUT = 24 * DAY;
+
+/** The modes that decide what a contract's SQL says stay as its author knows them. Tripline's own needs none. */
+const KEPT_MODES = ['ANSI_QUOTES', 'PIPES_AS_CONCAT', 'NO_BACKSLASH_ESCAPES', 'REAL_AS_FLOAT', 'IGNORE_SPACE'];
+const keptModes = KEPT_MODES.map((mode) => `if(find_in_set('${mode}', @@sql_mode), '${mode}', NULL)`);
+
+const SETTINGS = Object.entries({
+  sql_mode: `concat_ws(',', 'NO_UNSIGNED_SUBTRACTION', ${keptModes.join(', ')})`,
+  // An offset needs no time zone tables.
+  time_zone: "'+00:00'",
+  autocommit: 'ON',
+  transaction_read_only: 'ON',
+  transaction_isolation: "'REPEATABLE-READ'",
+  // Each of these would otherwise round or cut a result in silence.
+  div_precision_increment: '16',
+  group_concat_max_len: String(2 ** 30),
+  sql_select_limit: '18446744073709551615',
+  sql_auto_is_null: 'OFF',
+}).map(([name, value]) => `${name} = ${value}`);
+
+interface Statement {
+  sql: string;
+  untrusted?: boolean;
+  schema?: string;
+}
+
+const cancelled = (): WarehouseError => new WarehouseError('connection', 'The run was cancelled.');
+
+/** Tripline's own statements share the run's connections. Each of a contract's gets one that is closed after it. */
+export class MysqlSession implements Session {
+  readonly #address: Address;
+  readonly #timeout: number;
+  readonly #signal: AbortSignal | undefined;
+  readonly #limit: LimitFunction;
+  readonly #idle: Link[] = [];
+  readonly #kills: Promise<void>[] = [];
+  #unreachable: ConnectError | undefined;
+  #closed = false;
+
+  constructor(address: Address, timeout: number, signal?: AbortSignal, serial = false) {
+    this.#address = address;
+    this.#timeout = Math.ceil(Math.min(timeout, LONGEST_TIMEOUT));
+    this.#signal = signal;
+    this.#limit = pLimit(serial ? 1 : STATEMENTS_AT_ONCE);
+  }
+
+  describe(table: TableRef): Promise<Table | undefined> {
+    return describeTable((sql) => this.query(sql), table, this.#address.database);
+  }
+
+  async query(sql: string): Promise<Row[]> {
+    return (await this.#queue({ sql })).rows;
+  }
+
+  async queryUntrusted(sql: string, schema?: string): Promise<Row[]> {
+    // A read-only transaction stops neither SET and KILL, nor a SELECT that writes a file.
+    if (!/^\s*(?:select|with)\b/i.test(sql) || (/into/i.test(sql) && /(?:out|dump)file/i.test(sql))) {
+      throw new WarehouseError('query', 'A rule must be one SELECT, without INTO OUTFILE or INTO DUMPFILE.');
+    }
+    return (await this.#queue({ sql, schema, untrusted: true })).rows;
+  }
+
+  async lag(): Promise<number> {
+    try {
+      const { names, rows } = await this.#queue({ sql: 'SHOW REPLICA STATUS' });
+      const at = names.indexOf('Seconds_Behind_Source');
+      return Math.max(0, ...rows.map((row) => Number(row[at] ?? Infinity))) * SECOND;
+    } catch (error) {
+      // It takes REPLICATION CLIENT, and a stale table must still fail without that.
+      if (error instanceof WarehouseError && ['query', 'privilege'].includes(error.reason)) return 0;
+      throw error;
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    for (const link of this.#idle.splice(0)) link.close();
+    await Promise.all(this.#kills);
+  }
+
+  async #queue(statement: Statement): Promise<Reply> {
+    try {
+      return await this.#limit(() => this.#run(statement));
+    } catch (error) {
+      if (error instanceof ConnectError) this.#unreachable = error;
+      throw statementError(error);
+    }
+  }
+
+  async #run({ sql, untrusted, schema }: Statement): Promise<Reply> {
+    if (this.#signal?.aborted) throw cancelled();
+    if (this.#unreachable) throw this.#unreachable;
+    const idle = untrusted ? undefined : this.#idle.pop();
+    if (idle?.broken) return this.#run({ sql });
+    const link = idle ?? (await Link.open(this.#address, this.#signal));
+    let ready = idle !== undefined;
+    try {
+      return await this.#guard(link, async () => {
+        if (!ready) await link.send(`SET SESSION ${SETTINGS.join(', ')}, max_execution_time = ${this.#timeout}`);
+        ready = true;
+        if (schema !== undefined) await use(link, schema);
+        // A function can change the session's access mode, but not that of a transaction under way.
+        if (untrusted) await link.send('START TRANSACTION READ ONLY');
+        const started = performance.now();
+        const reply = await link.send(sql);
+        // When the server interrupts sleep() or benchmark(), they return a number as if all were well.
+        if (performance.now() - started >= this.#timeout) throw this.#overdue();
+        return reply;
+      });
+    } finally {
+      if (ready && !untrusted && !this.#closed && !link.broken) this.#idle.push(link);
+      else link.close();
+    }
+  }
+
+  #overdue(): WarehouseError {
+    return new WarehouseError('timeout', `The query ran past its limit of ${formatDuration(this.#timeout)}.`);
+  }
+
+  /** Gives `work` up on an abort or at the time limit. A hint can lift the server's limit, but not this one. */
+  async #guard(link: Link, work: () => Promise<Reply>): Promise<Reply> {
+    if (this.#signal?.aborted) throw cancelled();
+    const timer = setTimeout(() => link.destroy(this.#overdue()), this.#timeout + GRACE);
+    const abort = (): void => link.destroy(cancelled());
+    this.#signal?.addEventListener('abort', abort);
+    try {
+      return await work();
+    } catch (error) {
+      // The server does not notice that we hung up until it has something to send.
+      if (link.broken && error instanceof WarehouseError) this.#kills.push(kill(this.#address, link.id));
+      throw error;
+    } finally {
+      clearTimeout(timer);
+      this.#signal?.removeEventListener('abort', abort);
+    }
+  }
+}
+
+/** Like a table's, a database's name may differ in case from the contract's. */
+async function use(link: Link, schema: string): Promise<void> {
+  try {
+    await link.send(`USE ${identifier(schema)}`);
+  } catch (error) {
+    const { rows } = await link.send('SHOW DATABASES');
+    const [name, other] = rows.flat().filter((each) => each?.toLowerCase() === schema.toLowerCase());
+    if (!name || other) throw error;
+    await link.send(`USE ${identifier(name)}`);
+  }
+}
+
+/** A login may end its own connections. If this fails, the server's own time limit remains. */
+async function kill(address: Address, id: number): Promise<void> {
+  const link = await Link.open(address).catch(() => undefined);
+  if (!link) return;
+  const timer = setTimeout(() => link.destroy(), KILL_TIMEOUT);
+  await link.send(`KILL ${id}`).catch(() => undefined);
+  clearTimeout(timer);
+  link.close();
+}

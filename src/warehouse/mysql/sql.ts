@@ -1,0 +1,29 @@
+import { translatePattern } from '../pattern.ts';
+import { literal as standardLiteral } from '../standard-sql.ts';
+import { WarehouseError } from '../warehouse.ts';
+
+/** Fragments that mean the same under every `sql_mode`, so that a person can run them too. */
+
+export function identifier(name: string): string {
+  if (name.includes('\0')) throw new WarehouseError('query', 'A name holds a NUL character, which SQL cannot.');
+  return `\`${name.replaceAll('`', '``')}\``;
+}
+
+/** The mode decides whether a backslash escapes, so text that holds one is written in hexadecimal. */
+export function literal(text: string): string {
+  return /[\\\0]/.test(text) ? `_utf8mb4 X'${Buffer.from(text).toString('hex')}'` : standardLiteral(text);
+}
+
+export const concat = (parts: string[]): string => `concat(${parts.join(', ')})`;
+
+/** The one collation that heeds case, accents and trailing spaces. `utf8mb4_bin` pads. */
+export const EXACT = 'utf8mb4_0900_bin';
+
+export function exactText(sql: string): string {
+  const done = sql.startsWith('(CONVERT(') && sql.endsWith(` COLLATE ${EXACT})`);
+  return done ? sql : `(CONVERT(${sql} USING utf8mb4) COLLATE ${EXACT})`;
+}
+
+export function matches(text: string, pattern: string): string {
+  return `regexp_like(${text}, ${literal(translatePattern(pattern, 'icu'))}, 'c')`;
+}

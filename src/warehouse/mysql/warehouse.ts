@@ -1,0 +1,22 @@
+import type { Warehouse, WarehouseOptions } from '../warehouse.ts';
+import { readAddress } from './address.ts';
+import { placesOf } from './describe.ts';
+import { diagnose } from './diagnose.ts';
+import { mysqlDialect } from './dialect.ts';
+import { MysqlSession } from './session.ts';
+
+/** Nothing connects, and the driver is not loaded, until the first query. Connections end with their session. */
+export function openMysql(url: string, { timeout, serial }: WarehouseOptions, base?: string): Warehouse {
+  const address = readAddress(url, base);
+  return {
+    dialect: mysqlDialect,
+    login: address.user,
+    qualify(table) {
+      const place = placesOf(table, address.database).at(-1);
+      return place ? { database: place.schema, ...place } : { name: table.name };
+    },
+    open: (signal) => Promise.resolve(new MysqlSession(address, timeout, signal, serial)),
+    diagnose: () => diagnose(new MysqlSession(address, timeout)),
+    close: () => Promise.resolve(),
+  };
+}
