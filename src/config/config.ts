@@ -62,7 +62,7 @@ export async function loadConfig(
   for (const [name, each] of Object.entries(settings.enforcers)) {
     const bound = [...warehouses.values()].filter((binding) => binding.enforcers.includes(name));
     const checkers = [...new Set(bound.flatMap(({ warehouse }) => warehouse.login ?? []))];
-    enforcers.set(name, { name, enforcer: await openEnforcer(each, name), scope: each.scope, checkers });
+    enforcers.set(name, { name, enforcer: await openEnforcer(each, name, base), scope: each.scope, checkers });
   }
 
   const notifiers = new Map<string, Notifier>();

@@ -1,27 +1,9 @@
 import { tableLabel } from '../../warehouse/warehouse.ts';
-import type { Exception, Preview, Report } from '../enforcer.ts';
+import type { Preview, Report } from '../enforcer.ts';
+import { about, byReason, list } from '../sentences.ts';
 import { without } from './grant.ts';
 import type { Change, Plan } from './plan.ts';
 import type { Survey } from './survey.ts';
-
-const LONGEST_LIST = 20;
-
-function list(names: string[]): string {
-  const distinct = [...new Set(names)];
-  const more = distinct.length - LONGEST_LIST;
-  return distinct.slice(0, LONGEST_LIST).join(', ') + (more > 0 ? ` and ${more} more` : '');
-}
-
-/** A sentence about some names, or nothing if there are none. */
-function about(lead: string, names: string[]): string[] {
-  return names.length === 0 ? [] : [`${lead} ${list(names)}.`];
-}
-
-function byReason(exceptions: Exception[]): string[] {
-  return [...new Set(exceptions.map(({ why }) => why))].map(
-    (reason) => `${list(exceptions.filter(({ why }) => why === reason).map(({ who }) => who))} (${reason})`,
-  );
-}
 
 const labels = (changes: Change[]): string[] => changes.map(({ relation }) => tableLabel(relation));
 

@@ -1,0 +1,83 @@
+import type { Place } from '../../warehouse/mysql/describe.ts';
+import { literal } from '../../warehouse/standard-sql.ts';
+import { type Account, accountOf } from './accounts.ts';
+import { type Grant, merge } from './grant.ts';
+import type { Query } from './session.ts';
+
+/** MySQL keeps grants by name, so a name is all that identifies a table. */
+export const keyOf = ({ schema, name }: Place): string => JSON.stringify([schema, name]);
+
+export interface Relation extends Place {
+  /** In lower case. None if it does not exist. */
+  columns: string[];
+  grants: Grant[];
+  /** Those who may change its rows through a grant on it or its columns. */
+  writers: Account[];
+}
+
+export interface View extends Place {
+  /** Whose privileges it reads with. Undefined if they are its reader's. */
+  definer?: Account;
+}
+
+export interface Routine extends Place {
+  definer: Account;
+  body: string;
+  executors: Account[];
+}
+
+/** Where the server ignores the case of names, it keeps grants under lower-case ones. */
+const stored = (name: string): string => `if(@@lower_case_table_names = 0, ${literal(name)}, lower(${literal(name)}))`;
+
+export async function readRelation(query: Query, { schema, name }: Place): Promise<Relation> {
+  const where = `WHERE Db = ${stored(schema)} AND Table_name = ${stored(name)}`;
+  const rows = await query(`SELECT User, Host, '', Table_priv FROM mysql.tables_priv ${where}
+    UNION ALL SELECT User, Host, Column_name, Column_priv FROM mysql.columns_priv ${where}`);
+  const holding = (privilege: RegExp): Grant[] =>
+    rows
+      .filter(([, , , privileges = '']) => privilege.test(privileges))
+      .map(([user = '', host = '', column]) => ({ account: accountOf(user, host), ...(column && { column }) }));
+  const columns = await query(`SELECT column_name FROM information_schema.columns
+    WHERE table_schema = ${literal(schema)} AND table_name = ${literal(name)}`);
+  return {
+    schema,
+    name,
+    columns: columns.flat().map((column) => column.toLowerCase()),
+    grants: merge(holding(/Select/)),
+    writers: holding(/Insert|Update|Delete/).map(({ account }) => account),
+  };
+}
+
+/** Gives a function from a table to the views that read it, directly or through others. */
+export async function readViews(query: Query): Promise<(place: Place) => View[]> {
+  const rows = await query(`SELECT u.table_schema, u.table_name, u.view_schema, u.view_name, v.security_type, v.definer
+    FROM information_schema.view_table_usage u
+    JOIN information_schema.views v ON v.table_schema = u.view_schema AND v.table_name = u.view_name`);
+  const direct = new Map<string, View[]>();
+  for (const [home = '', table = '', schema = '', name = '', security, definer] of rows) {
+    const key = keyOf({ schema: home, name: table });
+    direct.set(key, [...(direct.get(key) ?? []), { schema, name, ...(security === 'DEFINER' && { definer }) }]);
+  }
+  return (place) => {
+    const found = new Map((direct.get(keyOf(place)) ?? []).map((view) => [keyOf(view), view]));
+    for (const key of found.keys()) for (const view of direct.get(key) ?? []) found.set(keyOf(view), view);
+    return [...found.values()];
+  };
+}
+
+/** The stored routines that run with their definer's privileges. */
+export async function readRoutines(query: Query): Promise<Routine[]> {
+  const grants = await query(`SELECT Db, Routine_name, User, Host FROM mysql.procs_priv
+    WHERE find_in_set('Execute', Proc_priv)`);
+  const rows = await query(`SELECT routine_schema, routine_name, definer, routine_definition
+    FROM information_schema.routines WHERE security_type = 'DEFINER' AND routine_schema <> 'sys'`);
+  return rows.map(([schema = '', name = '', definer = '', body = '']) => ({
+    schema,
+    name,
+    definer,
+    body,
+    executors: grants
+      .filter(([home, own]) => home === schema && own?.toLowerCase() === name.toLowerCase())
+      .map(([, , user = '', host = '']) => accountOf(user, host)),
+  }));
+}

@@ -1,0 +1,114 @@
+import { createHash } from 'node:crypto';
+import { z } from 'zod';
+import { identifier } from '../../warehouse/mysql/sql.ts';
+import { literal } from '../../warehouse/standard-sql.ts';
+import { keyOf } from './catalog.ts';
+import { type Query, Refusal } from './session.ts';
+
+const grants = z.array(z.object({ account: z.string(), column: z.string().optional() }));
+const accounts = z.array(z.string());
+const place = { schema: z.string(), name: z.string() };
+
+/** Version 1 of the ledger's format. Ledgers outlive releases, so a change needs a new version and a way up to it. */
+const entry = z.object({
+  version: z.literal(1),
+  ...place,
+  claims: z.array(z.object({ contract: z.string(), spared: accounts, checkers: accounts })),
+  /** Owed back, whether or not they have been revoked yet. */
+  taken: grants,
+  /** Granted for the time of the block, or about to be. */
+  lent: grants,
+  /** The accounts and columns that were dropped while grants of theirs were held. */
+  dropped: z.array(z.string()),
+});
+const hold = z.object({
+  version: z.literal(1),
+  contract: z.string(),
+  tables: z.array(z.object({ database: z.string().optional(), schema: z.string().optional(), name: z.string() })),
+  /** The tables and views that it has claimed, and not yet given back in full. */
+  places: z.array(z.object(place)),
+});
+
+export type Entry = z.output<typeof entry>;
+export type Claim = Entry['claims'][number];
+type StoredHold = z.output<typeof hold>;
+
+/** One table of JSON documents: a hold for each contract, and an entry for each table or view. */
+export class Ledger {
+  readonly #query: Query;
+  readonly #database: string;
+  readonly #table: string;
+  /** Documents as they are stored, so that only a change is written. */
+  readonly #known = new Map<string, string>();
+  #exists = true;
+
+  constructor(query: Query, database: string) {
+    this.#query = query;
+    this.#database = database;
+    this.#table = `${identifier(database)}.ledger`;
+  }
+
+  async holds(): Promise<StoredHold[]> {
+    return this.#read(hold, "kind = 'hold'");
+  }
+
+  async hold(contract: string): Promise<StoredHold | undefined> {
+    return (await this.#read(hold, `id = '${idOf('hold', contract)}'`))[0];
+  }
+
+  async entry(at: { schema: string; name: string }): Promise<Entry> {
+    const [found] = await this.#read(entry, `id = '${idOf('entry', keyOf(at))}'`);
+    return found ?? { version: 1, schema: at.schema, name: at.name, claims: [], taken: [], lent: [], dropped: [] };
+  }
+
+  saveHold(saved: Omit<StoredHold, 'version'>): Promise<void> {
+    const isEmpty = saved.tables.length + saved.places.length === 0;
+    return this.#write('hold', saved.contract, isEmpty ? undefined : hold.parse({ version: 1, ...saved }));
+  }
+
+  saveEntry(saved: Entry): Promise<void> {
+    const isEmpty = saved.claims.length + saved.taken.length + saved.lent.length === 0;
+    return this.#write('entry', keyOf(saved), isEmpty ? undefined : entry.parse(saved));
+  }
+
+  async #read<T>(format: z.ZodType<T>, condition: string): Promise<T[]> {
+    const rows = await this.#query(`SELECT id, document FROM ${this.#table} WHERE ${condition} ORDER BY id`).catch(
+      (error: unknown) => {
+        // No such database, or no such table. A login that may not look is told so instead.
+        if (![1049, 1146].includes((error as { errno?: number }).errno ?? 0)) throw error;
+        this.#exists = false;
+        return [];
+      },
+    );
+    return rows.map(([id = '', document = '']) => {
+      this.#known.set(id, document);
+      const { data } = format.safeParse(JSON.parse(document));
+      if (!data) throw new Refusal(`${this.#database}.ledger was edited, or written by a later release of Tripline.`);
+      return data;
+    });
+  }
+
+  async #write(kind: string, key: string, document: object | undefined): Promise<void> {
+    const id = idOf(kind, key);
+    const text = document && JSON.stringify(document);
+    if (text === this.#known.get(id)) return;
+    if (text === undefined) {
+      await this.#query(`DELETE FROM ${this.#table} WHERE id = '${id}'`);
+      this.#known.delete(id);
+      return;
+    }
+    if (!this.#exists) {
+      await this.#query(`CREATE DATABASE IF NOT EXISTS ${identifier(this.#database)}`);
+      await this.#query(`CREATE TABLE IF NOT EXISTS ${this.#table} (id char(64) PRIMARY KEY, kind varchar(8) NOT NULL,
+        document longtext NOT NULL) ENGINE = InnoDB CHARACTER SET utf8mb4`);
+      this.#exists = true;
+    }
+    await this.#query(`INSERT INTO ${this.#table} VALUES ('${id}', '${kind}', ${literal(text)}) AS saved
+      ON DUPLICATE KEY UPDATE document = saved.document`);
+    this.#known.set(id, text);
+  }
+}
+
+function idOf(kind: string, key: string): string {
+  return createHash('sha256').update(`${kind} ${key}`).digest('hex');
+}

@@ -1,0 +1,41 @@
+import { SECOND } from '../../time/duration.ts';
+import type { Address } from '../../warehouse/mysql/address.ts';
+import { isServerError } from '../../warehouse/mysql/errors.ts';
+import { Link } from '../../warehouse/mysql/link.ts';
+
+const STATEMENT_TIMEOUT = 30 * SECOND;
+const LOCK_SECONDS = 10;
+
+/** Runs one statement, and commits it. NULL comes as empty text. */
+export type Query = (sql: string) => Promise<string[][]>;
+
+/** The server was reached, but the request cannot be carried out. The message gives the remedy. */
+export class Refusal extends Error {}
+
+export const isRefusal = (error: unknown): boolean => error instanceof Refusal || isServerError(error);
+
+/** Works on a connection of its own. A writer excludes every other one on the server, until its connection ends. */
+export async function withServer<T>(
+  address: Address,
+  mode: 'read' | 'write',
+  work: (query: Query) => Promise<T>,
+): Promise<T> {
+  const link = await Link.open({ ...address, database: undefined });
+  const query: Query = async (sql) => {
+    const timer = setTimeout(() => link.destroy(new Error('MySQL did not answer in time.')), STATEMENT_TIMEOUT);
+    const { rows } = await link.send(sql).finally(() => clearTimeout(timer));
+    return rows.map((row) => row.map((value) => value ?? ''));
+  };
+  try {
+    // The short wait_timeout frees the lock of a worker that has vanished without closing its connection.
+    await query(`SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_BACKSLASH_ESCAPES', autocommit = ON, wait_timeout = 30,
+      lock_wait_timeout = ${LOCK_SECONDS}, sql_select_limit = 18446744073709551615`);
+    if (mode === 'write') {
+      const [[locked] = []] = await query(`SELECT get_lock('tripline.grants', ${LOCK_SECONDS})`);
+      if (locked !== '1') throw new Refusal('Another connection holds the lock tripline.grants.');
+    }
+    return await work(query);
+  } finally {
+    link.close();
+  }
+}

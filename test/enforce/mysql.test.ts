@@ -1,0 +1,227 @@
+import { escape } from 'mysql2';
+import { afterEach, beforeAll, beforeEach, describe, expect, it, vi } from 'vitest';
+import { enforcerSettings, openEnforcer } from '../../src/config/enforcers.ts';
+import { openMysqlGrants } from '../../src/enforce/mysql/enforcer.ts';
+import { mysqlSettings } from '../../src/enforce/mysql/settings.ts';
+import { Link } from '../../src/warehouse/mysql/link.ts';
+import { quote, useMysqlServer } from '../support/mysql.ts';
+import { describeWith } from '../support/servers.ts';
+import { enforcerConformance, USERS } from './conformance.ts';
+
+describeWith(['mysqld'], 'MySQL grants', () => {
+  const server = useMysqlServer();
+  const open = (settings = {}, user = 'enforcer') =>
+    openMysqlGrants(mysqlSettings.parse({ type: 'mysql', url: server.url('', user), ...settings }));
+  const canRun = (user, query) =>
+    server.sql(`SET ROLE ALL; ${query}`, user).then(Boolean, (error) => {
+      if (![1142, 1143].includes(error.errno)) throw error;
+      return false;
+    });
+  const allGrants = () =>
+    server.sql(`SELECT Db, Table_name, User, Host, '', Table_priv, Column_priv FROM mysql.tables_priv
+      UNION ALL SELECT Db, Table_name, User, Host, Column_name, '', Column_priv FROM mysql.columns_priv
+      UNION ALL SELECT '', '', TO_USER, TO_HOST, FROM_USER, '', '' FROM mysql.role_edges ORDER BY 1, 2, 3, 4, 5`);
+
+  // The enforcer has what the manual gives it, and no more.
+  beforeAll(() =>
+    server.sql(`CREATE DATABASE shop; CREATE USER enforcer, ${escape(USERS)}; CREATE ROLE everyone;
+      GRANT everyone TO ${escape(USERS)};
+      GRANT SELECT, SHOW VIEW ON *.* TO enforcer WITH GRANT OPTION;
+      GRANT CREATE, INSERT, UPDATE, DELETE ON tripline.* TO enforcer`),
+  );
+
+  enforcerConformance(() => ({
+    open,
+    async createTable(name) {
+      const table = `shop.${quote(name)}`;
+      await server.sql(`CREATE TABLE ${table} (id int); GRANT SELECT ON ${table} TO everyone, analyst, auditor`);
+      return { database: 'shop', schema: 'shop', name };
+    },
+    canRead: (user, { name }) => canRun(user, `SELECT id FROM shop.${quote(name)}`),
+    tamper: ({ name }, user) => server.sql(`GRANT SELECT ON shop.${quote(name)} TO ${escape(user)}`),
+    stop: () => server.sql('SHUTDOWN').then(() => server.stop()),
+    start: () => server.start(),
+    foreignPolicies: allGrants,
+  }));
+
+  describe('its own cases', () => {
+    let schema;
+    let serial = 0;
+    const admin = (text) => server.sql(`USE ${schema}; ${text}`);
+    const wanted = (changes = {}) => ({
+      contract: schema,
+      tables: [{ schema, name: 't' }],
+      checkers: ['checker'],
+      exempt: [],
+      reason: 'The data is stale.',
+      ...changes,
+    });
+    const readers = async (from = 't', list = 'a') => {
+      const users = ['ann', 'bob', 'cat', 'checker'];
+      const answers = await Promise.all(users.map((user) => canRun(user, `SELECT ${list} FROM ${schema}.${from}`)));
+      return users.filter((_, at) => answers[at]).join(' ');
+    };
+    /** Blocks, looks, releases, and finds every grant as it was. */
+    async function during(look, { settings, ...changes } = {}) {
+      const before = await allGrants();
+      await look(await open(settings).block(wanted(changes)));
+      expect(await open().release(schema)).toMatchObject({ status: 'enforced' });
+      expect(await allGrants()).toEqual(before);
+    }
+
+    beforeEach(() => {
+      schema = `own_${++serial}`;
+      return server.sql(`CREATE DATABASE ${schema}; CREATE TABLE ${schema}.t (a int, b int);
+        CREATE USER ann, bob, cat; CREATE ROLE team, wider`);
+    });
+    afterEach(async () => {
+      vi.restoreAllMocks();
+      await server.sql("DROP USER IF EXISTS ann, bob, cat, team, wider, ann@'127.0.0.1', ann@'10.%'");
+    });
+
+    it('revokes from roles, and lends to the checks, the exempt and the writers', async () => {
+      await admin(`GRANT SELECT ON t TO wider; GRANT wider TO team; GRANT team TO ann, bob, cat, checker;
+        GRANT UPDATE (b) ON t TO bob`);
+      expect(await open().preview(wanted())).toMatchObject({
+        blocked: ['ann', 'cat'],
+        spared: expect.arrayContaining([{ who: 'bob', why: 'may write to the table' }]),
+      });
+      await during(
+        async (report) => {
+          expect(report).toEqual({ status: 'enforced', detail: `Shut ann out of ${schema}.t.`, blocked: ['ann'] });
+          expect(await readers()).toBe('bob cat checker');
+          await server.sql(`UPDATE ${schema}.t SET b = 1 WHERE a = 1`, 'bob');
+        },
+        { exempt: ['cat'] },
+      );
+    });
+
+    it('spares the members of an exempt role, and blocks those of a mandatory one', async () => {
+      await admin("GRANT SELECT ON t TO wider; GRANT team TO ann; SET GLOBAL mandatory_roles = '`wider`@`%`'");
+      await during(async () => expect(await readers()).toBe('ann checker'), { exempt: ['team'] }).finally(() =>
+        admin("SET GLOBAL mandatory_roles = ''"),
+      );
+    });
+
+    it('restores column grants and grant options, and lends no further column', async () => {
+      await admin(`GRANT SELECT (a) ON t TO team, ann; GRANT team TO checker; GRANT SELECT (b) ON t TO bob;
+        GRANT SELECT, INDEX ON t TO bob WITH GRANT OPTION`);
+      await during(async () => expect([await readers(), await readers('t', 'b')]).toEqual(['checker', '']));
+    });
+
+    it('names those who read through a grant on the database or the server', async () => {
+      await admin(`GRANT SELECT ON \`own%\`.* TO team; GRANT team TO ann; GRANT SELECT ON *.* TO bob;
+        GRANT SELECT ON t TO ann, cat`);
+      await during(async ({ status, detail, blocked }) => {
+        expect([status, blocked, await readers()]).toEqual(['partial', ['cat'], 'ann bob']);
+        expect(detail).toContain(`Still able to read: ann (SELECT on ${schema}.*), bob (SELECT on *.*).`);
+      });
+    });
+
+    it('heeds a partial revoke', async () => {
+      await admin(`SET GLOBAL partial_revokes = ON; GRANT SELECT ON *.* TO bob; REVOKE SELECT ON ${schema}.* FROM bob`);
+      await during(async ({ status }) => expect([status, await readers()]).toEqual(['enforced', '']));
+      await admin('DROP USER bob; SET GLOBAL partial_revokes = OFF');
+    });
+
+    it('blocks the views that read with their definer, and keeps them working for the checks', async () => {
+      await admin(`GRANT SELECT ON t TO checker; CREATE SQL SECURITY INVOKER VIEW plain AS SELECT a FROM t;
+        GRANT SELECT ON t TO cat; GRANT SELECT ON plain TO cat, ann;
+        CREATE DEFINER = cat VIEW v AS SELECT a FROM plain; CREATE VIEW w AS SELECT a FROM v;
+        GRANT SELECT ON v TO ann, checker; GRANT SELECT ON w TO bob`);
+      await during(async ({ status, detail }) => {
+        expect([await readers('v'), await readers('w')]).toEqual(['checker', '']);
+        expect(status).toBe('partial');
+        expect(detail).toContain(`read: cat (the definer of a view that reads ${schema}.t).`);
+      });
+      await admin('ALTER USER cat ACCOUNT LOCK');
+      await during(({ status }) => expect(status).toBe('enforced'));
+      const settings = { scope: ['*.t', '*.v'] };
+      await during(({ detail }) => expect(detail).toContain(`bob (through the view ${schema}.w, which`), { settings });
+    });
+
+    it('names those who read through a routine', async () => {
+      await admin(`CREATE PROCEDURE peek() SELECT a FROM t; GRANT EXECUTE ON PROCEDURE peek TO ann`);
+      await during(({ detail }) => expect(detail).toContain(`ann (through the routine ${schema}.peek)`));
+    });
+
+    it('tells the hosts of one user apart, and knows that the server mixes their grants', async () => {
+      await admin("CREATE USER ann@'127.0.0.1', ann@'10.%'; GRANT SELECT ON t TO ann@'127.0.0.1', ann@'10.%'");
+      const exempting = (account, status, who) =>
+        during(async (report) => expect([report.status, await readers()]).toEqual([status, who]), {
+          exempt: [account],
+        });
+      await exempting('ann', 'enforced', 'ann');
+      await exempting('ann@10.%', 'enforced', '');
+      await admin('GRANT SELECT ON t TO ann');
+      await exempting('ann@%', 'partial', 'ann');
+    });
+
+    it.each(['block', 'release'])('loses no grant to a crash at any write of a %s', async (request) => {
+      await admin(`GRANT SELECT ON t TO team, ann; GRANT team TO checker, bob; GRANT SELECT (b) ON t TO checker, ann;
+        CREATE VIEW v AS SELECT a FROM t; GRANT SELECT ON v TO cat`);
+      const before = await allGrants();
+      const { send } = Link.prototype;
+      let crashes = 0;
+      for (let finished = false; !finished; crashes++) {
+        if (request === 'release') await open().block(wanted());
+        let writes = 0;
+        const spy = vi.spyOn(Link.prototype, 'send').mockImplementation(function (sql) {
+          if (/^(GRANT|REVOKE|INSERT|DELETE)/.test(sql) && writes++ === crashes) this.destroy();
+          return send.call(this, sql);
+        });
+        finished = await (request === 'block' ? open().block(wanted()) : open().release(schema)).then(
+          Boolean,
+          () => false,
+        );
+        spy.mockRestore();
+        if (crashes % 2 === 1) {
+          expect(await open().block(wanted())).toMatchObject({ status: 'enforced' });
+          expect([await readers(), await readers('v')]).toEqual(['checker', '']);
+        }
+        for (const { contract } of await open().held()) await open().release(contract);
+        expect(await allGrants()).toEqual(before);
+      }
+      expect(crashes).toBeGreaterThan(8);
+    });
+
+    it('stays shut through a rebuild, and holds the grants of a table that is away', async () => {
+      await admin('GRANT SELECT ON t TO ann, checker; GRANT SELECT (b) ON t TO bob; GRANT SELECT ON t TO cat');
+      await open().block(wanted());
+      await admin('DROP TABLE t; DROP USER cat');
+      expect(await open().block(wanted())).toMatchObject({ status: 'pending' });
+      expect(await open().release(schema)).toMatchObject({ status: 'pending' });
+      await admin('CREATE TABLE t (a int); CREATE USER cat');
+      expect(await readers()).toBe('checker');
+      expect((await open().release(schema)).detail).toContain('during the block: cat@%, the column b.');
+      expect([await readers(), await open().held()]).toEqual(['ann checker', []]);
+    });
+
+    it('lists the held grants, and forgets those of one account', async () => {
+      await admin('GRANT SELECT ON t TO ann; GRANT SELECT (a) ON t TO bob');
+      await open().block(wanted());
+      const table = `${schema}.t`;
+      expect(await open().forget(schema, 'ann')).toEqual([{ table, grantee: 'ann' }]);
+      expect((await open().held())[0].grants).toEqual([{ table, grantee: 'bob', column: 'a' }]);
+      await open().release(schema);
+      expect(await readers()).toBe('bob');
+    });
+
+    it('refuses what it may not do, or could not undo', async () => {
+      await admin('GRANT SELECT ON t TO ann; GRANT SELECT ON *.* TO bob; GRANT ALL ON tripline.* TO bob');
+      const settings = enforcerSettings.parse({ type: 'mysql', url: server.url('', 'bob') });
+      const weak = await openEnforcer(settings, 'grants', '.');
+      expect(await weak.diagnose()).toMatchObject([
+        { level: 'error', message: expect.stringContaining('GRANT OPTION') },
+      ]);
+      for (const [report, words] of [
+        [await open({ scope: ['other.*'] }).block(wanted()), "outside the enforcer's scope"],
+        [await open().block(wanted({ checkers: ['nobody'] })), 'cannot be spared'],
+        [await weak.block(wanted()), 'denied'],
+      ])
+        expect(report).toMatchObject({ status: 'failed', detail: expect.stringContaining(words) });
+      expect(await readers()).toBe('ann bob');
+      expect(await weak.release(schema)).toMatchObject({ status: 'enforced' });
+    });
+  });
+});
