@@ -3,6 +3,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
+    globalSetup: ['test/support/trino-setup.ts'],
     // Limits against a hang, not measures of speed.
     testTimeout: 120_000,
     hookTimeout: 120_000,

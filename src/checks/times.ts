@@ -1,5 +1,6 @@
 import { DateTime } from 'luxon';
 import type { Comparator, Value } from '../warehouse/dialect.ts';
+import { cast } from '../warehouse/standard-sql.ts';
 import type { TypeFamily } from '../warehouse/warehouse.ts';
 import { type Field, misfit } from './field.ts';
 import { dateFormat } from './formats.ts';
@@ -51,9 +52,10 @@ export function compareTime(field: Field, reading: Value, comparator: Comparator
   const bound = iso.trim().replace(' ', 'T');
   if (family === 'time') {
     if (!/^\d\d:\d\d/.test(bound) || !DateTime.fromISO(bound).isValid) return undefined;
-    const clock = bound.replace(/Z$/i, '+00');
-    const zoned = /with time zone|timetz/i.test(reading.type.name);
-    const limit = zoned ? `CAST(${dialect.literal(clock)} AS time with time zone)` : dialect.timeLiteral(clock, family);
+    // A time without a zone is compared with the bound's wall clock, and not every engine drops an offset by itself.
+    const limit = /with time zone|timetz/i.test(reading.type.name)
+      ? cast(dialect, dialect.literal(bound.replace(/Z$/i, '+00:00')), 'time with time zone')
+      : dialect.timeLiteral(bound.replace(/[Z+-].*/i, ''), family);
     return `${reading.sql} ${comparator} ${limit}`;
   }
 

@@ -18,6 +18,10 @@ const ENGINES: Engine[] = [
     open: async (url, options, base) => (await import('../warehouse/mysql/warehouse.ts')).openMysql(url, options, base),
   },
   {
+    schemes: ['trino://'],
+    open: async (url, options, base) => (await import('../warehouse/trino/warehouse.ts')).openTrino(url, options, base),
+  },
+  {
     schemes: ['file:'],
     open: async (url, options, base) =>
       (await import('../warehouse/duckdb/warehouse.ts')).openFolder(resolve(base, pathOf(url)), options),

@@ -49,7 +49,7 @@ export interface Dialect {
   /** The aggregate that joins texts, in any order. */
   joinWithCommas(text: string): string;
   /** An aggregate that changes with any value in these columns, and not with the order of the rows. */
-  checksum(columns: string[]): string;
+  checksum(columns: string[], types: ColumnType[]): string;
   /** Shares conditions out among as few scans as the engine's limits allow. */
   splitScan(conditions: string[]): string[][];
 

@@ -53,7 +53,7 @@ export function respell(strptime: string, words: Words): { pattern: string; iso:
   };
 
   const year = part('Y') ?? part('y', (yy) => concat([`CASE WHEN ${yy} < '69' THEN '20' ELSE '19' END`, yy]));
-  const month = part('m') ?? part('bB', (name) => position(`lower(left(${name}, 3))`, MONTHS));
+  const month = part('m') ?? part('bB', (name) => position(`lower(substr(${name}, 1, 3))`, MONTHS));
   const afternoon = part('p', (half) => `CASE WHEN upper(${half}) = 'PM' THEN 12 ELSE 0 END`) ?? '0';
   const hour = part('H') ?? part('I', (twelve) => `(${integer(twelve)} % 12 + ${afternoon})`);
   const sixtieths = (letter: string): string => part(letter, (sql) => `lpad(${sql}, 2, '0')`) ?? "'00'";

@@ -67,6 +67,8 @@ export interface Table {
   /** What goes after `FROM`, quoted. */
   sql: string;
   columns: Column[];
+  /** Why the table may have more columns than these. That one is absent then cannot be shown. */
+  unlisted?: string;
   /**
    * False for CSV and JSON, whose files declare no types. Their scalar columns have the family `string` and hold the
    * text as it was written, so a declared type is checked value by value.

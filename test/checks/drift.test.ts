@@ -16,7 +16,7 @@ onEveryWarehouse(
     const create = (query) => engine.tables(`CREATE TABLE events AS ${query}`);
     const check = (tables, contract, options) =>
       tables.check(eventsContract(contract), { only, now: day(30, 5), ...options });
-    const typed = ['postgres', 'mysql', 'parquet'].includes(engine.name);
+    const typed = engine.name !== 'csv';
 
     it('judges the last complete window of each kind, and explains itself', async () => {
       const bad = events(29, 29, { rows: 480, amount: 'i % 40 + 20', source: "'tv'" });

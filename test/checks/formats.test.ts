@@ -4,7 +4,8 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { dateFormat, numberFormat, stringFormat } from '../../src/checks/formats.ts';
 import { translatePattern } from '../../src/warehouse/pattern.ts';
 import { describeWith } from '../support/servers.ts';
-import { openDuckDb, openPostgres } from '../warehouse/pattern-engines.ts';
+import { TRINO_START } from '../support/trino.ts';
+import { openDuckDb, openPostgres, openTrino } from '../warehouse/pattern-engines.ts';
 
 /** A format, its good values and its bad ones. */
 const STRINGS = [
@@ -62,7 +63,7 @@ const STRINGS = [
 
 function judgesFormats(flavour, open) {
   let engine;
-  beforeAll(async () => void (engine = await open()));
+  beforeAll(async () => void (engine = await open()), TRINO_START);
   afterAll(() => engine?.close());
 
   it.each(STRINGS)('tells good %s from bad', async (name, good, bad) => {
@@ -74,6 +75,7 @@ function judgesFormats(flavour, open) {
 
 describeWith(['postgres'], 'string formats on PostgreSQL', () => judgesFormats('postgres', openPostgres));
 describe('string formats on DuckDB', () => judgesFormats('re2', openDuckDb));
+describeWith(['trino-server'], 'string formats on Trino', () => judgesFormats('trino', openTrino));
 
 describe('stringFormat', () => {
   it('tells a format that constrains nothing from an unknown one', () => {

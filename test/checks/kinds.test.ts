@@ -192,7 +192,7 @@ slaProperties: [{property: latency, value: 1, unit: d, element: t.d}]`;
       const sql = rows('a int, "Phone" int', '(1, 1)');
       const open = await check(sql, table('name: a'));
       expect(unpassed(open)).toEqual({});
-      expect(open[0].message).toContain('Phone');
+      expect(open[0].message).toContain(engine.name === 'trino' ? 'phone' : 'Phone');
       const closed = `schema: [{name: t, ${tripline('{closed: true, forbidden: [phone, fax]}')}, properties: [{name: A}]}]`;
       expect(await verdicts(sql, closed)).toEqual({ 't.closed': 1, 't.phone.forbidden': 'fail' });
     });
@@ -216,7 +216,7 @@ ${table('name: x, required: true, quality: [{metric: nullValues, mustBe: 0}, {me
         ["SELECT count(*) FROM t WHERE '{object};' = 't;' AND '{property}' = 'n' AND '{4}' <> ''", 2],
         ['WITH x AS (SELECT * FROM {object}) SELECT count(*) > 1 FROM x', 1],
         ['SELECT false', 0],
-        ['SELECT CAST(0.00001 AS float8)', 0.00001],
+        ['SELECT CAST(0.00001 AS double precision)', 0.00001],
       ];
       const quality = rules.map(([query, value]) => `{type: sql, query: ${JSON.stringify(query)}, mustBe: ${value}}`);
       const results = await check(rows('n int', '(9), (10)'), table(`name: n, quality: [${quality}]`));
@@ -230,7 +230,7 @@ ${table('name: x, required: true, quality: [{metric: nullValues, mustBe: 0}, {me
         'SELECT 1 WHERE false',
         'SELECT NULL',
         "SELECT concat('secret', n) FROM t LIMIT 1",
-        engine.name === 'mysql' ? 'SELECT 1e308 * 10' : "SELECT CAST('NaN' AS float8)",
+        engine.name === 'mysql' ? 'SELECT 1e308 * 10' : "SELECT CAST('NaN' AS double precision)",
         'SELECT 1; SELECT 1',
       ];
       const rules = queries.map((query) => `{type: sql, query: "${query}", mustNotBe: 5}`);

@@ -7,7 +7,9 @@ import { runChecks } from '../../src/checks/run.ts';
 import { parseContract } from '../../src/contract/load.ts';
 import { openFolder } from '../../src/warehouse/duckdb/warehouse.ts';
 import { openPostgres } from '../../src/warehouse/postgres/warehouse.ts';
+import { openTrino } from '../../src/warehouse/trino/warehouse.ts';
 import { describeWith, sql, startPostgres } from '../support/servers.ts';
+import { copyTables, sharedTrino, TRINO_START } from '../support/trino.ts';
 import { useMysql } from './mysql-support.ts';
 
 export const NOW = new Date('2026-01-15T12:00:00Z');
@@ -104,9 +106,32 @@ export function useFiles(format = 'parquet') {
   };
 }
 
+/** `tables(sql)` runs the SQL in DuckDB and copies each table to Trino. `native(...statements)` runs them in Trino. */
+export function useTrino() {
+  const engine = {
+    name: 'trino',
+    slow: `SELECT count(*) FROM ${[...'ijk'].map((n) => `UNNEST(sequence(1, 10000)) ${n}_(${n})`)} WHERE (i + j + k) % 7 = 9`,
+    async native(...statements) {
+      const schema = await engine.server.createSchema();
+      for (const statement of statements) await engine.server.sql(statement, schema);
+      const made = fixture((options, login) => openTrino(engine.server.url(login), options, '.'), schema);
+      return { ...made, sql: (text) => engine.server.sql(text, schema) };
+    },
+    async tables(statements) {
+      const made = await engine.native();
+      await copyTables(engine.server, made.schema, statements);
+      return made;
+    },
+  };
+  beforeAll(async () => void (engine.server = await sharedTrino()), TRINO_START);
+  afterAll(() => engine.server?.close());
+  return engine;
+}
+
 /** Runs a suite on each server, and on files of each format. */
 export function onEveryWarehouse(title, suite, formats = ['parquet', 'csv', 'json']) {
   describeWith(['postgres'], `${title} on PostgreSQL`, () => suite(usePostgres()));
   describeWith(['mysqld'], `${title} on MySQL`, () => suite(useMysql(fixture)));
   for (const format of formats) describe(`${title} on ${format} files`, () => suite(useFiles(format)));
+  describeWith(['trino-server'], `${title} on Trino`, () => suite(useTrino()));
 }

@@ -29,7 +29,7 @@ onEveryWarehouse(
   'a session',
   (engine) => {
     const mysql = engine.name === 'mysql';
-    const slow = mysql ? SLOW_IN_MYSQL : SLOW;
+    const slow = mysql ? SLOW_IN_MYSQL : (engine.slow ?? SLOW);
     const quoted = (sql) => (mysql ? sql.replaceAll('"', '`') : sql);
 
     async function withSession(use, { timeout = 30_000, signal } = {}) {

@@ -29,7 +29,7 @@
   fails: { older.d: any }
 
 - name: an empty table is stale and short of rows, and breaks nothing else
-  only: [postgres, mysql, parquet, csv]
+  only: [postgres, mysql, parquet, csv, trino]
   sql: CREATE TABLE t (id int, ts timestamptz)
   contract: |
     schema:
@@ -154,7 +154,7 @@
   fails: { t.id: 1, t.gone: any, absent: any }
 
 - name: NaN is outside every range
-  only: [postgres, parquet]
+  only: [postgres, parquet, trino]
   sql: CREATE TABLE t AS SELECT x AS a, x AS b FROM unnest(ARRAY['1', 'NaN', 'Infinity']::float8[]) u(x)
   contract: |
     schema:

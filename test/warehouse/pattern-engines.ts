@@ -3,6 +3,7 @@ import mysql from 'mysql2/promise';
 import pg from 'pg';
 import { startMysql } from '../support/mysql.ts';
 import { startPostgres } from '../support/servers.ts';
+import { sharedTrino } from '../support/trino.ts';
 
 /** Each engine's `matches(pattern, texts)` takes a pattern in its own flavour, and answers for every text. */
 export async function openPostgres() {
@@ -54,5 +55,18 @@ export async function openDuckDb() {
       connection.closeSync();
       instance.closeSync();
     },
+  };
+}
+
+export async function openTrino() {
+  const { sql, close } = await sharedTrino();
+  const quoted = (text) => `'${text.replaceAll("'", "''")}'`;
+  return {
+    async matches(pattern, texts) {
+      const list = `CAST(json_parse(${quoted(JSON.stringify(texts))}) AS array(varchar))`;
+      const [[hits]] = await sql(`SELECT transform(${list}, t -> regexp_like(t, ${quoted(pattern)}))`);
+      return JSON.parse(hits);
+    },
+    close,
   };
 }

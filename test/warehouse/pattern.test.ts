@@ -3,7 +3,8 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { translatePattern } from '../../src/warehouse/pattern.ts';
 import { WarehouseError } from '../../src/warehouse/warehouse.ts';
 import { describeWith } from '../support/servers.ts';
-import { openDuckDb, openMysql, openPostgres } from './pattern-engines.ts';
+import { TRINO_START } from '../support/trino.ts';
+import { openDuckDb, openMysql, openPostgres, openTrino } from './pattern-engines.ts';
 
 const r = String.raw;
 const RUNS = { seed: Number(process.env.PATTERN_SEED ?? 262), numRuns: Number(process.env.PATTERN_RUNS ?? 400) };
@@ -79,9 +80,9 @@ const EXAMPLES = [
     \uD83D ^\-?😀$ ^\-?[^a]+$ \-|[\u0080-\uffff] ^$ cat$ ^cat a.c \*\*\*=a ^[\p{L}\p{N}]{1,255}$`.split(/\s+/),
 ];
 
-function agreesWithJavaScript(flavour, open, lookaround) {
+function agreesWithJavaScript(flavour, open, lookaround, runs = RUNS) {
   let engine;
-  beforeAll(async () => void (engine = await open()));
+  beforeAll(async () => void (engine = await open()), TRINO_START);
   afterAll(() => engine?.close());
 
   async function compare(source, samples) {
@@ -96,10 +97,10 @@ function agreesWithJavaScript(flavour, open, lookaround) {
     patterns(atoms, lookaround).filter((each) => !/no greatest length/.test(refusalOf(each, flavour)));
 
   it('agrees on random patterns', () =>
-    fc.assert(fc.asyncProperty(expressible(ATOMS), texts(CHARACTERS), compare), RUNS));
+    fc.assert(fc.asyncProperty(expressible(ATOMS), texts(CHARACTERS), compare), runs));
 
   it('agrees on random patterns that need Annex B', () =>
-    fc.assert(fc.asyncProperty(expressible(ANNEX_B_ATOMS), texts(CHARACTERS.slice(0, -1)), compare), RUNS));
+    fc.assert(fc.asyncProperty(expressible(ANNEX_B_ATOMS), texts(CHARACTERS.slice(0, -1)), compare), runs));
 
   it('knows every space, digit, word character and line break', async () => {
     const all = Array.from({ length: 0x3100 }, (_, index) => String.fromCodePoint(index + 1)).concat('\ufeff');
@@ -130,6 +131,18 @@ function agreesWithJavaScript(flavour, open, lookaround) {
   return compare;
 }
 
+function agreesOnBackreferences(flavour, compare, runs) {
+  it('agrees on every random backreference that it accepts', async () => {
+    const simple = patterns(['a', 'b', '.', 'a', '[ab]'], ['(?=']);
+    const source = fc
+      .tuple(simple, simple, fc.constantFrom('', 'b', 'a*', '.?'), fc.constantFrom('', '', ...QUANTIFIERS))
+      .map(([first, second, between, count]) => `(?:${first})?(?<n>${second})${between}\\k<n>${count}`)
+      .chain((body) => fc.constantFrom(body, whole(body), whole(`(?:${body})+`), whole(`(?:${body}){0,2}a`)));
+    const accepted = source.filter((each) => !/can be empty|an assertion in it/.test(refusalOf(each, flavour)));
+    await fc.assert(fc.asyncProperty(accepted, texts(['a', 'b'], 6), compare), runs);
+  });
+}
+
 function agreesOnAllOfIt(flavour, open) {
   const compare = agreesWithJavaScript(flavour, open, ['(?=', '(?!', '(?<=', '(?<!']);
 
@@ -138,20 +151,24 @@ function agreesOnAllOfIt(flavour, open) {
     (source) => compare(source, ['"a"', `"a'`, 'abb1', 'a111', 'ab11', 'aabb', 'aab', 'ab1', 'b']),
   );
 
-  it('agrees on every random backreference that it accepts', async () => {
-    const simple = patterns(['a', 'b', '.', 'a', '[ab]'], ['(?=']);
-    const source = fc
-      .tuple(simple, simple, fc.constantFrom('', 'b', 'a*', '.?'), fc.constantFrom('', '', ...QUANTIFIERS))
-      .map(([first, second, between, count]) => `(?:${first})?(?<n>${second})${between}\\k<n>${count}`)
-      .chain((body) => fc.constantFrom(body, whole(body), whole(`(?:${body})+`), whole(`(?:${body}){0,2}a`)));
-    const accepted = source.filter((each) => !/can be empty|an assertion in it/.test(refusalOf(each, flavour)));
-    await fc.assert(fc.asyncProperty(accepted, texts(['a', 'b'], 6), compare), RUNS);
-  });
+  agreesOnBackreferences(flavour, compare, RUNS);
 }
 
 describeWith(['postgres'], 'patterns on PostgreSQL', () => agreesOnAllOfIt('postgres', openPostgres));
 describeWith(['mysqld'], 'patterns on MySQL', () => agreesOnAllOfIt('icu', openMysql));
 describe('patterns on DuckDB', () => void agreesWithJavaScript('re2', openDuckDb, []));
+
+describeWith(['trino-server'], 'patterns on Trino', () => {
+  // Each run is a query that Trino has to plan.
+  const runs = { ...RUNS, numRuns: Math.ceil(RUNS.numRuns / 8) };
+  const compare = agreesWithJavaScript('trino', openTrino, ['(?=', '(?!'], runs);
+  agreesOnBackreferences('trino', compare, runs);
+
+  it.each([r`^(["'])a*\1$`, r`^(?:(\w)\1)+$`, r`(?<=a|é{2})b`, r`(?<![ab]\d|😀)1`, r`^[%&&']`])(
+    'matches /%s/',
+    (source) => compare(source, ['"a"', `"a'`, 'aabb', 'ééb', 'éb', 'a11', '😀1', 'b1', '&']),
+  );
+});
 
 describe('translatePattern', () => {
   it('writes what a person would', () => {
@@ -172,6 +189,7 @@ describe('translatePattern', () => {
     ['postgres', r`(a)(?!\1)`, r`the backreference \1 inside a lookahead`],
     ['postgres', r`(?:(a)\1){300}`, 'a backreference inside a repetition'],
     ['postgres', 'a{1,99999999999}', 'a{1,99999999999}. Use minLength and maxLength'],
+    ['trino', '(?<=a+)b', 'Trino cannot match a pattern with a lookbehind that is no plain run'],
     ['re2', '((a{99}){99}){99}', 'a repetition as long as'],
     ['re2', r`\p{L}`.repeat(5000), 'so many characters'],
     ['re2', r`\-[\uD800-\uDBFF]`, 'half of a surrogate pair'],

@@ -127,9 +127,9 @@ function contentOf(source: Source): Promise<string> {
 
 function readContent(source: Source): Promise<string> {
   const { dialect, table } = source;
-  const columns = table.columns.flatMap(({ name, unreadable }) =>
-    unreadable === undefined ? dialect.identifier(name) : [],
-  );
-  const list = columns.length > 0 ? `count(*), ${dialect.checksum(columns)}` : 'count(*)';
+  const readable = table.columns.filter(({ unreadable }) => unreadable === undefined);
+  const columns = readable.map(({ name }) => dialect.identifier(name));
+  const types = readable.map(({ type }) => type);
+  const list = columns.length > 0 ? `count(*), ${dialect.checksum(columns, types)}` : 'count(*)';
   return source.query(`SELECT ${list} ${source.from()}`).then(fingerprint);
 }

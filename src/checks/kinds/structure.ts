@@ -1,5 +1,5 @@
 import type { DataObject } from '../../contract/model.ts';
-import { tableLabel } from '../../warehouse/warehouse.ts';
+import { tableLabel, WarehouseError } from '../../warehouse/warehouse.ts';
 import { tryLocate } from '../field.ts';
 import type { Draft, Kind, Site } from '../kind.ts';
 import { about, partsOf, withParts } from '../site.ts';
@@ -26,6 +26,10 @@ function undeclared({ object, table }: Source): string[] {
   return [...present].filter((name) => !declared.has(`=${name}`) && !declared.has(`~${name.toLowerCase()}`));
 }
 
+function requireAllColumns({ table: { unlisted } }: Source): void {
+  if (unlisted !== undefined) throw new WarehouseError('privilege', unlisted);
+}
+
 function table(object: DataObject): Draft {
   return {
     ...about(object, 'table', 'schema'),
@@ -48,7 +52,9 @@ function closed(object: DataObject): Draft {
     ...about(object, 'closed', 'schema'),
     expected: 'only the declared columns',
     async run(context) {
-      const others = undeclared(await sourceOf(context, object));
+      const source = await sourceOf(context, object);
+      const others = undeclared(source);
+      if (others.length === 0) requireAllColumns(source);
       return others.length > 0
         ? { outcome: 'missed', value: others.length, message: `Columns that are not declared: ${formatList(others)}` }
         : { outcome: 'met', value: 0, message: 'Every column is declared' };
@@ -63,8 +69,9 @@ function forbidden(object: DataObject, name: string): Draft {
     column: name,
     expected: 'does not exist',
     async run(context) {
-      const { columns } = (await sourceOf(context, object)).table;
-      const found = columns.find((each) => each.name.toLowerCase() === name.toLowerCase());
+      const source = await sourceOf(context, object);
+      const found = source.table.columns.find((each) => each.name.toLowerCase() === name.toLowerCase());
+      if (!found) requireAllColumns(source);
       return found
         ? { outcome: 'missed', message: `The forbidden column ${found.name} exists` }
         : { outcome: 'met', message: `There is no column ${name}` };

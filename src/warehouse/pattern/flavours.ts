@@ -13,6 +13,8 @@ export interface Flavour {
   /** The most characters and classes that a pattern may hold once its repetitions are written out. */
   maxSize: number;
   lookaround: boolean;
+  /** Whether each choice in a lookbehind must be a run of characters of one length. */
+  fixedLookbehind?: boolean;
   backreferences: boolean;
   /** Whether `\b` and `\B` go by ASCII letters, as in JavaScript. If not, they are written as lookaround. */
   asciiBoundaries: boolean;
@@ -66,6 +68,21 @@ export const FLAVOURS = {
     backreferences: false,
     asciiBoundaries: true,
     searchesBytes: true,
+  },
+  trino: {
+    engine: 'Trino',
+    any: '(?s:.)',
+    // Its escapes end at U+FFFF.
+    escape: (point) => (point > 0xffff ? String.fromCodePoint(point) : `\\u${hex(point, 4)}`),
+    maxBound: 20_000,
+    boundsMultiply: false,
+    maxSize: 20_000,
+    lookaround: true,
+    fixedLookbehind: true,
+    backreferences: true,
+    asciiBoundaries: false,
+    searchesBytes: false,
+    end: '\\z',
   },
 } satisfies Record<string, Flavour>;
 

@@ -124,6 +124,9 @@ export class PatternWriter {
         this.#hasNonBoundary ||= node.negate;
         return single(this.#flavour.asciiBoundaries ? node.raw : this.#boundary(node));
       default: {
+        if (node.kind === 'lookbehind' && this.#flavour.fixedLookbehind && !isChoiceOfRuns(node)) {
+          throw this.#refusal(`a lookbehind that is no plain run of characters, ${node.raw}`);
+        }
         if (!this.#flavour.lookaround) throw this.#refusal(`the ${node.kind} ${node.raw}`);
         if (node.kind === 'lookbehind' && this.#flavour.boundedLookbehind && isUnbounded(node)) {
           throw this.#refusal(`a lookbehind of no greatest length, ${node.raw}`);
@@ -232,4 +235,10 @@ function holdsAssertion(node: AST.Element): boolean {
   if (node.type === 'Assertion') return true;
   if (node.type === 'Quantifier') return holdsAssertion(node.element);
   return 'alternatives' in node && node.alternatives.some(({ elements }) => elements.some(holdsAssertion));
+}
+
+function isChoiceOfRuns({ alternatives }: AST.LookbehindAssertion): boolean {
+  const isRun = (node: AST.Element): boolean =>
+    node.type === 'Quantifier' ? node.min === node.max && isRun(node.element) : node.type.startsWith('Character');
+  return alternatives.every(({ elements }) => elements.every(isRun));
 }

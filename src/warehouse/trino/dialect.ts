@@ -1,0 +1,146 @@
+import type { Dialect, Part, TimeFamily, Value } from '../dialect.ts';
+import { chunks, identifier, literal, SPELLING } from '../standard-sql.ts';
+import type { ColumnType } from '../warehouse.ts';
+import { toIso } from './iso-date.ts';
+import { compare, isMultiple, parseNumber, plainNumber } from './numbers.ts';
+import { arrayOf, fieldsOf, ifSpelt, matches, replace, textOf } from './text.ts';
+
+/** Trino compiles a scan to one Java class, and refuses by default a statement of over a million characters. */
+const WIDEST_SCAN = 200;
+
+const JSON_TYPE: ColumnType = { family: 'json', name: 'json' };
+const TEXT_TYPE: ColumnType = { family: 'string', name: 'varchar' };
+/** What each kind of JSON value can start with. */
+const JSON_STARTS = { string: '"', number: '-0123456789', boolean: 'tf', object: '{', array: '[' };
+const TIME_TYPES: Record<TimeFamily, string> = {
+  date: 'date',
+  time: 'time(6)',
+  timestamp: 'timestamp(6)',
+  timestamptz: 'timestamp(6) with time zone',
+};
+
+const isJson: Dialect['isJson'] = ({ sql }, kind) =>
+  `strpos('${JSON_STARTS[kind]}', substr(json_format(${sql}), 1, 1)) > 0`;
+
+function read({ sql, type }: Value): Value {
+  return { sql: type.family === 'json' ? `nullif(${sql}, JSON 'null')` : sql, type };
+}
+
+/** JSON as an array or a map, and NULL if it is of another kind. A value that is no JSON stays as it is. */
+function opened(value: Value, kind: 'array' | 'object'): Value {
+  if (value.type.family !== 'json') return value;
+  const type: ColumnType =
+    kind === 'array'
+      ? { family: 'array', name: 'array(json)', items: JSON_TYPE }
+      : { family: 'map', name: 'map(varchar, json)', key: TEXT_TYPE, value: JSON_TYPE };
+  return { sql: `TRY_CAST(${value.sql} AS ${type.name})`, type };
+}
+
+/** A part of a value as an array, and the type of its members. */
+function list(value: Value, part: Part): Value | undefined {
+  const { sql, type } = opened(value, part === 'items' ? 'array' : 'object');
+  if (part === 'items') return type.items && { sql, type: type.items };
+  const member = part === 'keys' ? type.key : type.value;
+  return member && { sql: `map_${part}(${sql})`, type: member };
+}
+
+/** Trino's casts take a space and no `T`. A time whose zone is dropped is read in the session's, which is UTC. */
+function tidyTime(text: string, family: TimeFamily): string {
+  if (family === 'date') return text;
+  if (family === 'time') return `regexp_extract(${text}, '[0-9:.]+')`;
+  return replace(text, String.raw`^ *([\d-]+).([\d:.]+) ?([+-][\d:]+)?.*`, '$1 $2$3');
+}
+
+export const trinoDialect: Dialect = {
+  name: 'trino',
+  sizedText: true,
+  // Without a size a time rounds to milliseconds.
+  cast: (sql, type) => `CAST(${sql} AS ${type.replace(/^time\b/, 'time(12)')})`,
+  identifier,
+  literal,
+  // A literal has as many digits as it is written with, where a cast would round to its type's.
+  timeLiteral: (iso, family) =>
+    `${family.replace('tz', '').toUpperCase()} ${literal(iso.replace('T', ' ').replace(/(?:Z|\+00)$/, '+00:00'))}`,
+
+  tableInRules: (table) => table.sql,
+  pick: (table, condition) => ({ from: table.sql, condition }),
+
+  countIf: (condition) => `count_if(${condition})`,
+  joinWithCommas: (text) => `array_join(array_agg(${text}), ',')`,
+  // The hash of a row is linear in its fields, so their sum would not see two rows swap a value.
+  checksum(columns, types) {
+    const texts = types.map((type, at) => `CAST(${textOf({ sql: columns[at] ?? '', type })} AS varchar)`);
+    return `checksum(json_format(CAST(${arrayOf(texts)} AS json)))`;
+  },
+  splitScan: (conditions) => chunks(conditions, WIDEST_SCAN),
+
+  read,
+  isNull: ({ sql }) => `${sql} IS NULL`,
+  text: textOf,
+  longerThan: (text, length) => `length(${text}) > ${length}`,
+  shorterThan: (text, length) => `length(${text}) < ${length}`,
+  matches,
+
+  compare,
+  isMultiple,
+  isNaN: ({ sql, type }) => (type.family === 'float' ? `is_nan(${sql})` : 'false'),
+  epoch: (sql) => `to_unixtime(${sql})`,
+  isFinite: (time) => `${time} IS NOT NULL`,
+  stepsSince({ sql, type }, origin, step) {
+    // As a double, the last nanoseconds of a window would round into the next.
+    const seconds = `to_unixtime(${type.family === 'date' ? sql : `date_trunc('second', ${sql})`})`;
+    return `CAST(floor((${seconds} - (${origin / 1000})) / ${step / 1000}) AS integer)`;
+  },
+
+  parseNumber,
+  parseTime(text, family, zone) {
+    const as = (own: TimeFamily): string =>
+      `TRY_CAST(${tidyTime(ifSpelt(text, SPELLING[own]), own)} AS ${TIME_TYPES[own]})`;
+    const type = { family, name: TIME_TYPES[family] };
+    if (zone === undefined || family !== 'timestamptz') return { sql: as(family), type };
+    return { sql: `coalesce(${as(family)}, with_timezone(${as('timestamp')}, ${literal(zone)}))`, type };
+  },
+  parseJson: (text) => read({ sql: `try(json_parse(${text}))`, type: JSON_TYPE }),
+  toIso,
+  plainNumber,
+
+  toJson: (text) => `coalesce(json_format(CAST(${text} AS json)), 'null')`,
+  isJson,
+  field(value, name) {
+    const { sql, type } = opened(value, 'object');
+    if (!type.key || !type.value) {
+      const field = fieldsOf(value).find((each) => each.name === name);
+      return field && read(field);
+    }
+    const key = textOf({ sql: 'tripline_key', type: type.key });
+    const byText = key === 'tripline_key' ? sql : `transform_keys(${sql}, (tripline_key, tripline_value) -> ${key})`;
+    return read({ sql: `element_at(${byText}, ${literal(name)})`, type: type.value });
+  },
+  members(value, part, { alias }) {
+    const members = list(value, part);
+    if (!members) return undefined;
+    const each = read({ sql: alias, type: members.type });
+    // Trino compares JSON as text, in which 1 and 1.0 differ.
+    const comparable = (key: string): string =>
+      key === each.sql && each.type.family === 'json' ? plainNumber(`json_format(${alias})`) : key;
+    return {
+      each,
+      some: (condition) => `coalesce(any_match(${members.sql}, ${alias} -> ${condition}), false)`,
+      repeat(keys, condition) {
+        const those = `filter(${members.sql}, ${alias} -> ${condition})`;
+        const listed = `transform(${those}, ${alias} -> ROW(${keys.map(comparable).join(', ')}))`;
+        return `cardinality(array_distinct(${listed})) < cardinality(${those})`;
+      },
+    };
+  },
+  size(value, part) {
+    if (value.type.family === 'struct' && part === 'keys') {
+      // A row has only the properties that are not null.
+      const present = arrayOf(fieldsOf(value).map((field) => `nullif(${read(field).sql} IS NULL, true)`));
+      const count = `cardinality(filter(${present}, tripline_field -> tripline_field IS NOT NULL))`;
+      return `CASE WHEN ${value.sql} IS NOT NULL THEN ${count} END`;
+    }
+    const members = list(value, part);
+    return members && `cardinality(${members.sql})`;
+  },
+};

@@ -1,0 +1,84 @@
+import pLimit, { type LimitFunction } from 'p-limit';
+import { DAY, formatDuration } from '../../time/duration.ts';
+import {
+  type Row,
+  type Session,
+  type Table,
+  type TableRef,
+  WarehouseError,
+  type WarehouseOptions,
+} from '../warehouse.ts';
+import type { Address } from './address.ts';
+import type { Result, TrinoClient } from './client.ts';
+import { describeTable } from './describe.ts';
+
+/** Each query spreads over the whole cluster, so more would only wait in its queue, on their own time limit. */
+const STATEMENTS_AT_ONCE = 2;
+/** Timers count milliseconds in 31 bits. */
+const LONGEST_TIMEOUT = 24 * DAY;
+
+/** A comment, a string or a quoted name, as Trino's lexer reads them. */
+const INERT = /--[^\r\n]*|\/\*[^]*?(?:\*\/|$)|'[^']*'?|"[^"]*"?|`[^`]*`?/g;
+
+export class TrinoSession implements Session {
+  readonly #client: TrinoClient;
+  readonly #address: Address;
+  readonly #timeout: number;
+  readonly #signal: AbortSignal | undefined;
+  readonly #limit: LimitFunction;
+  #unreachable: WarehouseError | undefined;
+
+  constructor(client: TrinoClient, address: Address, { timeout, serial }: WarehouseOptions, signal?: AbortSignal) {
+    this.#client = client;
+    this.#address = address;
+    this.#timeout = Math.ceil(Math.min(timeout, LONGEST_TIMEOUT));
+    this.#signal = signal;
+    this.#limit = pLimit(serial ? 1 : STATEMENTS_AT_ONCE);
+  }
+
+  describe(table: TableRef): Promise<Table | undefined> {
+    return describeTable((sql) => this.#limit(() => this.#run(sql)), this.#address, table);
+  }
+
+  async query(sql: string): Promise<Row[]> {
+    return (await this.#limit(() => this.#run(sql))).rows;
+  }
+
+  /**
+   * Trino takes one statement, and one that starts as a query is a query to its end. The one way in which that can
+   * write is a table function, which may hand its text to the database behind a connector.
+   */
+  async queryUntrusted(sql: string, schema?: string): Promise<Row[]> {
+    const bare = sql.replace(INERT, (token) => (/^[-/]/.test(token) ? ' ' : '?'));
+    if (!/^[\s(]*(?:select|with)\b/i.test(bare))
+      throw new WarehouseError('query', 'The statement is not a query, and checks only read.');
+    if (/(?<![a-z_])table\s*\(/i.test(bare))
+      throw new WarehouseError('query', "A contract's SQL may not call a table function, since some can write.");
+    return (await this.#limit(() => this.#run(sql, schema?.toLowerCase()))).rows;
+  }
+
+  close(): Promise<void> {
+    return this.#client.settle();
+  }
+
+  async #run(sql: string, schema?: string): Promise<Result> {
+    if (this.#unreachable) throw this.#unreachable;
+    const stop = new AbortController();
+    const overdue = new WarehouseError('timeout', `The query ran past its limit of ${formatDuration(this.#timeout)}.`);
+    const timer = setTimeout(() => stop.abort(overdue), this.#timeout);
+    const cancel = (): void => stop.abort(new WarehouseError('connection', 'The run was cancelled.'));
+    if (this.#signal?.aborted) cancel();
+    this.#signal?.addEventListener('abort', cancel);
+    try {
+      stop.signal.throwIfAborted();
+      return await this.#client.execute(sql, stop.signal, schema);
+    } catch (error) {
+      stop.signal.throwIfAborted();
+      if (error instanceof WarehouseError && error.reason === 'connection') this.#unreachable = error;
+      throw error;
+    } finally {
+      clearTimeout(timer);
+      this.#signal?.removeEventListener('abort', cancel);
+    }
+  }
+}

@@ -1,0 +1,44 @@
+import { describeError } from '../../telemetry/secrets.ts';
+import { identifier } from '../standard-sql.ts';
+import type { Finding, Session, Warehouse, WarehouseOptions } from '../warehouse.ts';
+import { type Address, readAddress } from './address.ts';
+import { TrinoClient } from './client.ts';
+import { qualify } from './describe.ts';
+import { trinoDialect } from './dialect.ts';
+import { TrinoSession } from './session.ts';
+
+/** Nothing connects until the first query. `base` is the folder that a relative `sslrootcert` starts from. */
+export function openTrino(url: string, options: WarehouseOptions, base: string): Warehouse {
+  const address = readAddress(url, base);
+  const client = new TrinoClient(address);
+  return {
+    dialect: trinoDialect,
+    login: address.user,
+    qualify: (table) => qualify(address, table),
+    open: (signal) => Promise.resolve(new TrinoSession(client, address, options, signal)),
+    diagnose: () => diagnose(new TrinoSession(client, address, options), address),
+    close: () => client.close(),
+  };
+}
+
+async function diagnose(session: Session, { catalog, schema, sslmode, loopback }: Address): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  try {
+    const [[version, login] = []] = await session.query('SELECT version(), current_user');
+    const schemas = (await session.query(`SHOW SCHEMAS FROM ${identifier(catalog)}`)).flat();
+    findings.push(
+      { level: 'ok', message: `Connected to ${catalog} on Trino ${version ?? ''} as ${login ?? ''}.` },
+      { level: 'ok', message: 'Trino does not say whether a login can write. Tripline sends it only queries.' },
+    );
+    if (schema !== undefined && !schemas.includes(schema))
+      findings.push({ level: 'warning', message: `The login sees no schema ${schema} in ${catalog}.` });
+  } catch (error) {
+    return [{ level: 'error', message: describeError(error) }];
+  }
+  if (sslmode !== 'verify-full' && !loopback)
+    findings.push({
+      level: 'warning',
+      message: `With sslmode=${sslmode}, nothing proves that the answers are Trino's.`,
+    });
+  return findings;
+}
