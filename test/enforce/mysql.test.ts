@@ -76,7 +76,7 @@ describeWith(['mysqld'], 'MySQL grants', () => {
     });
     afterEach(async () => {
       vi.restoreAllMocks();
-      await server.sql("DROP USER IF EXISTS ann, bob, cat, team, wider, ann@'127.0.0.1', ann@'10.%'");
+      await server.sql("DROP USER IF EXISTS ann, bob, cat, team, wider, ann@'127.0.0.1', ann@'10.%', ann@localhost");
     });
 
     it('revokes from roles, and lends to the checks, the exempt and the writers', async () => {
@@ -121,7 +121,48 @@ describeWith(['mysqld'], 'MySQL grants', () => {
     it('heeds a partial revoke', async () => {
       await admin(`SET GLOBAL partial_revokes = ON; GRANT SELECT ON *.* TO bob; REVOKE SELECT ON ${schema}.* FROM bob`);
       await during(async ({ status }) => expect([status, await readers()]).toEqual(['enforced', '']));
+      await admin(`GRANT INSERT ON *.* TO bob; REVOKE INSERT ON ${schema}.* FROM bob; GRANT SELECT ON t TO bob`);
+      await during(async ({ blocked }) => expect([blocked, await readers()]).toEqual([['bob'], '']));
       await admin('DROP USER bob; SET GLOBAL partial_revokes = OFF');
+    });
+
+    it('counts a locked account that a proxy user acts as', async () => {
+      await admin(`GRANT SELECT ON ${schema}.* TO cat; ALTER USER cat ACCOUNT LOCK; GRANT PROXY ON cat TO ann`);
+      await during(({ detail }) => expect(detail).toContain(`Still able to read: cat (SELECT on ${schema}.*).`));
+    });
+
+    it('gives a broken view its grants back', async () => {
+      await admin(`CREATE VIEW v AS SELECT b FROM t; GRANT SELECT ON v TO ann; ALTER TABLE t DROP b`);
+      await during(async () => {
+        await admin('ALTER TABLE t ADD b int');
+        expect(await readers('v', 'b')).toBe('');
+        await admin('ALTER TABLE t DROP b');
+      });
+    });
+
+    it("lends an account nothing of its user's on another host", async () => {
+      await admin("CREATE USER ann@'10.%', ann@localhost; GRANT SELECT ON t TO ann@'10.%'");
+      await during(async () => expect(String(await admin('SHOW GRANTS FOR ann@localhost'))).not.toContain('SELECT'), {
+        exempt: ['ann@localhost'],
+      });
+    });
+
+    it.each(['DEFINER', 'INVOKER'])('finds a view that reads the table through a function as its %s', async (mode) => {
+      const head = `CREATE FUNCTION top() RETURNS int READS SQL DATA SQL SECURITY ${mode} RETURN`;
+      await admin(`${head} 0; CREATE VIEW v AS SELECT top() AS a; CREATE VIEW w AS SELECT a FROM v;
+        DROP FUNCTION top; ${head} (SELECT max(a) FROM t); CREATE VIEW later AS SELECT top() AS a;
+        GRANT SELECT ON v TO ann; GRANT SELECT (a) ON w TO bob; GRANT SELECT ON later TO cat`);
+      await during(async ({ status, detail }) => {
+        expect([status, await readers('v'), await readers('w')]).toEqual(['partial', 'ann', '']);
+        expect(await readers('later')).toBe('');
+        expect(detail).toContain(`read: ann (through the view ${schema}.v).`);
+      });
+    });
+
+    it("names the callers of a routine that reads through a view with its reader's privileges", async () => {
+      await admin(`CREATE SQL SECURITY INVOKER VIEW plain AS SELECT a FROM t;
+        CREATE PROCEDURE peek() SELECT a FROM plain; GRANT EXECUTE ON PROCEDURE peek TO ann`);
+      await during(({ detail }) => expect(detail).toContain(`ann (through the routine ${schema}.peek)`));
     });
 
     it('blocks the views that read with their definer, and keeps them working for the checks', async () => {

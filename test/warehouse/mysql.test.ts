@@ -303,6 +303,10 @@ describe('a MySQL URL', () => {
 
   it.each([
     ['u:pa#ss@localhost/db', 'percent-encode'],
+    ...['/', '#', '?'].flatMap((mark) => [
+      [`u:p@ss${mark}word@localhost/db`, 'percent-encode'],
+      [`u:123${mark}word@localhost/db`, 'percent-encode'],
+    ]),
     ['localhost/db?multipleStatements=true', 'takes no settings but ssl-mode'],
     ['localhost/db?ssl-mode=preferred', 'must be one of'],
     ['localhost/db?ssl-ca=absent.pem', 'ssl-ca of the MySQL URL cannot be read'],

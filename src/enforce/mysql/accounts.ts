@@ -21,10 +21,17 @@ interface Reach {
   powers: Power[];
 }
 
-const POWERS = `Select_priv = 'Y', 'Y' IN (Insert_priv, Update_priv, Delete_priv), Execute_priv = 'Y', Show_view_priv = 'Y'`;
-const powersOf = (flags: string[]): Power[] =>
-  (['select', 'write', 'execute', 'showView'] as const).filter((_, at) => flags[at] === '1');
-const NEEDS = { select: ['SELECT'], write: ['INSERT', 'UPDATE', 'DELETE'], execute: ['EXECUTE'], showView: [] };
+/** Each privilege as a partial revoke spells it, with the power that it gives. */
+const PRIVILEGES: [string, Power][] = [
+  ['SELECT', 'select'],
+  ['INSERT', 'write'],
+  ['UPDATE', 'write'],
+  ['DELETE', 'write'],
+  ['EXECUTE', 'execute'],
+  ['SHOW VIEW', 'showView'],
+];
+const FLAGS = PRIVILEGES.map(([name]) => `${name.replace(' ', '_')}_priv`).join(', ');
+const granted = (flags: string[]): [string, Power][] => PRIVILEGES.filter((_, at) => flags[at] === 'Y');
 
 function like(pattern: string, text: string): boolean {
   const source = pattern.replace(/\\?[^]/gu, (token) => {
@@ -59,26 +66,29 @@ export class Accounts {
     );
     accounts.self = self;
 
-    const users = await query(`SELECT User, Host, account_locked, User_attributes -> '$.Restrictions', ${POWERS}
+    // A lock does not stop a proxy user from acting as the account.
+    const proxies = await query('SELECT Proxied_user, Proxied_host FROM mysql.proxies_priv');
+    const proxied = new Set(proxies.map(([user = '', host = '']) => accountOf(user, host)));
+    const users = await query(`SELECT User, Host, account_locked, User_attributes -> '$.Restrictions', ${FLAGS}
       FROM mysql.user ORDER BY User, Host`);
     for (const [user = '', host = '', locked, revoked = '', ...flags] of users) {
       const account = accountOf(user, host);
       const restrictions = JSON.parse(revoked || '[]') as { Database: string; Privileges: string[] }[];
-      accounts.#locked.set(account, locked === 'Y');
+      accounts.#locked.set(account, locked === 'Y' && !proxied.has(account));
       add(accounts.#namesakes, user, account);
-      for (const power of powersOf(flags)) {
-        const barred = restrictions.filter(({ Privileges }) => NEEDS[power].every((each) => Privileges.includes(each)));
+      for (const [privilege, power] of granted(flags)) {
+        const barred = restrictions.filter(({ Privileges }) => Privileges.includes(privilege));
         const covers = (database: string): boolean => !barred.some(({ Database }) => Database === database);
         add(accounts.#global, account, { covers, powers: [power] });
       }
     }
     for (const [user = '', host = '', name = '', ...flags] of await query(
-      `SELECT User, Host, Db, ${POWERS} FROM mysql.db`,
+      `SELECT User, Host, Db, ${FLAGS} FROM mysql.db`,
     )) {
       // With partial revokes switched on, % and _ in a database's name are no wildcards.
       const covers = (database: string): boolean =>
         partialRevokes === '1' ? [name, name.replace(/\\(.)/g, '$1')].includes(database) : like(name, database);
-      add(accounts.#databases, accountOf(user, host), { covers, powers: powersOf(flags) });
+      add(accounts.#databases, accountOf(user, host), { covers, powers: granted(flags).map(([, power]) => power) });
     }
     const edges = await query('SELECT TO_USER, TO_HOST, FROM_USER, FROM_HOST FROM mysql.role_edges');
     for (const [user = '', host = '', role = '', roleHost = ''] of edges) {
@@ -124,6 +134,12 @@ export class Accounts {
       takesIn(hostOf(each), hostOf(account)),
     );
     return [...new Set([...this.withRoles(account), ...namesakes])];
+  }
+
+  /** Those of its sources that serve it wherever its client is. Only their grants may be lent to it. */
+  sureSources(account: Account): Account[] {
+    const roles = this.withRoles(account);
+    return this.sources(account).filter((each) => roles.includes(each) || like(hostOf(each) || '%', hostOf(account)));
   }
 
   /** The level at which one of `sources` gives it a power over a database, if any does. */

@@ -8,7 +8,8 @@ import type { Query } from './session.ts';
 export const keyOf = ({ schema, name }: Place): string => JSON.stringify([schema, name]);
 
 export interface Relation extends Place {
-  /** In lower case. None if it does not exist. */
+  exists: boolean;
+  /** In lower case. None if it does not exist, or is a view that has lost something that it reads. */
   columns: string[];
   grants: Grant[];
   /** Those who may change its rows through a grant on it or its columns. */
@@ -20,7 +21,9 @@ export interface View extends Place {
   definer?: Account;
 }
 
+/** Code that runs with its definer's privileges: a stored routine, or a view that calls one. */
 export interface Routine extends Place {
+  kind: 'routine' | 'view';
   definer: Account;
   body: string;
   executors: Account[];
@@ -37,11 +40,12 @@ export async function readRelation(query: Query, { schema, name }: Place): Promi
     rows
       .filter(([, , , privileges = '']) => privilege.test(privileges))
       .map(([user = '', host = '', column]) => ({ account: accountOf(user, host), ...(column && { column }) }));
-  const columns = await query(`SELECT column_name FROM information_schema.columns
-    WHERE table_schema = ${literal(schema)} AND table_name = ${literal(name)}`);
+  const named = `WHERE table_schema = ${literal(schema)} AND table_name = ${literal(name)}`;
+  const columns = await query(`SELECT column_name FROM information_schema.columns ${named}`);
   return {
     schema,
     name,
+    exists: columns.length > 0 || (await query(`SELECT 1 FROM information_schema.tables ${named}`)).length > 0,
     columns: columns.flat().map((column) => column.toLowerCase()),
     grants: merge(holding(/Select/)),
     writers: holding(/Insert|Update|Delete/).map(({ account }) => account),
@@ -65,13 +69,13 @@ export async function readViews(query: Query): Promise<(place: Place) => View[]>
   };
 }
 
-/** The stored routines that run with their definer's privileges. */
 export async function readRoutines(query: Query): Promise<Routine[]> {
   const grants = await query(`SELECT Db, Routine_name, User, Host FROM mysql.procs_priv
     WHERE find_in_set('Execute', Proc_priv)`);
   const rows = await query(`SELECT routine_schema, routine_name, definer, routine_definition
     FROM information_schema.routines WHERE security_type = 'DEFINER' AND routine_schema <> 'sys'`);
-  return rows.map(([schema = '', name = '', definer = '', body = '']) => ({
+  const routines = rows.map(([schema = '', name = '', definer = '', body = '']): Routine => ({
+    kind: 'routine',
     schema,
     name,
     definer,
@@ -80,4 +84,29 @@ export async function readRoutines(query: Query): Promise<Routine[]> {
       .filter(([home, own]) => home === schema && own?.toLowerCase() === name.toLowerCase())
       .map(([, , user = '', host = '']) => accountOf(user, host)),
   }));
+  return [...routines, ...(await readCallers(query))];
+}
+
+/** The views that call a function. The catalog lists its tables as the view's only until the function is replaced. */
+async function readCallers(query: Query): Promise<Routine[]> {
+  const calls = await query(`SELECT v.table_schema, v.table_name, if(v.security_type = 'DEFINER', v.definer, ''),
+      if(r.security_type = 'DEFINER', r.definer, ''), r.routine_definition
+    FROM information_schema.view_routine_usage u
+    JOIN information_schema.views v ON v.table_schema = u.table_schema AND v.table_name = u.table_name
+    JOIN information_schema.routines r ON r.routine_schema = u.specific_schema AND r.routine_name = u.specific_name
+    WHERE r.routine_type = 'FUNCTION' AND r.routine_schema <> 'sys'`);
+  if (calls.length === 0) return [];
+  const viewsOf = await readViews(query);
+  const grants = await query(`SELECT Db, Table_name, User, Host FROM mysql.tables_priv
+    WHERE find_in_set('Select', Table_priv) OR find_in_set('Select', Column_priv)`);
+  const readersOf = ({ schema, name }: Place): Account[] =>
+    grants
+      .filter(([home, own]) => home === schema && own === name)
+      .map(([, , user = '', host = '']) => accountOf(user, host));
+  return calls.flatMap(([schema = '', name = '', owner, author, body = '']) =>
+    [{ schema, name, definer: owner }, ...viewsOf({ schema, name })].flatMap((view): Routine[] => {
+      const definer = [author, owner, view.definer].find(Boolean);
+      return view.definer && definer ? [{ ...view, kind: 'view', definer, body, executors: readersOf(view) }] : [];
+    }),
+  );
 }

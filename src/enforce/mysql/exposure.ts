@@ -16,14 +16,16 @@ export function exposure({ accounts, routes, changes }: Survey, routines: Routin
   const spared = new Map<Account, string>();
   const leaks = new Map<Account, string>();
   const changeOf = new Map(changes.map((change) => [keyOf(change.relation), change]));
+  // A view that is blocked itself is judged by the grants that it is left with.
+  const others = routines.filter((each) => each.kind === 'routine' || !changeOf.get(keyOf(each))?.after.claims.length);
 
   for (const route of routes.filter(({ relation }) => relation.columns.length > 0)) {
     const change = changeOf.get(keyOf(route.relation));
     const now = change?.wanted ?? route.relation.grants;
     const original = change ? merge(without(now, change.after.lent), change.after.taken) : now;
     const checkers = change?.after.claims.flatMap((claim) => claim.checkers) ?? [];
-    const callable = routines.filter(
-      ({ body, definer }) => mentions(body, route.relation.name) && wayIn(accounts, definer, route, now),
+    const callable = others.filter(
+      ({ body, definer }) => route.names.some((name) => mentions(body, name)) && wayIn(accounts, definer, route, now),
     );
     for (const login of accounts.logins) {
       const way = wayIn(accounts, login, route, now) ?? throughRoutine(accounts, login, callable);
@@ -64,11 +66,12 @@ function wayIn(accounts: Accounts, account: Account, route: Route, grants: Grant
 }
 
 function throughRoutine(accounts: Accounts, login: Account, routines: Routine[]): string | undefined {
-  const routine = routines.find(({ schema, executors }) => {
+  const routine = routines.find(({ kind, schema, executors }) => {
+    const power = kind === 'view' ? 'select' : 'execute';
     const sources = accounts.sources(login);
-    return executors.some((each) => sources.includes(each)) || accounts.level(login, 'execute', schema, sources);
+    return executors.some((each) => sources.includes(each)) || accounts.level(login, power, schema, sources);
   });
-  return routine && `through the routine ${tableLabel(routine)}`;
+  return routine && `through the ${routine.kind} ${tableLabel(routine)}`;
 }
 
 function mentions(body: string, name: string): boolean {

@@ -23,11 +23,13 @@ export function planChange(
   definers: Account[],
   accounts: Accounts,
 ): Change {
-  const { grants, columns } = relation;
-  const exists = columns.length > 0;
+  const { grants, columns, exists } = relation;
+  const isReadable = columns.length > 0;
   const lost = ({ account, column }: Grant): string[] => {
     if (!accounts.has(account)) return [account];
-    return exists && column !== undefined && !columns.includes(column.toLowerCase()) ? [`the column ${column}`] : [];
+    return isReadable && column !== undefined && !columns.includes(column.toLowerCase())
+      ? [`the column ${column}`]
+      : [];
   };
   const dropped = [...new Set([...entry.dropped, ...entry.taken.flatMap(lost)])];
   const owed = entry.taken.filter((grant) => lost(grant).length === 0);
@@ -40,12 +42,14 @@ export function planChange(
   const taken = original.filter((grant) => !isSpared(grant.account) && lost(grant).length === 0);
   const loans = [...new Set([...accounts.logins, ...definers])].filter(isSpared).flatMap((account) => {
     if (accounts.readsAll(account, relation.schema)) return [];
-    const sources = accounts.sources(account);
+    const sources = accounts.sureSources(account);
     return taken.filter((grant) => sources.includes(grant.account)).map((grant) => ({ ...grant, account }));
   });
   const ideal = merge(without(original, taken), loans);
-  // Grants outlive their table and can be revoked, but none can be made until it is back.
-  const wanted = exists ? ideal : without(ideal, without(ideal, grants));
+  // Grants outlive their table and can be revoked, but none can be made until it is back. A broken view takes
+  // one on the whole, but none on a column.
+  const impossible = without(ideal, grants).filter(({ column }) => !(column === undefined ? exists : isReadable));
+  const wanted = without(ideal, impossible);
 
   const after = { ...entry, claims, dropped, taken: without(original, wanted), lent: without(wanted, original) };
   // Revoking SELECT on a table also revokes it on the columns.

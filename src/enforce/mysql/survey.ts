@@ -20,6 +20,8 @@ export interface Route {
   /** Who keeps access on purpose, and why. */
   spared: Map<Account, string>;
   definers: Account[];
+  /** Its own, and those of the views that read it with their reader's privileges. */
+  names: string[];
   isInScope: boolean;
 }
 
@@ -57,6 +59,7 @@ export async function survey(query: Query, ledger: Ledger, request: Request, ear
         // A view over two of the tables is open only to those who may read both.
         spared: new Map([...spared].filter(([account]) => known?.spared.has(account) ?? true)),
         definers: definersOf(each),
+        names: [each, ...viewsOf(each).filter((view) => view.definer === undefined)].map(({ name }) => name),
         isInScope: inScope(scope, each),
       });
     }

@@ -43,7 +43,9 @@ export function readAddress(url: string, base = process.cwd()): Address {
 
 function partsOf(url: string): Address & { host: string; settings: URLSearchParams } {
   try {
-    const { hostname, port, username, password, pathname, searchParams } = new URL(url);
+    const { hostname, port, username, password, pathname, search, searchParams, hash } = new URL(url);
+    // Such a URL was cut inside its password, a piece of which would be dialled as the host and named in the error.
+    if (hash || pathname.includes('@') || /^[^=]*@/.test(search)) throw new URIError();
     const { MYSQL_USER, MYSQL_PWD, USER } = process.env;
     return {
       host: decode(hostname).replace(/^\[|\]$/g, '') || 'localhost',
