@@ -23,7 +23,7 @@ describeWith(['postgres', 'opa'], 'chaos', () => {
       const [store, opa, pager] = await Promise.all([startPostgres(), startOpa(), startPagerDuty()]);
       onTestFinished(() => Promise.all([store.remove(), opa.stop(), pager.close()]));
       const shop = await shops.open(store);
-      const draws = fc.sample(fc.noBias(fc.nat()), { seed: SEED, numRuns: 20_000 });
+      const draws = fc.sample(fc.noBias(fc.nat()), { seed: SEED, numRuns: (SIZE.kills + 2) * (SIZE.contracts + 2) });
       const random = (range) => draws.pop() % range;
 
       // A fleeting table heals whenever it likes. The others stay broken until they trip, so their breaches outlast any outage.
