@@ -13,7 +13,7 @@ function duration(text: string): number {
 const format = (...others: string[]): Option =>
   new Option('--format <format>', 'how to print the outcome').choices(['text', 'json', ...others]).default('text');
 const config = (): Option => new Option('--config <file>', "the daemon's config").default('tripline.yaml');
-const verbose = (): Option => new Option('-v, --verbose', 'list every check, also those that pass').default(false);
+const verbose = (): Option => new Option('-v, --verbose', 'list every check, and print long queries').default(false);
 const limit = (): Option => new Option('--limit <count>', 'how many to show, up to 1000').default('100', '100');
 
 const reason = (): Option => new Option('--reason <text>', 'why, for the audit log');

@@ -35,6 +35,10 @@ it('check exits 0, 1, 2 or 3, with failures first and nothing that a terminal wo
   expect([good, bad, missing, broken].map(({ code }) => code)).toEqual([0, 1, 2, 3]);
   expect((await check('--source', '')).code).toBe(2);
   expect(bad.stdout).toMatch(/^FAIL +orders\.amount\.minimum\n +expected +at least 0\n +actual +1 of 1 /);
+  expect([bad, await check('--source', 'bad.csv', '-v')].map(({ stdout }) => stdout.includes('read_csv'))).toEqual([
+    false,
+    true,
+  ]);
   expect(bad.stdout).not.toContain('\u001b');
 });
 

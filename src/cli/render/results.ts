@@ -13,6 +13,7 @@ const STATUSES: Record<Status, { word: string; style: Style }> = {
   pass: { word: 'passed', style: 'green' },
 };
 const ORDER = Object.keys(STATUSES) as Status[];
+const LONGEST_SQL = 400;
 const WIDEST_CELL = 32;
 const MOST_SAMPLE_COLUMNS = 8;
 
@@ -34,20 +35,24 @@ export function countStatuses(results: CheckResult[]): Partial<Record<Status, nu
 export function renderResults(results: CheckResult[], verbose: boolean): string[] {
   return ORDER.flatMap((status) => {
     const group = results.filter((result) => result.status === status);
-    if (status === 'fail' || status === 'warn') return group.flatMap(inFull);
+    if (status === 'fail' || status === 'warn') return group.flatMap((result) => inFull(result, verbose));
     if (group.length === 0 || (status === 'pass' && !verbose)) return [];
     if (status !== 'pass' && !verbose) return byCause(status, group);
     return [...columns(group.map(({ id, message }) => [badge(status), plain(id), paint('dim', plain(message))])), ''];
   });
 }
 
-function inFull({ id, status, expected, message, samples, sql, window }: CheckResult): string[] {
+function inFull({ id, status, expected, message, samples, sql, window }: CheckResult, verbose: boolean): string[] {
   const facts = [
     ...(window ? [['window', `${formatInstant(window.start)} to ${formatInstant(window.end)}`]] : []),
     ['expected', plain(expected)],
     ['actual', plain(message)],
     ...renderSamples(samples ?? []).map((line, index) => [index === 0 ? 'samples' : '', line]),
-    ...(sql === undefined ? [] : [['find them', plain(sql)]]),
+    ...(sql === undefined
+      ? []
+      : [
+          ['find them', verbose || sql.length <= LONGEST_SQL ? plain(sql) : paint('dim', '--verbose prints the query')],
+        ]),
   ];
   const lines = columns(facts.map(([label = '', text = '']) => [paint('dim', label), text]));
   return [`${badge(status)}  ${paint('bold', plain(id))}`, ...indent(lines, 7), ''];
