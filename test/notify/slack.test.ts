@@ -24,7 +24,8 @@ describe('the message', () => {
     expect(shown.split('\n')).toEqual([
       '🔴 orders is tripped',
       'orders.amount.minimum (semantics)',
-      'Expected: at least 0\nActual: 12 rows below it',
+      'Expected: at least 0',
+      'Actual: 12 rows below it',
       'Access: Blocked, and confirmed: analyst, bi.',
       '• grants: confirmed',
       'Owner: checkout-team',
