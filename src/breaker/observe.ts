@@ -58,7 +58,11 @@ function pursue(draft: Breaker, incident: Incident, news: Observation[], complet
     const failure = failures.get(subjectKey(subject));
     if (failure) failure.clear = Math.min(failure.clear + 1, draft.policy.restoreAfter);
   }
-  for (const subject of failing) failures.set(subjectKey(subject), { ...subject, clear: 0 });
+  for (const subject of failing) {
+    // A run that was under way when a window was accepted still fails it, and must not erase that it was.
+    const key = subjectKey(subject);
+    failures.set(key, { ...failures.get(key), ...subject, clear: 0 });
+  }
 
   if (flawless && incident.unverified) {
     // What the new version no longer judges can never be cleared by a result.

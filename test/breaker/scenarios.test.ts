@@ -108,6 +108,13 @@ describe('recovery', () => {
     expect(b.run({ 'v@1': 'pass', 'v@2': 'pass' })).toContain('resolved');
   });
 
+  it('resolves as accepted even when a run that was under way fails the window once more', () => {
+    const b = tripped({}, { 'v@1': 'fail' });
+    b.send({ type: 'accept', subjects: [{ check: 'v', window: 1 }] });
+    for (const status of ['fail', 'pass', 'pass']) b.run({ 'v@1': status });
+    expect(b.last.transitions).toEqual([{ type: 'resolved', resolution: 'accepted' }]);
+  });
+
   it('backs off from a second to two minutes', () => {
     const { breaker } = tripped();
     expect([0, 20 * SECOND, DAY].map((now) => nextRecheck(breaker, now) - now)).toEqual([
