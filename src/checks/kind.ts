@@ -12,11 +12,16 @@ import type { Allowance, Scope } from './scope.ts';
 import type { Source } from './source.ts';
 
 /** What a check found. Its severity turns a `missed` into a status, and a `doubtful` only ever warns. */
-export interface Verdict extends Omit<CheckResult, keyof Check | 'status' | 'value' | 'cause'> {
+export interface Verdict extends Omit<CheckResult, keyof Check | 'status' | 'value' | 'reason'> {
   outcome: 'met' | 'missed' | 'doubtful' | 'learning' | 'skipped';
   value?: number;
   /** From a check that counted `failingRows`, even if there were none. It goes to `Run.conditions`, not to the result. */
   condition?: RowCondition;
+  /**
+   * From a check that depends on the clock: until when, in epoch milliseconds, another run would find just the same
+   * if no table changed. A check with several verdicts holds until the earliest.
+   */
+  holdsUntil?: number;
 }
 
 export function statusOf(outcome: Verdict['outcome'], severity: Severity): Status {
@@ -78,6 +83,8 @@ export interface CheckDraft extends Omit<Check, 'severity'> {
   /** Where its kind alone does not say. Read it with `scopeOf`. */
   scope?: Scope;
   allowance?: Allowance;
+  /** For a drift check: what it watches. */
+  drift?: DriftTarget;
   line: number;
   /** Left out, the check is reported as skipped. A drift check gives a verdict for each window. */
   run?: (context: Context) => Promise<Verdict | Verdict[]>;

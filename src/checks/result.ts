@@ -33,6 +33,13 @@ export interface Coverage {
   end?: string;
 }
 
+export interface Cause {
+  /** The slice, its size and since when, in a sentence that stands alone. */
+  summary: string;
+  /** A condition on the table's own columns, in the warehouse's dialect. It picks the slice, whether its rows are bad, doubled or missing. */
+  where: string;
+}
+
 export interface CheckResult extends Omit<Check, 'schedule' | 'skipped' | 'target'> {
   status: Status;
   /** In `unit`; null when nothing was measured. */
@@ -52,7 +59,9 @@ export interface CheckResult extends Omit<Check, 'schedule' | 'skipped' | 'targe
   /** A query that shows the rows that break it. */
   sql?: string;
   /** For an `error` from the warehouse: what kind. */
-  cause?: WarehouseError['reason'];
+  reason?: WarehouseError['reason'];
+  /** For a failure or a warning that has a pattern: the slice of the table that is to blame. */
+  cause?: Cause;
   /** For a drift check: the rows that it judged, in ISO 8601. The breaker counts each window by itself. */
   window?: { start: string; end: string };
   /** The likeliest value. */

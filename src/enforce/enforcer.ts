@@ -13,6 +13,11 @@ export interface Block {
   exempt: string[];
   /** The contract's own SQL, and the other tables that its checks refer to. A view named in them is kept working. */
   reads?: string[];
+  /**
+   * A `moment` of the warehouse's at which the tables' rows were still good. A materialized view that has not been
+   * refreshed since holds no bad row, and stays open. Left out, every one is blocked.
+   */
+  goodAt?: string;
   /** For engines that can tell a refused reader why. */
   reason: string;
   /** A short text that the engine keeps with the hold, and gives back as it is. It outlives a lost or restored store. */

@@ -2,7 +2,8 @@ import type { Selectable } from 'kysely';
 import type { Resolution } from '../breaker/events.ts';
 import type { HistoryFilter } from './audit.ts';
 import { idsInDomains } from './contracts.ts';
-import type { Db, StoredResult, Tables } from './schema.ts';
+import type { StoredResult } from './results.ts';
+import type { Db, Tables } from './schema.ts';
 
 export type IncidentRow = Selectable<Tables['incidents']>;
 

@@ -11,6 +11,8 @@ import enforcerNotes from './migrations/008-enforcer-notes.ts';
 import relaxations from './migrations/009-relaxations.ts';
 import querySlots from './migrations/010-query-slots.ts';
 import release03 from './migrations/011-release-0-3.ts';
+import pipelines from './migrations/012-pipelines.ts';
+import heldResults from './migrations/013-held-results.ts';
 import { STORE_SCHEMA, type Db } from './schema.ts';
 
 /** A released migration is never edited. */
@@ -26,6 +28,8 @@ const MIGRATIONS: Record<string, string> = {
   '009-relaxations': relaxations,
   '010-query-slots': querySlots,
   '011-release-0-3': release03,
+  '012-pipelines': pipelines,
+  '013-held-results': heldResults,
 };
 
 function toMigration(script: string): Migration {

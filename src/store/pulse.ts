@@ -53,6 +53,7 @@ const DUE_TIMES = [
   ['contracts', 'recheck_at'],
   ['schedules', 'next_at'],
   ['query_slots', 'free_at'],
+  ['leads', 'until'],
   ['notifiers', 'since'],
   ['notifiers', 'retry_at'],
   ['notifiers', 'new_at'],

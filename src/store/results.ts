@@ -1,8 +1,61 @@
-import { sql, type Insertable, type Selectable } from 'kysely';
+import { sql, type ColumnType, type Insertable, type Selectable } from 'kysely';
 import type { Sighting, Status } from '../breaker/state.ts';
 import type { CheckResult } from '../checks/result.ts';
-import { STORE_SCHEMA, type Db, type StoredResult, type Tables } from './schema.ts';
+import type { Clause } from '../contract/model.ts';
+import type { RunQueries } from './queries.ts';
+import { STORE_SCHEMA, type Db, type Json, type Tables, type Trigger } from './schema.ts';
 import { anyOf, inBatches, insertNew } from './sql.ts';
+
+export interface ResultTables {
+  runs: {
+    id: ColumnType<string, number>;
+    contract_id: string;
+    digest: string;
+    version: string;
+    trigger: Trigger;
+    /** The slot or request that the run answers. Each is recorded once. */
+    occasion: string;
+    started_at: Date;
+    finished_at: Date;
+    /** Null for a run of 0.1.0. */
+    queries: ColumnType<RunQueries | null, string | undefined, string>;
+  };
+  results: {
+    contract_id: string;
+    run_id: ColumnType<string, number>;
+    position: number;
+    check_id: string;
+    at: Date;
+    status: Status;
+    value: number | null;
+    detail: Json<Omit<CheckResult, 'id' | 'status' | 'value'>>;
+  };
+  /**
+   * Each check's runs by UTC day, which outlive its results. Re-runs are left out: only failing checks get them.
+   * `missed` counts `fail` and `warn`. `rows` and `failing_rows` are summed over the runs of a row-level check.
+   */
+  daily: {
+    contract_id: string;
+    check_id: string;
+    day: ColumnType<Date, string, string>;
+    clause: Clause;
+    met: number;
+    missed: number;
+    errored: number;
+    rows: number;
+    failing_rows: number;
+  };
+}
+
+export interface StoredResult extends CheckResult {
+  run: number;
+  /** The contract's version that judged it. The evidence of an incident from 0.1.0 has none. */
+  version?: string;
+  /** Its place among the results of its run. */
+  position: number;
+  /** When its run began, in ISO 8601. */
+  at: string;
+}
 
 /** Numbers come from the store, so that their order does not rest on the workers' clocks. */
 export async function nextRunId(db: Db): Promise<number> {

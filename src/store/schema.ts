@@ -1,17 +1,17 @@
 import type { ColumnType, Generated, Kysely } from 'kysely';
 import type { Access, Want } from '../breaker/access.ts';
 import type { Resolution } from '../breaker/events.ts';
-import type { Breaker, Status } from '../breaker/state.ts';
+import type { Breaker } from '../breaker/state.ts';
 import type { Acceptance, Checkpoint, KeptWindow } from '../checks/memory.ts';
 import type { CheckResult } from '../checks/result.ts';
-import type { Clause, Input } from '../contract/model.ts';
+import type { Input } from '../contract/model.ts';
 import type { Block, EnforcementStatus } from '../enforce/enforcer.ts';
 import type { TableName } from '../warehouse/warehouse.ts';
 import type { AlertTables } from './alerts.ts';
 import type { AuditAction } from './audit-actions.ts';
 import type { Mark } from './marks.ts';
 import type { PulseTables } from './pulse.ts';
-import type { RunQueries } from './queries.ts';
+import type { ResultTables, StoredResult } from './results.ts';
 
 export const STORE_SCHEMA = 'tripline_store';
 
@@ -59,17 +59,7 @@ export interface Signals {
   readings: Pick<CheckResult, 'id' | 'kind' | 'value' | 'baseline' | 'band' | 'limits'>[];
 }
 
-export interface StoredResult extends CheckResult {
-  run: number;
-  /** The contract's version that judged it. The evidence of an incident from 0.1.0 has none. */
-  version?: string;
-  /** Its place among the results of its run. */
-  position: number;
-  /** When its run began, in ISO 8601. */
-  at: string;
-}
-
-export type Trigger = 'schedule' | 'recheck' | 'manual' | 'edit';
+export type Trigger = 'schedule' | 'change' | 'recheck' | 'manual' | 'edit';
 
 /** `attempted`: the block may be in place. `held`: it has been seen in place. */
 export type Stage = 'attempted' | 'held';
@@ -81,7 +71,7 @@ export interface Withheld {
 }
 
 /** The loop's tables. A feature adds its own to this interface, in its `store.ts`. */
-export interface Tables extends AlertTables, PulseTables {
+export interface Tables extends AlertTables, PulseTables, ResultTables {
   contracts: {
     id: string;
     /** Relative to the contracts folder; null once the file is gone. */
@@ -108,44 +98,6 @@ export interface Tables extends AlertTables, PulseTables {
   problems: { file: string; contract_id: string | null; message: string };
   /** From `overdue_at` on, the verdict of the schedule's checks is too old to count. */
   schedules: { contract_id: string; cron: string; timezone: string; next_at: Date; overdue_at: Date };
-  runs: {
-    id: ColumnType<string, number>;
-    contract_id: string;
-    digest: string;
-    version: string;
-    trigger: Trigger;
-    /** The slot or request that the run answers. Each is recorded once. */
-    occasion: string;
-    started_at: Date;
-    finished_at: Date;
-    /** Null for a run of 0.1.0. */
-    queries: ColumnType<RunQueries | null, string | undefined, string>;
-  };
-  results: {
-    contract_id: string;
-    run_id: ColumnType<string, number>;
-    position: number;
-    check_id: string;
-    at: Date;
-    status: Status;
-    value: number | null;
-    detail: Json<Omit<CheckResult, 'id' | 'status' | 'value'>>;
-  };
-  /**
-   * Each check's runs by UTC day, which outlive its results. Re-runs are left out: only failing checks get them.
-   * `missed` counts `fail` and `warn`. `rows` and `failing_rows` are summed over the runs of a row-level check.
-   */
-  daily: {
-    contract_id: string;
-    check_id: string;
-    day: ColumnType<Date, string, string>;
-    clause: Clause;
-    met: number;
-    missed: number;
-    errored: number;
-    rows: number;
-    failing_rows: number;
-  };
   /** One row for a contract, so that a run writes one however many checks it has. */
   marks: { contract_id: string; checks: Json<[check: string, mark: Mark][]> };
   /** `used_at` may be up to a day behind, which spares a write on each run. */
@@ -219,6 +171,8 @@ export interface Tables extends AlertTables, PulseTables {
   enforcer_notes: { key: string; value: string };
   /** The enforcers that the last sweep could not read. */
   enforcers: { name: string; fault: string; since: Date; checked_at: Date };
+  /** Which worker does each piece of work that one does for all. */
+  leads: { work: string; worker: string; until: Date };
   pause: { singleton: Generated<boolean>; actor: string; reason: string; since: Date };
 }
 

@@ -1,6 +1,7 @@
 import { describeError } from '../telemetry/secrets.ts';
 import type { Dialect } from './dialect.ts';
 import type { Usage, UsageQuestion } from './usage.ts';
+import type { Versions } from './versions.ts';
 
 /** A table as a contract names it. The parts that it leaves out are the connection's defaults. */
 export interface TableRef {
@@ -135,6 +136,7 @@ export interface Warehouse {
   readonly dialect: Dialect;
   /** The role that runs the checks, which no block may shut out. Undefined where there are no roles. */
   readonly login: string | undefined;
+  readonly versions?: Versions;
   /** The most likely full name of a table, without asking the engine. */
   qualify(table: TableRef): TableName;
   /**

@@ -55,7 +55,7 @@ describeWith(['trino-server'], 'Trino', () => {
       'closed.closed': 'error',
       'closed.secret.forbidden': 'error',
     });
-    expect(results.find(({ id }) => id === 'denied.table').cause).toBe('privilege');
+    expect(results.find(({ id }) => id === 'denied.table').reason).toBe('privilege');
   });
 
   it('blames no table for a catalog that is not there, or a schema that nobody named', async () => {

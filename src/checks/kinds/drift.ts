@@ -75,6 +75,7 @@ function draft(target: DriftTarget): CheckDraft {
     ...draftOfRule(rule, base, [...(segments.length > 0 ? ['by', ...segments] : []), ...where.id]),
     expected: promise(rule, segments) + where.words,
     definition: target.time?.column,
+    drift: target,
     run: (context) => (context.judgeDrift ?? run)(context, target),
   };
 }

@@ -140,7 +140,7 @@ async function runOne(check: PlannedCheck, shared: Shared, opening?: Opening): P
   }
 }
 
-function resultOf(check: PlannedCheck, { outcome, value, condition, ...found }: Verdict): CheckResult {
+function resultOf(check: PlannedCheck, { outcome, value, condition, holdsUntil, ...found }: Verdict): CheckResult {
   const status = statusOf(outcome, check.severity);
   const coverage = outcome !== 'skipped' && { coverage: coverageOf(check, found) };
   return Object.assign(identity(check), { status, value: value ?? null }, coverage, found);
@@ -148,8 +148,8 @@ function resultOf(check: PlannedCheck, { outcome, value, condition, ...found }: 
 
 function unmeasured(check: PlannedCheck, error: unknown): CheckResult {
   const status = error instanceof Skipped ? 'skipped' : 'error';
-  const cause = error instanceof WarehouseError && { cause: error.reason };
-  return { ...identity(check), status, value: null, message: describeError(error), ...cause };
+  const reason = error instanceof WarehouseError && { reason: error.reason };
+  return { ...identity(check), status, value: null, message: describeError(error), ...reason };
 }
 
 function identity(check: PlannedCheck): Omit<CheckResult, 'status' | 'value' | 'message'> {

@@ -174,7 +174,7 @@ async function waitsFor(tx: Change, row: ContractRow, results: CheckResult[]): P
   const errors = results.filter(({ status }) => status === 'error');
   if (errors.length === 0) return undefined;
   // A refusal is all that a block can cause.
-  if (errors.some(({ cause }) => cause !== 'privilege' && cause !== 'query')) return [];
+  if (errors.some(({ reason }) => reason !== 'privilege' && reason !== 'query')) return [];
   return stalledBy(row, await stallingBlocks(tx.db));
 }
 

@@ -52,7 +52,7 @@ export function nextSignals(last: Signals, results: CheckResult[], wasSlow: bool
   for (const { id, kind, value, baseline, band, limits, window } of oldestFirst) {
     if (window ?? band ?? limits) readings.set(id, { id, kind, value, baseline, band, limits });
   }
-  const unreachable = results.find(({ cause }) => cause === 'connection')?.message;
+  const unreachable = results.find(({ reason }) => reason === 'connection')?.message;
   return {
     slow: slowAfter(last, results, wasSlow),
     warned: [...warned],
