@@ -3,7 +3,7 @@ import { durationField } from '../config/fields.ts';
 import { accept } from '../loop/accept.ts';
 import { forgetGrants, giveBackGrants, listGrants } from '../loop/blocks/grants.ts';
 import { recordRelease } from '../loop/blocks/release.ts';
-import { clearOverride, override, pause, resume, runNow } from '../loop/control.ts';
+import { clearOverride, override, pause, resume } from '../loop/control.ts';
 import { overview } from '../loop/overview.ts';
 import type { Runtime } from '../loop/runtime.ts';
 import { viewContract } from '../loop/status.ts';
@@ -13,9 +13,7 @@ import { demandReach } from './auth.ts';
 import {
   answers,
   contractParams as params,
-  FOR_PRODUCERS,
   name,
-  optionalReason,
   reason,
   type Routes,
 } from './routing.ts';
@@ -23,7 +21,6 @@ import {
 const LONGEST_OVERRIDE = 90 * DAY;
 
 const why = z.object({ reason: reason.optional() });
-const runView = contractDetail.extend({ finished: z.boolean() });
 const access = z.enum(['allow', 'block']);
 const grants = z.array(
   z.object({ enforcer: z.string(), table: z.string(), grantee: z.string(), column: z.string().optional() }),
@@ -32,26 +29,6 @@ const grantsView = z.object({ grants });
 
 /** What people do to contracts. */
 export function actionRoutes(api: Routes, runtime: Runtime): void {
-  api.post(
-    '/contracts/:id/runs',
-    {
-      config: FOR_PRODUCERS,
-      schema: {
-        summary: 'Run every check now',
-        description:
-          'Waits for the run, and for the re-run that confirms a failure. Answers 202 if `wait` is over first.',
-        params,
-        querystring: z.object({ wait: durationField(0, DAY).prefault('30s') }),
-        body: optionalReason,
-        response: { 200: runView, 202: runView },
-      },
-    },
-    async ({ params: { id }, query, body, caller }, reply) => {
-      const finished = await runNow(runtime, id, query.wait, { actor: caller.name, reason: body?.reason });
-      return reply.code(finished ? 200 : 202).send({ ...(await viewContract(runtime, id, caller.domains)), finished });
-    },
-  );
-
   api.put(
     '/contracts/:id/override',
     answers('Allow or block access for a time', contractDetail, {
@@ -76,10 +53,10 @@ export function actionRoutes(api: Routes, runtime: Runtime): void {
 
   api.delete(
     '/contracts/:id/override',
-    answers('End an override or a release', contractDetail, {
-      description: 'Ends the block by hand if there is one, and otherwise the allow or the release. `only` chooses.',
+    answers('End an override, a hold from upstream or a release', contractDetail, {
+      description: 'Ends the first that there is of the block by hand, the allow, the holds and the release. `only` chooses.',
       params,
-      querystring: why.extend({ only: access.optional() }),
+      querystring: why.extend({ only: z.enum([...access.options, 'hold']).optional() }),
     }),
     async ({ params: { id }, caller, query }) => {
       await clearOverride(runtime, id, { ...query, actor: caller.name });
@@ -149,10 +126,10 @@ export function actionRoutes(api: Routes, runtime: Runtime): void {
 
   api.put(
     '/pause',
-    answers('Withhold new automatic blocks', overviewView, { body: z.strictObject({ reason }) }),
+    answers('Withhold new automatic blocks', overviewView, { body: z.strictObject({ reason, for: durationField(SECOND, LONGEST_OVERRIDE).optional() }) }),
     async ({ body, caller }) => {
       await demandReach(runtime, caller);
-      await pause(runtime, caller.name, body.reason);
+      await pause(runtime, caller.name, body.reason, body.for);
       return overview(runtime);
     },
   );

@@ -82,7 +82,7 @@ function refuseOtherPages({ origin, host }: IncomingHttpHeaders, publicUrl: stri
 }
 
 /**
- * Every route in `api` needs a caller, and all but GET need an operator, unless they are `FOR_PRODUCERS`. A path's `id`
+ * Every route in `api` needs a caller, and all but GET need an operator, unless their `config` says less. A path's `id`
  * is a contract and its `incident` an incident, and either must be in the caller's domains. So a new route cannot
  * forget these.
  */
@@ -93,10 +93,10 @@ export function guard(api: Routes, runtime: Runtime): void {
     request.caller = identify({ headers: request.headers, peer: request.socket.remoteAddress ?? '' });
     const reads = request.method === 'GET' || request.method === 'HEAD';
     const { role } = request.caller;
-    const { producers = false } = request.routeOptions.config;
-    const allowed = reads || role === 'operator' || (producers && role === 'producer');
+    const { least } = request.routeOptions.config;
+    const allowed = reads || role === 'operator' || least === 'viewer' || least === role;
     done(
-      allowed ? undefined : new HttpProblem(403, `Only an operator${producers ? ' or a producer' : ''} may do that.`),
+      allowed ? undefined : new HttpProblem(403, `Only an operator${least ? ' or a producer' : ''} may do that.`),
     );
   });
 

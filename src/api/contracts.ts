@@ -4,12 +4,11 @@ import { previewBlock } from '../loop/blocks/preview.ts';
 import { viewSeries } from '../loop/history.ts';
 import { overview } from '../loop/overview.ts';
 import { demandContract, type Runtime } from '../loop/runtime.ts';
-import { gate, gateWithUpstream, viewContract, viewContracts } from '../loop/status.ts';
+import { viewContract, viewContracts } from '../loop/status.ts';
 import {
   callerView,
   contractDetail,
   contractView,
-  gateView,
   overviewView,
   pointView,
   previewView,
@@ -19,7 +18,7 @@ import {
 import { listContracts } from '../store/contracts.ts';
 import { listResults } from '../store/results.ts';
 import { DAY, SECOND } from '../time/duration.ts';
-import { answers, contractParams as params, HttpProblem, limit, name, next, page, type Routes } from './routing.ts';
+import { answers, contractParams as params, limit, name, next, page, type Routes } from './routing.ts';
 
 const resultCursor = z
   .string()
@@ -44,10 +43,10 @@ export function contractRoutes(api: Routes, runtime: Runtime): void {
   api.get(
     '/contracts',
     answers('List the contracts, by id', z.object({ contracts: z.array(contractView), next }), {
-      querystring: z.object({ owner: name.optional(), tag: name.optional(), limit, cursor: name.optional() }),
+      querystring: z.object({ owner: name.optional(), tag: name.optional(), table: name.optional().describe("A table's name, with or without its schema."), limit, cursor: name.optional() }),
     }),
-    async ({ query: { owner, tag, limit, cursor }, caller: { domains } }) => {
-      const fetch = (limit: number) => listContracts(db, { owner, tag, domains, after: cursor, limit });
+    async ({ query: { limit, cursor, ...filter }, caller: { domains } }) => {
+      const fetch = (limit: number) => listContracts(db, { ...filter, domains, after: cursor, limit });
       const { items, next } = await page(limit, fetch, ({ id }) => id);
       return { contracts: await viewContracts(runtime, items, domains), next };
     },
@@ -57,22 +56,6 @@ export function contractRoutes(api: Routes, runtime: Runtime): void {
     '/contracts/:id',
     answers('Show a contract, with the latest result of each check', contractDetail, { params }),
     ({ params, caller }) => viewContract(runtime, params.id, caller.domains),
-  );
-
-  api.get(
-    '/contracts/:id/gate',
-    answers('Ask whether the data may be read', gateView, {
-      description: 'Answers 423 when it may not. The problem then has `gate`: `shut`, or `unknown` for no verdict.',
-      params,
-      querystring: z.object({
-        upstream: z.stringbool().default(false).describe('Shut too while a contract upstream blocks.'),
-      }),
-    }),
-    async ({ params: { id }, query, caller }) => {
-      const answer = await (query.upstream ? gateWithUpstream : gate)(runtime, id, caller.domains);
-      if (answer.gate !== 'open') throw new HttpProblem(423, answer.reason, answer);
-      return answer;
-    },
   );
 
   api.get(

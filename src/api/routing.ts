@@ -19,12 +19,15 @@ declare module 'fastify' {
     caller: CallerView;
   }
   interface FastifyContextConfig {
-    producers?: boolean;
+    /** The least role that may call a route other than GET, where that is not an operator. */
+    least?: 'producer' | 'viewer';
   }
 }
 
-/** The `config` of a route that a producer may call too. It must be one that cannot give or take access by itself. */
-export const FOR_PRODUCERS = { producers: true };
+/** The `config` of a route that a producer may call too. It must be one that cannot overrule a contract's own checks. */
+export const FOR_PRODUCERS = { least: 'producer' } as const;
+/** Likewise for a route that only asks a question. */
+export const FOR_VIEWERS = { least: 'viewer' } as const;
 
 export type Routes = FastifyInstance<
   RawServerDefault,

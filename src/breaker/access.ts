@@ -1,22 +1,35 @@
-import { allowOf, blockOf, subjectKey, unconfirmed, unsettled, type Breaker } from './state.ts';
+import { allowOf, blockOf, coverOfHold, standingHolds, subjectKey, unconfirmed, unsettled, type Breaker, type UpstreamHold } from './state.ts';
 
 /**
  * The access that should hold.
  * - `open`: nothing to block, or a person has excused it.
  * - `observed`: open, but only because the contract does not enforce.
  * - `gated`: blocked for those who ask `gate`; the enforcers are not told.
- * - `automatic`, `manual`: blocked by the incident, or by a person.
+ * - `automatic`, `manual`: blocked by the incident or from upstream, or by a person.
  */
 export type Want = 'open' | 'observed' | 'gated' | 'automatic' | 'manual';
 
 export function wantOf(breaker: Breaker): Want {
-  return blockOf(breaker) ? 'manual' : wantOfIncident(breaker);
+  return blockOf(breaker) ? 'manual' : wantByItself(breaker);
 }
 
-/** What would hold without a block by hand. */
+export const WANT_OF_REACH = { none: 'observed', gate: 'gated', enforcers: 'automatic' } as const;
+
+/** What would hold without a block by hand. An incident never reaches further than the policy. */
+export function wantByItself(breaker: Breaker): Exclude<Want, 'manual'> {
+  return blockingHolds(breaker).length > 0 ? WANT_OF_REACH[breaker.policy.reach] : wantOfIncident(breaker);
+}
+
+/** What the contract's own checks call for. */
 export function wantOfIncident(breaker: Breaker): Exclude<Want, 'manual'> {
-  if (!breaker.incident || isExcused(breaker)) return 'open';
-  return ({ none: 'observed', gate: 'gated', enforcers: 'automatic' } as const)[breaker.incident.reach];
+  return !breaker.incident || isExcused(breaker) ? 'open' : WANT_OF_REACH[breaker.incident.reach];
+}
+
+/** The holds from upstream that stand, and that no allow covers. */
+export function blockingHolds(breaker: Breaker): UpstreamHold[] {
+  if (breaker.policy.reach === 'none') return [];
+  const covered = new Set(allowOf(breaker)?.covers.map(subjectKey));
+  return standingHolds(breaker).filter((hold) => !covered.has(subjectKey(coverOfHold(hold))));
 }
 
 export const BLOCKING_WANTS: readonly Want[] = ['gated', 'automatic', 'manual'];

@@ -1,6 +1,6 @@
-import type { Override, Policy, Sized, Status, Subject } from './state.ts';
+import type { Failing, Load, Override, Policy, Status, Subject, UpstreamHold } from './state.ts';
 
-export interface Observation extends Sized {
+export interface Observation extends Failing {
   status: Status;
 }
 
@@ -27,9 +27,12 @@ export interface ClearEvent {
   type: 'clear';
   actor: string;
   reason?: string;
-  /** Leaves the other as it is. A release counts as an allow. */
-  only?: Override['access'];
+  /** Leaves the others as they are. A release counts as an allow. */
+  only?: Override['access'] | 'hold';
 }
+
+/** Why a hold from upstream ended. `lifted`: the contract upstream was excused, or this one no longer enforces. */
+export type HoldEnding = 'rebuilt' | 'lifted' | 'cleared';
 
 /** What an engine remembers of a block that the store never ordered. */
 export interface Found {
@@ -49,7 +52,10 @@ export type BreakerEvent =
   | { type: 'accept'; subjects: Subject[] }
   | ClearEvent
   | { type: 'release'; actor: string }
-  | { type: 'adopt'; found?: Found };
+  | { type: 'adopt'; found?: Found }
+  | { type: 'holds'; holds: UpstreamHold[] }
+  | { type: 'load'; load: Load }
+  | { type: 'loaded'; name: string; failed: boolean };
 
 export type Resolution = 'repaired' | 'accepted' | 'released' | 'withdrawn';
 
@@ -72,4 +78,7 @@ export type Transition =
   | { type: 'overridden' | 'override-expiring' | 'override-adopted'; override: Override }
   /** Without `override`, it was a release. */
   | { type: 'override-ended'; cause: Ending; override?: Override; actor?: string; reason?: string }
-  | { type: 'released'; actor: string };
+  | { type: 'released'; actor: string }
+  | { type: 'held'; hold: UpstreamHold }
+  | { type: 'hold-ended'; hold: UpstreamHold; cause: HoldEnding; actor?: string; reason?: string }
+  | { type: 'load-expired'; load: Load };

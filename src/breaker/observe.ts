@@ -9,9 +9,9 @@ import {
   subjectKey,
   subjectOf,
   type Breaker,
+  type Failing,
   type Failure,
   type Incident,
-  type Sized,
   type Status,
 } from './state.ts';
 
@@ -45,8 +45,10 @@ function measure({ failures }: Incident, failing: Observation[]): Transition[] {
   return growths.length > 0 ? [{ type: 'grown', growths }] : [];
 }
 
-function newFailure(subject: Sized): Failure {
-  return { ...sized(subject), ...(subject.size !== undefined && { told: subject.size }), clear: 0 };
+const failingOf = ({ mayBeLoad, ...subject }: Failing): Failing => ({ ...sized(subject), ...(mayBeLoad && { mayBeLoad }) });
+
+function newFailure(subject: Failing): Failure {
+  return { ...failingOf(subject), ...(subject.size !== undefined && { told: subject.size }), clear: 0 };
 }
 
 /** Notes each check's latest result, and returns the observations that no later run has overtaken. */
@@ -68,7 +70,7 @@ function suspect(draft: Breaker, news: Observation[], now: number): Transition[]
     if (clears(observation.status)) suspects.delete(key);
     if (observation.status !== 'fail') continue;
     const failures = (suspects.get(key)?.failures ?? 0) + 1;
-    suspects.set(key, { ...sized(observation), failures, lastFailedAt: now });
+    suspects.set(key, { ...failingOf(observation), failures, lastFailedAt: now });
   }
   draft.suspects = [...suspects.values()];
   // The failure after the `tripAfter`th is the confirming re-run.
@@ -97,7 +99,9 @@ function pursue(draft: Breaker, incident: Incident, news: Observation[], complet
   for (const subject of failing) {
     // A run that was under way when a window was accepted still fails it, and must not erase that it was.
     const key = subjectKey(subject);
-    failures.set(key, { ...(failures.get(key) ?? newFailure(subject)), clear: 0 });
+    const failure = { ...(failures.get(key) ?? newFailure(subject)), clear: 0 };
+    if (!subject.mayBeLoad) delete failure.mayBeLoad;
+    failures.set(key, failure);
   }
 
   if (flawless && incident.unverified) {

@@ -4,13 +4,16 @@ import type { ClearEvent, Ending, Growth, Observation, OverrideRequest, Transiti
 import {
   allowOf,
   blockOf,
+  coverOfHold,
   hasOutgrown,
   sized,
+  standingHolds,
   subjectKey,
   subjectOf,
   type Breaker,
   type Cover,
   type Override,
+  type UpstreamHold,
 } from './state.ts';
 
 /** What people decide: allows, releases and blocks by hand. Each function changes a draft of the breaker. */
@@ -48,7 +51,7 @@ export function ageOverrides(draft: Breaker, now: number): Transition[] {
 }
 
 export function setOverride(draft: Breaker, request: OverrideRequest, now: number): Override {
-  const covers = request.access === 'allow' ? coversOf(draft) : [];
+  const covers = request.access === 'allow' ? [...coversOf(draft), ...standingHolds(draft).map(coverOfHold)] : [];
   const noticeAt = request.expiresAt - Math.min((request.expiresAt - now) / 4, LONGEST_NOTICE);
   const override = { at: now, ...request, covers, noticeAt };
   // The latest word counts: after this override ends, an earlier release does not come back into force.
@@ -67,7 +70,7 @@ function refusalOf(breaker: Breaker, { access, actor, expiresAt }: OverrideReque
   const block = blockOf(breaker);
   const byHand = block && `${block.actor} blocked it by hand until ${formatInstant(block.expiresAt)}.`;
   if (access === 'allow') {
-    if (breaker.incident) return undefined;
+    if (breaker.incident ?? standingHolds(breaker).length > 0) return undefined;
     if (byHand) return `${byHand} An allow does not end a block by hand, but clear does.`;
     return 'It is healthy, and an allow covers only checks that have already failed. To withhold new blocks, use pause.';
   }
@@ -78,20 +81,46 @@ function refusalOf(breaker: Breaker, { access, actor, expiresAt }: OverrideReque
   return undefined;
 }
 
-/** Ends one thing: the block by hand if there is one, and otherwise the allow or the release. */
-export function clear(draft: Breaker, { actor, reason, only }: ClearEvent): Transition[] {
+/** Ends one thing: the block by hand if there is one, else the allow, else the holds from upstream, else the release. */
+export function clear(draft: Breaker, { actor, reason, only }: ClearEvent, now: number): Transition[] {
   const by = { actor, ...(reason !== undefined && { reason }) };
-  const access = only ?? draft.override?.access ?? 'allow';
+  const access = only ?? draft.override?.access ?? (standingHolds(draft).length > 0 ? 'hold' : 'allow');
+  if (access === 'hold') return clearHolds(draft, by, now);
   if (access === 'block' || !draft.incident?.released) return endOverride(draft, access, 'cleared', by);
   delete draft.incident.released;
   return [{ type: 'override-ended', cause: 'cleared', ...by }];
 }
 
+function clearHolds(draft: Breaker, by: { actor: string; reason?: string }, now: number): Transition[] {
+  return standingHolds(draft).map((hold) => {
+    hold.ended = { at: now, by: 'person' };
+    return { type: 'hold-ended', hold, cause: 'cleared', ...by };
+  });
+}
+
+/** Takes the holds that the incidents upstream call for now in place of those that it had. */
+export function setHolds(draft: Breaker, holds: UpstreamHold[]): Transition[] {
+  const before = standingHolds(draft);
+  if (holds.length > 0) draft.upstream = holds;
+  else delete draft.upstream;
+  const after = standingHolds(draft);
+  const among = (some: UpstreamHold[], { incident }: UpstreamHold): boolean =>
+    some.some((each) => each.incident === incident);
+  return [
+    ...after.filter((hold) => !among(before, hold)).map((hold): Transition => ({ type: 'held', hold })),
+    ...before
+      .filter((hold) => !among(after, hold))
+      .map((hold): Transition => ({ type: 'hold-ended', hold, cause: among(holds, hold) ? 'rebuilt' : 'lifted' })),
+  ];
+}
+
 export function release(draft: Breaker, actor: string, now: number): Transition[] {
-  if (!draft.incident && !draft.override) return [];
+  const holds = clearHolds(draft, { actor }, now);
+  if (!draft.incident && !draft.override) return holds;
   if (draft.incident) draft.incident.released = { actor, at: now, covers: coversOf(draft) };
   return [
     { type: 'released', actor },
+    ...holds,
     ...endOverride(draft, 'allow', 'released', { actor }),
     ...endOverride(draft, 'block', 'released', { actor }),
   ];

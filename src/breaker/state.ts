@@ -12,6 +12,30 @@ export interface Breaker {
   waitingAllow?: Override;
   /** While another contract's block is what stops the checks, `waitsFor` names it, and nothing is reported. */
   blind?: { since: number; reported: boolean; waitsFor?: string[] };
+  /** One for each incident upstream whose bad data has reached its tables. */
+  upstream?: UpstreamHold[];
+  /** What pipelines have said is under way, without a break from `since`. */
+  loading?: { since: number; loads: Load[] };
+  /** When the last load ended or expired, and when one last ended well. */
+  loaded?: { at: number; wellAt?: number };
+}
+
+/** A pipeline's word that it is writing the contract's tables. */
+export interface Load {
+  name: string;
+  actor: string;
+  until: number;
+}
+
+export interface UpstreamHold {
+  contract: string;
+  incident: number;
+  since: number;
+  /**
+   * It is kept while the incident holds any table, since those below must be rebuilt after this one, and since what a
+   * person has cleared must not come back. `at` dates the rebuild, or the person's word.
+   */
+  ended?: { at: number; by: 'rebuild' | 'person' };
 }
 
 /** How far a block goes: nowhere (the contract only observes), to `gate` alone, or to the enforcers as well. */
@@ -64,13 +88,18 @@ export interface Sized extends Subject {
 /** A failure that a person has excused, at the size that it had then. */
 export type Cover = Sized;
 
-export interface Suspect extends Sized {
+export interface Failing extends Sized {
+  /** A load in progress would explain it, each time that it was seen: the table is missing, empty or short. */
+  mayBeLoad?: true;
+}
+
+export interface Suspect extends Failing {
   /** In a row. */
   failures: number;
   lastFailedAt: number;
 }
 
-export interface Failure extends Sized {
+export interface Failure extends Failing {
   /** Its size when people were last told of it. */
   told?: number;
   /** Clear results since it last failed. */
@@ -125,6 +154,15 @@ export function blockOf({ override }: Breaker): Override | undefined {
 
 export function allowOf({ override, waitingAllow }: Breaker): Override | undefined {
   return override?.access === 'allow' ? override : waitingAllow;
+}
+
+export function standingHolds({ upstream = [] }: Breaker): UpstreamHold[] {
+  return upstream.filter(({ ended }) => !ended);
+}
+
+/** What an allow covers a hold by. */
+export function coverOfHold({ incident }: UpstreamHold): Cover {
+  return { check: `the hold of incident ${incident}` };
 }
 
 /** A failure that has grown tenfold is no longer the one that a person saw. */

@@ -1,10 +1,14 @@
 import { isExcused } from './access.ts';
 import type { BreakerEvent, EditEvent, Found, Resolution, Transition } from './events.ts';
+import { ageLoads, endLoad, startLoad } from './loads.ts';
 import { observe } from './observe.ts';
-import { ageOverrides, clear, endOverride, override, release, setOverride } from './overrides.ts';
+import { ageOverrides, clear, endOverride, override, release, setHolds, setOverride } from './overrides.ts';
 import {
   ADOPTED,
+  allowOf,
+  coverOfHold,
   blockOf,
+  standingHolds,
   stateOf,
   subjectKey,
   subjectOf,
@@ -50,17 +54,23 @@ function handle(draft: Breaker, event: BreakerEvent, now: number): Transition[] 
     case 'accept':
       return accept(draft, event.subjects, now);
     case 'clear':
-      return clear(draft, event);
+      return clear(draft, event, now);
     case 'release':
       return release(draft, event.actor, now);
     case 'adopt':
       if (event.found) return recall(draft, event.found, now);
       return draft.incident || draft.override ? [] : adopt(draft, now);
+    case 'holds':
+      return setHolds(draft, event.holds);
+    case 'load':
+      return startLoad(draft, event.load, now);
+    case 'loaded':
+      return endLoad(draft, event.name, event.failed, now);
   }
 }
 
 function elapse(draft: Breaker, now: number): Transition[] {
-  return [...ageOverrides(draft, now), ...setPolicy(draft, draft.policy, now)];
+  return [...ageOverrides(draft, now), ...ageLoads(draft, now), ...setPolicy(draft, draft.policy, now)];
 }
 
 const REACHES: Reach[] = ['none', 'gate', 'enforcers'];
@@ -132,12 +142,21 @@ function recall(draft: Breaker, { at, breached, block }: Found, now: number): Tr
   return [...incident, { type: 'override-adopted', override: adopted }];
 }
 
-/** Ends the incident once nothing keeps it open. */
+/** Ends the incident once nothing keeps it open, and the allow once it has nothing left to excuse. */
 function conclude(draft: Breaker): Transition[] {
   const resolution = resolutionOf(draft);
-  if (!resolution) return [];
-  delete draft.incident;
-  return [{ type: 'resolved', resolution }, ...endOverride(draft, 'allow', 'resolved')];
+  if (resolution) delete draft.incident;
+  const allow = allowOf(draft);
+  // It may live on for a hold, and must not excuse the same check in the next incident.
+  if (allow && !draft.incident) {
+    const holds = new Set(standingHolds(draft).map((hold) => subjectKey(coverOfHold(hold))));
+    if (holds.size > 0) allow.covers = allow.covers.filter((cover) => holds.has(subjectKey(cover)));
+  }
+  const isSpent = !draft.incident && (standingHolds(draft).length === 0 || allow?.covers.length === 0);
+  return [
+    ...(resolution ? [{ type: 'resolved', resolution } as const] : []),
+    ...(isSpent ? endOverride(draft, 'allow', 'resolved') : []),
+  ];
 }
 
 function resolutionOf(breaker: Breaker): Resolution | undefined {

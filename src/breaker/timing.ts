@@ -39,10 +39,11 @@ export function pursuedWindows(breaker: Breaker, check: string): number[] {
 }
 
 /** When the passing of time alone next changes the breaker. */
-export function nextWake({ override, waitingAllow, blind, policy }: Breaker): number | undefined {
+export function nextWake({ override, waitingAllow, blind, policy, loading }: Breaker): number | undefined {
   return earliest([
     ...[override, waitingAllow].map((each) => each?.noticeAt ?? each?.expiresAt),
     blind && !blind.reported && !blind.waitsFor ? blind.since + policy.blindAfter : undefined,
+    ...(loading?.loads.map(({ until }) => until) ?? []),
     policy.reach === 'none' ? undefined : policy.endOfLife,
   ]);
 }

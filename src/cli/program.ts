@@ -21,11 +21,13 @@ const limit = (): Option => new Option('--limit <count>', 'how many to show, up 
 
 const reason = (): Option => new Option('--reason <text>', 'why, for the audit log');
 const lasting = (): Option => new Option('--for <duration>', 'how long it lasts, such as 2h');
-const selection = (): Option[] => [
+const ownerOrTag = (): Option[] => [
   new Option('--owner <owner>', 'in place of a contract: all those of this owner'),
   new Option('--tag <tag>', 'in place of a contract: all those with this tag'),
-  flag('--all', 'in place of a contract: all of them'),
 ];
+const selection = (): Option[] => [...ownerOrTag(), flag('--all', 'in place of a contract: all of them')];
+const wait = (): Option =>
+  new Option('--wait <duration>', 'how long to wait for the checks').argParser(duration).default(10 * MINUTE, '10m');
 const at = (): Option => new Option('--at <time>', 'set the clock, such as 2026-01-15T12:00:00Z');
 const timeout = (minutes: number): Option =>
   new Option('--timeout <duration>', 'the limit on each query')
@@ -59,6 +61,7 @@ const load = {
   lineage: () => import('./commands/lineage.ts'),
   mcp: () => import('./commands/mcp.ts'),
   onCall: () => import('./commands/on-call.ts'),
+  pipeline: () => import('./commands/pipeline.ts'),
   publish: () => import('./commands/publish.ts'),
   release: () => import('./commands/release.ts'),
   report: () => import('./commands/report.ts'),
@@ -69,7 +72,7 @@ const load = {
 
 type FirstWord<Text> = Text extends `${infer Word} ${string}` ? Word : Text;
 /** One that returns no exit code has succeeded. */
-type Run = (...args: never[]) => Promise<ExitCode> | Promise<void>;
+type Run = (...args: never[]) => Promise<ExitCode | undefined> | Promise<void>;
 
 export function createProgram(exit: (code: ExitCode) => void): Command {
   const program = new Command('tripline')
@@ -112,7 +115,11 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
     format(),
   ]);
   add('serve', 'run the daemon', load.serve, [config()]);
-  add('status [contract]', 'show every contract, or one with its failures', load.status, [verbose(), format()]);
+  add('status [contract|table...]', 'show every contract, or some, or one with its failures', load.status, [
+    ...ownerOrTag(),
+    verbose(),
+    format(),
+  ]);
 
   program.commandsGroup('Write and try contracts, with no daemon:');
   add('infer <table>', 'profile a table, and print a draft contract that it passes', load.init, [
@@ -155,13 +162,26 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
   ]);
 
   program.commandsGroup('In a pipeline:');
-  add('run <contract>', 'run every check of a contract now', load.status, [
-    new Option('--wait <duration>', 'how long to wait for it').argParser(duration).default(10 * MINUTE, '10m'),
+  add('run [contract|table...]', 'run every check of some contracts now', load.pipeline, [
+    ...ownerOrTag(),
+    wait(),
     verbose(),
     format(),
   ]);
-  add('gate <contract>', 'exit 0 only if the data may be read', load.status, [
+  add('gate [contract|table...]', 'check the data as it is now, and exit 0 only if it may be read', load.pipeline, [
+    ...ownerOrTag(),
     flag('--upstream', 'shut too while a contract upstream blocks'),
+    new Option('--max-age <duration>', 'take a verdict that is no older than this, and read no rows').argParser(duration),
+    wait(),
+    format(),
+  ]);
+  add('load <start|end> [contract|table...]', 'put off the checks during a load, and run them at its end', load.pipeline, [
+    ...ownerOrTag(),
+    new Option('--for <duration>', 'with start: the longest that it may take (default: 1h)').argParser(duration),
+    flag('--failed', 'with end: the load did not write all that it should have'),
+    new Option('--name <name>', 'tells loads apart that may overlap').default('load'),
+    wait(),
+    verbose(),
     format(),
   ]);
   add('publish <file>', 'audit a staged batch, and publish it only if it passes', load.publish, [
@@ -223,7 +243,7 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
       reason(),
       lasting(),
       flag('--any-size', 'keep an allow in force when the bad rows grow tenfold'),
-      new Option('--only <which>', 'what clear ends, where there are both').choices(['allow', 'block']),
+      new Option('--only <which>', 'what clear ends, where there are several').choices(['allow', 'block', 'hold']),
       ...selection(),
       format(),
     ],
@@ -252,7 +272,7 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
     format(),
   ]);
   add('unsilence <number>', 'end a silence early', load.onCall, [format()]);
-  add('pause', 'withhold new automatic blocks', load.onCall, [reason().makeOptionMandatory(), format()]);
+  add('pause', 'withhold new automatic blocks', load.onCall, [reason().makeOptionMandatory(), lasting(), format()]);
   add('resume', 'end a pause', load.onCall, [format()]);
 
   program.commandsGroup('Access:');

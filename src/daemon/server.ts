@@ -13,6 +13,7 @@ import { contractRoutes } from '../api/contracts.ts';
 import { historyRoutes } from '../api/history.ts';
 import { takeTurns } from '../api/lanes.ts';
 import { hookRoutes, onCallRoutes } from '../api/on-call.ts';
+import { pipelineRoutes } from '../api/pipelines.ts';
 import { HttpProblem, LONGEST_NAME, sendProblem, toProblem, type Routes } from '../api/routing.ts';
 import { agentRoutes } from '../features/agents/routes.ts';
 import { consumerRoutes } from '../features/consumers/routes.ts';
@@ -48,7 +49,7 @@ export async function createApi(runtime: Runtime, health: () => Health): Promise
         title: 'Tripline',
         version: VERSION,
         description:
-          'A viewer may GET. A producer may also report its work and ask for runs. Everything else needs an operator.',
+          'A viewer may GET, and ask the gate. A producer may also report its work and ask for runs. Everything else needs an operator.',
       },
       components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
     },
@@ -66,6 +67,7 @@ export async function createApi(runtime: Runtime, health: () => Health): Promise
       takeTurns(api);
       for (const routes of [
         contractRoutes,
+        pipelineRoutes,
         consumerRoutes,
         publishRoutes,
         actionRoutes,

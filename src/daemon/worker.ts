@@ -9,7 +9,7 @@ import { watchAlerts } from '../loop/alerts/watch.ts';
 import { reconcile } from '../loop/blocks/reconcile.ts';
 import { sweep } from '../loop/blocks/sweep.ts';
 import { createWatcher } from '../loop/contracts/watcher.ts';
-import { requestSweeps } from '../loop/control.ts';
+import { expirePause, requestSweeps } from '../loop/control.ts';
 import { runContract } from '../loop/runs/run.ts';
 import { takeDueWork, wakeContracts } from '../loop/runs/schedule.ts';
 import type { Runtime } from '../loop/runtime.ts';
@@ -65,6 +65,7 @@ export async function startWorker(runtime: Runtime): Promise<Worker> {
   ];
   const others = [
     timer(SECOND, 'expiries', () => wakeContracts(runtime)),
+    timer(2 * SECOND, 'pause', () => expirePause(runtime)),
     timer(SECOND, 'contracts', () => watcher.scan()),
     timer(SECOND, 'editions', () => watcher.load()),
     timer(config.reconcileEvery, 'sweep', () => requestSweeps(runtime)),

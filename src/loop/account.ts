@@ -1,4 +1,4 @@
-import { accessOf, wantOf, wantOfIncident, type Want } from '../breaker/access.ts';
+import { accessOf, blockingHolds, WANT_OF_REACH, wantByItself, wantOf, wantOfIncident, type Want } from '../breaker/access.ts';
 import type { BreakerEvent } from '../breaker/events.ts';
 import { breachedWindows, stateOf, type Breaker, type Override } from '../breaker/state.ts';
 import { step } from '../breaker/step.ts';
@@ -68,10 +68,12 @@ export function accountOf(contract: Reported, others: Reported[], brakes: Brakes
 export function causeOf(breaker: Breaker): Pick<AccessAccount, 'cause' | 'by' | 'until'> {
   const { incident, override, policy } = breaker;
   const want = wantOf(breaker);
-  if (override && (want === 'manual' || (incident && want === 'open'))) {
+  if (override && (want === 'manual' || want === 'open')) {
     const until = { event: 'expiry', at: new Date(override.expiresAt).toISOString() } as const;
     return { cause: want === 'manual' ? 'hand' : 'allow', by: override.actor, until };
   }
+  if (blockingHolds(breaker).length > 0 && accessOf(wantOfIncident(breaker)) === 'allowed')
+    return { cause: 'upstream', by: null, until: { event: 'rebuild' } };
   if (!incident) return { cause: policy.reach === 'none' ? 'observing' : 'healthy', by: null, until: null };
   if (want === 'open') return { cause: 'release', by: incident.released?.actor ?? null, until: null };
   const cause = stateOf(breaker) === 'recovering' ? 'recovering' : 'tripped';
@@ -132,8 +134,6 @@ interface ByOthers {
   gateShut: boolean;
 }
 
-const WANT_ON_TRIP = { none: 'observed', gate: 'gated', enforcers: 'automatic' } as const;
-
 /** Each action is tried on the breaker itself, so what is promised here is what it would do. */
 function actionsOf(contract: Reported, byOthers: ByOthers, brakes: Brakes, now: number): AccessAccount['actions'] {
   // A step copies the breaker. The latest results are most of it, and no action reads them.
@@ -147,10 +147,10 @@ function actionsOf(contract: Reported, byOthers: ByOthers, brakes: Brakes, now: 
   const override = (access: Override['access']): Effect | null =>
     after({ type: 'override', override: { access, actor: '', reason: '', expiresAt: Infinity } });
 
-  const resolved = want === 'manual' ? want : 'open';
+  const resolved = wantOf({ ...breaker, incident: undefined });
   const subjects = breachedWindows(breaker);
   const accepted = subjects.length > 0 && step(breaker, { type: 'accept', subjects }, now).breaker;
-  const run = accessOf(want) === 'blocked' ? resolved : WANT_ON_TRIP[breaker.policy.reach];
+  const run = accessOf(want) === 'blocked' ? resolved : WANT_OF_REACH[breaker.policy.reach];
   return {
     allow: override('allow'),
     block: override('block'),
@@ -168,7 +168,7 @@ function effectOf(contract: Reported, next: Want, byOthers: ByOthers, brakes: Br
   const own = ownStatus(contract);
   const isEnforced = (next === 'manual' && breaker.policy.reach === 'enforcers') || next === 'automatic';
   const wanted = isEnforced ? tables : [];
-  const kept = wantOfIncident(breaker) === 'automatic' ? reports.flatMap(({ automatic }) => automatic) : [];
+  const kept = wantByItself(breaker) === 'automatic' ? reports.flatMap(({ automatic }) => automatic) : [];
   const blocked = next === 'automatic' ? admit(wanted, kept, brakes) : wanted;
   const isBraked = blocked.length < wanted.length;
   const rest = {

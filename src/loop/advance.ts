@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { accessOf, wantOf, wantOfIncident } from '../breaker/access.ts';
+import { accessOf, wantByItself, wantOf } from '../breaker/access.ts';
 import type { BreakerEvent, Transition } from '../breaker/events.ts';
 import { allowOf, blockOf, newBreaker, type Breaker } from '../breaker/state.ts';
 import { step } from '../breaker/step.ts';
@@ -12,7 +12,7 @@ import { loadMarks, saveMarks } from '../store/marks.ts';
 import type { Job } from '../store/queue.ts';
 import { lastClearAt } from '../store/results.ts';
 import { change } from './change.ts';
-import { blockJob, reconcileJob } from './jobs.ts';
+import { blockJob, loadJob, reconcileJob } from './jobs.ts';
 import { narrate } from './narrate.ts';
 import { demandLockedContract, Refusal, type Change, type Runtime } from './runtime.ts';
 
@@ -42,6 +42,8 @@ export async function advance(
     row.revision++;
     await requestEnforcement(tx, before, row);
   }
+  if (breaker.loaded?.at !== before.breaker.loaded?.at && !breaker.loading && breaker.policy.runnable)
+    tx.enqueue([loadJob(tx.config, row)]);
   if (allowOf(breaker) ?? breaker.incident?.released) await watchNewRows(tx, row);
   await saveContract(tx.db, row);
   return row;
@@ -90,7 +92,7 @@ function orderOf({ want, tables, profile, breaker, incident_id }: ContractRow): 
     profile.exempt,
     profile.enforcers,
     breaker.incident?.unverified,
-    wantOfIncident(breaker),
+    wantByItself(breaker),
     blockOf(breaker)?.expiresAt,
     incident_id,
   ];

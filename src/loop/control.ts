@@ -1,15 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ClearEvent } from '../breaker/events.ts';
-import { unconfirmed } from '../breaker/state.ts';
+import { unconfirmed, type Load } from '../breaker/state.ts';
 import { deletePause, findContract, savePause, type ContractRow } from '../store/contracts.ts';
 import { enforcementOf, unsettledEnforcement } from '../store/enforcement.ts';
 import { enqueue } from '../store/queue.ts';
 import { hasRun } from '../store/results.ts';
 import { SECOND } from '../time/duration.ts';
+import { formatInstant } from '../time/instant.ts';
 import { send } from './advance.ts';
 import { change } from './change.ts';
-import { runJob, sweepJob } from './jobs.ts';
+import { freshRunJob, loadOccasion, runJob, sweepJob } from './jobs.ts';
 import { demandContract, Refusal, type Runtime } from './runtime.ts';
 
 /** How long a reply waits for the enforcers, so that it can say what holds and not only what was asked for. */
@@ -38,11 +39,23 @@ export async function clearOverride(runtime: Runtime, id: string, order: Omit<Cl
   await readBack(runtime, id);
 }
 
-export async function pause(runtime: Runtime, actor: string, reason: string): Promise<void> {
+/** Without a `length` in milliseconds, it lasts until `resume`. */
+export async function pause(runtime: Runtime, actor: string, reason: string, length?: number): Promise<void> {
   await change(runtime, async (tx) => {
-    await savePause(tx.db, { actor, reason, since: tx.now });
-    await tx.record({ action: 'paused', actor, reason, message: 'New automatic blocks are withheld.' });
+    const until = length === undefined ? null : new Date(tx.now.getTime() + length);
+    await savePause(tx.db, { actor, reason, since: tx.now, until });
+    const message = `New automatic blocks are withheld${until ? ` until ${formatInstant(until.getTime())}` : ''}.`;
+    await tx.record({ action: 'paused', actor, reason, message });
   });
+}
+
+export async function expirePause(runtime: Runtime): Promise<void> {
+  const expired = await change(runtime, async (tx) => {
+    if (!(await deletePause(tx.db, tx.now))) return false;
+    await tx.record({ action: 'resumed', message: 'The pause has expired, so automatic blocks are applied again.' });
+    return true;
+  });
+  if (expired) await requestSweeps(runtime);
 }
 
 export async function resume(runtime: Runtime, actor: string, reason?: string): Promise<void> {
@@ -84,23 +97,50 @@ export async function runNow(
   return awaitRun(runtime, row, occasion, patience);
 }
 
-/** The waiting of `runNow`, for a run that is queued already. */
-export async function awaitRun(
+/** Says that a load is under way, which puts off the contract's runs until it ends or expires. */
+export async function startLoad(runtime: Runtime, id: string, load: Omit<Load, 'until'>, length: number): Promise<void> {
+  await send(runtime, id, { type: 'load', load: { ...load, until: runtime.now().getTime() + length } });
+}
+
+/** Ends a load, and waits as `runNow` does for the run that follows. There is none while another load is under way. */
+export async function endLoad(
   runtime: Runtime,
-  row: ContractRow,
-  occasion: string,
+  id: string,
+  load: { name: string; failed: boolean },
   patience: number,
 ): Promise<boolean> {
-  const { db } = runtime.store;
-  const { id } = row;
+  const row = await send(runtime, id, { type: 'loaded', ...load });
+  if (row.breaker.loading ?? !row.breaker.policy.runnable) return false;
+  return awaitRun(runtime, row, loadOccasion(row), patience);
+}
+
+/** As `runNow`, but any number of gates share one run, so long as it begins after they have asked. */
+export async function runForGate(runtime: Runtime, row: ContractRow, patience: number): Promise<boolean> {
+  const asked = runtime.now().getTime();
+  await enqueue(runtime.store.db, [freshRunJob(runtime.config, row, 'gate')]);
+  return awaitVerdict(runtime, row, patience, ({ signals }) => (signals.askedAt ?? 0) >= asked);
+}
+
+/** The waiting of `runNow`, for a run that is queued already. */
+export function awaitRun(runtime: Runtime, row: ContractRow, occasion: string, patience: number): Promise<boolean> {
+  return awaitVerdict(runtime, row, patience, () => hasRun(runtime.store.db, row.id, occasion));
+}
+
+async function awaitVerdict(
+  runtime: Runtime,
+  row: ContractRow,
+  patience: number,
+  hasEnded: (row: ContractRow) => boolean | Promise<boolean>,
+): Promise<boolean> {
+  const current = async (): Promise<ContractRow> => (await findContract(runtime.store.db, row.id)) ?? row;
   await until(patience, async () => {
-    if (!(await hasRun(db, id, occasion))) return false;
-    const { breaker } = (await findContract(db, id)) ?? row;
+    if (!(await hasEnded(await current()))) return false;
+    const { breaker } = await current();
     const failing = new Set(breaker.sightings.filter(({ status }) => status === 'fail').map(({ check }) => check));
     return !unconfirmed(breaker).some(({ check }) => failing.has(check));
   });
-  const finished = await hasRun(db, id, occasion);
-  if (finished) await readBack(runtime, id);
+  const finished = await hasEnded(await current());
+  if (finished) await readBack(runtime, row.id);
   return finished;
 }
 

@@ -24,6 +24,7 @@ export function viewIncident(row: IncidentRow): IncidentView {
     resolvedAt: resolved_at?.toISOString() ?? null,
     resolution,
     failures,
+    holding: row.holding,
   };
 }
 

@@ -5,6 +5,7 @@ import type { Config } from '../config/config.ts';
 import type { Contract } from '../contract/model.ts';
 import type { ContractRow } from '../store/contracts.ts';
 import type { Job, RunRequest } from '../store/queue.ts';
+import type { Trigger } from '../store/schema.ts';
 import { SECOND } from '../time/duration.ts';
 
 /** A number below `range` that is the same for a contract on every worker. */
@@ -14,6 +15,9 @@ export function bucketOf(contract: string, range: number): number {
 
 /** A run that takes longer would keep the other contracts' re-runs waiting. */
 export const QUICK_RUN = 5 * SECOND;
+
+/** Whether someone is waiting for the run's verdict. */
+export const isAwaited = (trigger: Trigger): boolean => trigger === 'manual' || trigger === 'gate' || trigger === 'load';
 
 /**
  * A warehouse has as many queues as it may have queries at once, which gives the limit across the fleet. A contract
@@ -34,9 +38,9 @@ export function runJob(
     task: 'run',
     payload: { ...request, express: express || undefined },
     queue: `check:${warehouse}:${express || shared === 0 ? 'express' : bucketOf(contract, shared)}`,
-    // Each request by hand is answered. Other runs that have piled up become one.
-    key: JSON.stringify(['run', contract, trigger === 'manual' ? occasion : (cron ?? trigger)]),
-    urgent: (trigger === 'recheck' && decides) || trigger === 'manual',
+    // Each request by hand is answered, and so is each load. Other runs that have piled up become one.
+    key: JSON.stringify(['run', contract, trigger === 'manual' || trigger === 'load' ? occasion : (cron ?? trigger)]),
+    urgent: (trigger === 'recheck' && decides) || isAwaited(trigger),
     guards: trigger === 'recheck' && decides && !breaker.incident,
   };
 }
@@ -44,6 +48,13 @@ export function runJob(
 /** A run that answers no slot, and that nobody waits for. */
 export function freshRunJob(config: Config, row: ContractRow, trigger: RunRequest['trigger']): Job {
   return runJob(config, row, { contract: row.id, trigger, occasion: randomUUID() });
+}
+
+/** The occasion of the run that follows the end of the contract's last load. */
+export const loadOccasion = ({ breaker }: ContractRow): string => `load ${breaker.loaded?.at ?? 0}`;
+
+export function loadJob(config: Config, row: ContractRow): Job {
+  return runJob(config, row, { contract: row.id, trigger: 'load', occasion: loadOccasion(row) });
 }
 
 export function reconcileJob(enforcer: string, contract: string, urgent: boolean): Job {

@@ -1,5 +1,5 @@
 import { accessOf, wantOf } from '../breaker/access.ts';
-import type { Ending, Growth, Transition } from '../breaker/events.ts';
+import type { Ending, Growth, HoldEnding, Transition } from '../breaker/events.ts';
 import { blockOf, type Breaker, type Override, type Subject } from '../breaker/state.ts';
 import { listFirst, listNames } from '../text/lists.ts';
 import { shellWord } from '../text/words.ts';
@@ -34,6 +34,12 @@ const ENDINGS: Record<Ending, string> = {
   observing: 'ended, because the contract no longer enforces',
   released: 'ended with the release',
   superseded: 'had ended after the backup that this store was restored from',
+};
+
+const HOLD_ENDINGS: Record<HoldEnding, string> = {
+  rebuilt: 'has ended, since the tables were built anew after the repair',
+  lifted: 'is lifted, since that incident no longer calls for it',
+  cleared: 'was cleared',
 };
 
 const nameOf = ({ access, actor }: Override): string => `${actor}'s ${access === 'block' ? 'block by hand' : 'allow'}`;
@@ -124,5 +130,18 @@ export function narrate(transition: Transition, breaker: Breaker): Entry {
         actor: transition.actor,
         message: 'Released. Only a new failure, or tenfold growth, blocks again.',
       };
+    case 'held': {
+      const { contract, incident } = transition.hold;
+      return { ...alarm(`Bad data may have reached its tables from incident ${incident}, upstream.`), heldBy: [contract] };
+    }
+    case 'hold-ended': {
+      const { hold, cause, actor, reason } = transition;
+      const message = `The hold of incident ${hold.incident}, upstream, ${HOLD_ENDINGS[cause]}.${stillByHand(breaker)}`;
+      return { action, actor, reason, message };
+    }
+    case 'load-expired': {
+      const { actor, name } = transition.load;
+      return alarm(`${actor}'s load "${name}" did not end in its time.`);
+    }
   }
 }

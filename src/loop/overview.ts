@@ -24,7 +24,7 @@ export async function overview(runtime: Runtime, domains?: string[]): Promise<Ov
   ]);
   const visible = (contract: string | null): boolean => own?.some(({ id }) => id === contract) ?? true;
   return {
-    pause: pause ? { ...pause, since: pause.since.toISOString() } : null,
+    pause: pause ? { ...pause, since: pause.since.toISOString(), until: pause.until?.toISOString() ?? null } : null,
     maxBlocked: runtime.config.maxBlocked ?? null,
     problems: problems.flatMap(({ file, contract_id: contract, message }) =>
       visible(contract) ? { file, contract, message } : [],

@@ -1,12 +1,11 @@
-import { accessOf, doubtOf, wantOf, wantOfIncident } from '../breaker/access.ts';
-import { breachedWindows, stateOf, unsettled, type Override } from '../breaker/state.ts';
+import { accessOf, wantByItself, wantOf } from '../breaker/access.ts';
+import { breachedWindows, standingHolds, stateOf, type Override } from '../breaker/state.ts';
 import { step } from '../breaker/step.ts';
 import {
   blockingContracts,
   currentPause,
   findContracts,
   inForce,
-  mayBlock,
   type ContractRow,
 } from '../store/contracts.ts';
 import { contractsBeingRestored, enforcementOf, placedBlocks, type EnforcementRow } from '../store/enforcement.ts';
@@ -16,18 +15,17 @@ import { listProblems } from '../store/sources.ts';
 import { groupBy } from '../text/lists.ts';
 import { tableKey } from '../warehouse/names.ts';
 import { tableLabel } from '../warehouse/warehouse.ts';
-import { accountOf, causeOf, type Reported } from './account.ts';
+import { accountOf, type Reported } from './account.ts';
 import { blankRow, inDoubt, NO_BLOCK } from './advance.ts';
 import { attainment } from './attainment.ts';
 import { FOREIGN, isWithin, visibleIds } from './domains.ts';
-import { listSubjects } from './narrate.ts';
 import { demandContract, Refusal, type Runtime } from './runtime.ts';
-import type { ContractDetail, ContractView, GateView } from './views.ts';
+import type { ContractDetail, ContractView } from './views.ts';
 
 const iso = (time: Date | number | null | undefined): string | null =>
   time === null || time === undefined ? null : new Date(time).toISOString();
 
-const wantsBlock = ({ want }: ContractRow): boolean => accessOf(want) === 'blocked';
+export const wantsBlock = ({ want }: ContractRow): boolean => accessOf(want) === 'blocked';
 
 /** The contract as it stands at `now`, even if an expiry has not been stored yet. */
 export function asOf(row: ContractRow, now: Date): ContractRow {
@@ -36,19 +34,19 @@ export function asOf(row: ContractRow, now: Date): ContractRow {
   return { ...row, breaker, want: wantOf(breaker), relaxations: inForce(row, now) };
 }
 
-async function currentContract(runtime: Runtime, id: string): Promise<ContractRow> {
+export async function currentContract(runtime: Runtime, id: string): Promise<ContractRow> {
   return asOf(await demandContract(runtime.store.db, id), runtime.now());
 }
 
 /** The contracts that want a table blocked whose name one of these has. */
-async function wantingBlocks(runtime: Runtime, rows: ContractRow[]): Promise<ContractRow[]> {
+export async function wantingBlocks(runtime: Runtime, rows: ContractRow[]): Promise<ContractRow[]> {
   const names = rows.flatMap(({ tables }) => tables.map(({ name }) => name));
   const stored = await blockingContracts(runtime.store.db, names, runtime.now());
   return stored.map((row) => asOf(row, runtime.now())).filter(wantsBlock);
 }
 
 /** Makes a function that gives, for a contract, those among `candidates` that share a table with it. */
-function sharersAmong(candidates: ContractRow[]): (row: ContractRow) => ContractRow[] {
+export function sharersAmong(candidates: ContractRow[]): (row: ContractRow) => ContractRow[] {
   const byTable = new Map<string, ContractRow[]>();
   for (const other of candidates) {
     for (const key of other.tables.map(tableKey)) byTable.set(key, [...(byTable.get(key) ?? []), other]);
@@ -118,20 +116,28 @@ export async function viewContracts(
   const rows = stored.map((row) => asOf(row, runtime.now()));
   const ids = rows.map(({ id }) => id);
   const awaitedBy = ({ breaker }: ContractRow): string[] => breaker.blind?.waitsFor ?? [];
-  const [viewAccess, schedules, problems, awaited] = await Promise.all([
+  const holdersOf = ({ breaker }: ContractRow): string[] => standingHolds(breaker).map(({ contract }) => contract);
+  const [viewAccess, schedules, problems, named] = await Promise.all([
     readAccess(runtime, rows, domains),
     schedulesOf(db, ids).then(byContract),
     listProblems(db).then(byContract),
-    findContracts(db, rows.flatMap(awaitedBy)),
+    findContracts(db, [...rows.flatMap(awaitedBy), ...rows.flatMap(holdersOf)]),
   ]);
+  const others = new Map(named.map((row) => [row.id, row]));
   return rows.map((row) => ({
     ...viewBreaker(row),
     ...viewAccess(row),
     ...viewBlindness(row, schedules.get(row.id) ?? [], runtime.now()),
     waitsFor: visibleIds(
-      awaited.filter(({ id }) => awaitedBy(row).includes(id)),
+      awaitedBy(row).flatMap((id) => others.get(id) ?? []),
       domains,
     ),
+    upstreamHolds: standingHolds(row.breaker).map(({ contract, incident, since }) => ({
+      contract: isWithin(domains, others.get(contract)?.profile.domain) ? contract : FOREIGN,
+      incident,
+      since: new Date(since).toISOString(),
+      repaired: others.get(contract)?.incident_id !== incident,
+    })),
     problem: problems.get(row.id)?.[0]?.message ?? null,
     nextRunAt: iso(schedules.get(row.id)?.[0]?.next_at),
   }));
@@ -140,7 +146,7 @@ export async function viewContracts(
 type Blindness = Pick<ContractView, 'blind' | 'blindSince' | 'overdue'>;
 
 /** Being overdue is worked out here and never stored, since it is what happens when nothing is being stored. */
-function viewBlindness({ breaker }: ContractRow, schedules: ScheduleRow[], now: Date): Blindness {
+export function viewBlindness({ breaker }: ContractRow, schedules: ScheduleRow[], now: Date): Blindness {
   const missed = schedules.map(({ overdue_at }) => Number(overdue_at)).filter((time) => time <= Number(now));
   const since = Math.min(breaker.blind?.since ?? Infinity, ...missed);
   return { blind: since < Infinity, blindSince: since < Infinity ? iso(since) : null, overdue: missed.length > 0 };
@@ -148,9 +154,9 @@ function viewBlindness({ breaker }: ContractRow, schedules: ScheduleRow[], now: 
 
 function viewBreaker(
   row: ContractRow,
-): Omit<ContractView, keyof Blindness | keyof AccessView | 'waitsFor' | 'problem' | 'nextRunAt'> {
+): Omit<ContractView, keyof Blindness | keyof AccessView | 'waitsFor' | 'upstreamHolds' | 'problem' | 'nextRunAt'> {
   const { exempt, reads, enforcers, support, slackChannel, targets, inputs, consumers, ...profile } = row.profile;
-  const { policy, sightings, override, waitingAllow, incident } = row.breaker;
+  const { policy, sightings, override, waitingAllow, incident, loading } = row.breaker;
   const checks = { pass: 0, warn: 0, fail: 0, error: 0, learning: 0, skipped: 0 };
   for (const { status } of sightings) checks[status]++;
   return {
@@ -162,10 +168,11 @@ function viewBreaker(
     state: stateOf(row.breaker),
     access: accessOf(row.want),
     wouldBlock: row.want === 'observed',
-    blocksByItself: accessOf(wantOfIncident(row.breaker)) === 'blocked',
+    blocksByItself: accessOf(wantByItself(row.breaker)) === 'blocked',
     override: viewOverride(override),
     waitingAllow: viewOverride(waitingAllow),
     relaxations: row.relaxations.map(({ basis, progress, ...shown }) => shown),
+    loads: loading?.loads.map((load) => ({ ...load, until: new Date(load.until).toISOString() })) ?? [],
     releasedBy: incident?.released?.actor ?? null,
     incident: row.incident_id,
     breachedWindows: breachedWindows(row.breaker).map(({ check, window }) => ({
@@ -212,64 +219,4 @@ export async function viewContract(runtime: Runtime, id: string, domains?: strin
   if (!view) throw Refusal.unknownContract(id);
   const masking = await runtime.hooks.masksOf(runtime.store.db, id);
   return { ...view, results, masking, attainment: await attainment(runtime.store.db, row, runtime.now()) };
-}
-
-/** Whether a pipeline may read the contract's tables. A pause does not open it. */
-export async function gate(runtime: Runtime, id: string, domains?: string[]): Promise<GateView> {
-  const row = await currentContract(runtime, id);
-  const blocking = [row, ...sharersAmong(await wantingBlocks(runtime, [row]))(row)].filter(wantsBlock);
-  const answer = { contract: id, blockedBy: visibleIds(blocking, domains) };
-  const why = (other: ContractRow): string =>
-    isWithin(domains, other.profile.domain) ? describeCause(other) : 'A contract in another domain blocks its tables.';
-  if (blocking.length > 0) return { ...answer, gate: 'shut', reason: [...new Set(blocking.map(why))].join(' ') };
-
-  const { overdue } = viewBlindness(row, await schedulesOf(runtime.store.db, [id]), runtime.now());
-  const doubt = doubtOf(row.breaker, overdue);
-  if (doubt) return { ...answer, gate: 'unknown', reason: `There is no verdict on ${id}: ${doubt}.` };
-  return { ...answer, gate: 'open', reason: describeCause(row) };
-}
-
-/** Why the contract wants the gate shut or open. */
-function describeCause({ id, breaker }: ContractRow): string {
-  const { cause, by } = causeOf(breaker);
-  switch (cause) {
-    case 'hand':
-      return `${id} was blocked by ${by ?? ''} (${breaker.override?.reason ?? ''}).`;
-    case 'tripped':
-      return `${id} is tripped by ${listSubjects(unsettled(breaker))}.`;
-    case 'recovering':
-      return `${id} is recovering, and opens if its checks stay clear.`;
-    case 'would-block':
-      return `${id} is ${stateOf(breaker)}, but does not enforce.`;
-    case 'allow':
-    case 'release':
-      return `${id} is ${stateOf(breaker)}, but ${by ?? ''} allows it.`;
-    case 'healthy':
-    case 'observing':
-      return `${id} is healthy.`;
-  }
-}
-
-/** As `gate`, and shut too while a contract upstream wants its own tables blocked. One outside `domains` is not named. */
-export async function gateWithUpstream(runtime: Runtime, id: string, domains?: string[]): Promise<GateView> {
-  const { config, store, hooks } = runtime;
-  const own = await gate(runtime, id, domains);
-  const feeding = (await hooks.upstreamOf(store.db, config, [id]))?.get(id) ?? [];
-  const rows = await mayBlock(store.db, [...feeding], runtime.now());
-  const blocking = rows
-    .map((row) => asOf(row, runtime.now()))
-    .filter((row) => wantsBlock(row) && !own.blockedBy.includes(row.id));
-  if (blocking.length === 0) return own;
-  const named = blocking.filter(({ profile }) => isWithin(domains, profile.domain));
-  const reasons = [
-    ...(own.gate === 'shut' ? [own.reason] : []),
-    ...named.map((row) => `Upstream, ${describeCause(row)}`),
-    ...(named.length < blocking.length ? ['Upstream, a contract in another domain blocks its tables.'] : []),
-  ];
-  return {
-    contract: id,
-    gate: 'shut',
-    reason: reasons.join(' '),
-    blockedBy: [...own.blockedBy, ...named.map((row) => row.id)],
-  };
 }

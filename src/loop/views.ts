@@ -52,6 +52,10 @@ export const resultView = z
     limits: range.optional().describe('The values that do not fail.'),
     p: z.number().optional().describe('The p-value of a KS test.'),
     segment: z.string().optional().describe('With `groupBy`: the worst segment, which the numbers speak of.'),
+    cause: z
+      .object({ summary: z.string(), where: z.string().describe('A SQL condition that picks the slice.') })
+      .optional()
+      .describe('The slice of the table that is to blame, where there is a pattern.'),
     relaxed: z
       .object({ real: z.string(), until: time })
       .optional()
@@ -62,7 +66,7 @@ export const resultView = z
   })
   .meta({ id: 'Result' });
 
-const pauseView = z.object({ actor: z.string(), reason: z.string(), since: time }).meta({ id: 'Pause' });
+const pauseView = z.object({ actor: z.string(), reason: z.string(), since: time, until: time.nullable() }).meta({ id: 'Pause' });
 
 const brake = z.enum(['pause', 'maxBlocked']);
 
@@ -117,11 +121,11 @@ const accountView = z.object({
     ])
     .describe('What holds. The last three are due to another contract on its tables.'),
   cause: z
-    .enum(['healthy', 'observing', 'would-block', 'allow', 'release', 'tripped', 'recovering', 'hand'])
-    .describe('Why this contract wants its tables open or, for the last three, blocked.'),
+    .enum(['healthy', 'observing', 'would-block', 'allow', 'release', 'tripped', 'recovering', 'upstream', 'hand'])
+    .describe('Why this contract wants its tables open or, for the last four, blocked.'),
   by: z.string().nullable().describe('The person behind an allow, a release or a block by hand.'),
   until: z
-    .object({ event: z.enum(['expiry', 'repair', 'recovery', 'release']), at: time.optional() })
+    .object({ event: z.enum(['expiry', 'repair', 'recovery', 'release', 'rebuild']), at: time.optional() })
     .nullable()
     .describe('What ends the `cause`. Only a `release` ends an incident that has no checks left.'),
   brake: brake.nullable().describe('The brake that withholds all or part of its block.'),
@@ -164,7 +168,13 @@ export const contractView = z
     blindSince: time.nullable(),
     overdue: z.boolean().describe('It has missed two slots of a schedule, and two minutes at least.'),
     waitsFor: z.array(z.string()).describe('The contracts whose blocks have stopped a view that its checks read.'),
-    blocksByItself: z.boolean().describe('Its incident wants a block, with or without one by hand.'),
+    blocksByItself: z.boolean().describe('Its incident or one upstream wants a block, with or without one by hand.'),
+    upstreamHolds: z
+      .array(z.object({ contract: z.string(), incident: z.number(), since: time, repaired: z.boolean() }))
+      .describe('The incidents upstream whose bad data may have reached its tables.'),
+    loads: z
+      .array(z.object({ name: z.string(), actor: z.string(), until: time }))
+      .describe('The loads that are under way. Its checks wait for the last to end.'),
     override: overrideView.nullable().describe('The block by hand if there is one, and otherwise the allow.'),
     waitingAllow: overrideView.nullable().describe('An allow that has no effect until the block by hand ends.'),
     relaxations: z.array(relaxationView).describe('The checks that have a looser limit for a time.'),
@@ -235,6 +245,7 @@ export const gateView = z.object({
   gate: z.enum(['open', 'shut', 'unknown']),
   reason: z.string(),
   blockedBy: z.array(z.string()),
+  link: z.string().describe("The contract's page in the console."),
 });
 
 export const incidentView = z
@@ -248,6 +259,7 @@ export const incidentView = z
     resolvedAt: time.nullable(),
     resolution: z.enum(['repaired', 'accepted', 'released', 'withdrawn']).nullable(),
     failures: z.array(resultView).describe('The first failing result of each check that failed.'),
+    holding: z.number().describe('How many contracts downstream it holds. Until none is left, it is listed as open.'),
   })
   .meta({ id: 'Incident' });
 

@@ -27,11 +27,16 @@ const words = (
 
 export const BRAKES = { pause: 'the pause', maxBlocked: 'maxBlocked' };
 
+const BLOCKED_FOR: Partial<Record<AccessAccount['cause'], string>> = {
+  hand: ' by hand',
+  upstream: ', as its tables were built from bad data',
+};
+
 export function describeAccess({ status, cause, brake, heldBy }: AccessAccount): AccessWords {
   const by = BRAKES[brake ?? 'pause'];
   switch (status) {
     case 'blocked':
-      return words('bad', 'Blocked', `Readers are blocked${cause === 'hand' ? ' by hand' : ''}`);
+      return words('bad', cause === 'upstream' ? 'Blocked from upstream' : 'Blocked', `Readers are blocked${BLOCKED_FOR[cause] ?? ''}`);
     case 'block-failed':
       return words('bad', 'Block failed', 'The block failed: readers may still get in');
     case 'block-pending':
@@ -104,6 +109,11 @@ export function remedyFor({ id, access, file, account, blocksByItself }: Contrac
 export function purposeOfRemedy({ actions: { release } }: AccessAccount): string {
   if (release?.change === 'opens') return 'To let readers in now';
   return release?.gateShut ? "To end this contract's part in the block" : 'To open the gate now';
+}
+
+export function describeHold({ contract, incident, repaired }: ContractView['upstreamHolds'][number]): string {
+  const ending = repaired ? 'That is repaired, so rebuild them' : 'Repair that, and then rebuild them';
+  return `Its tables changed after ${contract}, upstream, went bad (incident ${incident}). ${ending}.`;
 }
 
 export function describeEntry({ message, heldBy }: Pick<EntryView, 'message' | 'heldBy'>): string {

@@ -52,6 +52,8 @@ export async function saveContract(tx: Db, row: ContractRow): Promise<void> {
 export interface ContractFilter {
   owner?: string;
   tag?: string;
+  /** A table's name, with or without its schema and its database, in any case. */
+  table?: string;
   domains?: string[];
   /** Only the contracts after this id. */
   after?: string;
@@ -61,7 +63,7 @@ export interface ContractFilter {
 /** By id. A contract whose file is gone is listed for as long as anything is blocked or lost in its name. */
 export function listContracts(
   db: Db,
-  { owner, tag, domains, after, limit }: ContractFilter = {},
+  { owner, tag, table, domains, after, limit }: ContractFilter = {},
 ): Promise<ContractRow[]> {
   const holding = db
     .selectFrom('enforcement')
@@ -81,6 +83,10 @@ export function listContracts(
     .orderBy('id');
   if (owner !== undefined) query = query.where(sql<boolean>`(profile->'owners')::jsonb ? ${owner}`);
   if (tag !== undefined) query = query.where(sql<boolean>`(profile->'tags')::jsonb ? ${tag}`);
+  if (table !== undefined)
+    query = query.where(sql<boolean>`EXISTS (SELECT FROM jsonb_array_elements(tables) own WHERE lower(${table}) IN (
+      lower(own->>'name'), lower(concat_ws('.', own->>'schema', own->>'name')),
+      lower(concat_ws('.', own->>'database', own->>'schema', own->>'name'))))`);
   if (domains) query = query.where('id', 'in', idsInDomains(domains));
   if (after !== undefined) query = query.where('id', '>', after);
   return (limit === undefined ? query : query.limit(limit)).execute();
@@ -132,14 +138,16 @@ export function inForce({ relaxations }: Pick<ContractRow, 'relaxations'>, now: 
 export type Pause = Omit<Tables['pause'], 'singleton'>;
 
 export function currentPause(db: Db): Promise<Pause | undefined> {
-  return db.selectFrom('pause').select(['actor', 'reason', 'since']).executeTakeFirst();
+  const lasts = sql<boolean>`(until IS NULL OR until > now())`;
+  return db.selectFrom('pause').select(['actor', 'reason', 'since', 'until']).where(lasts).executeTakeFirst();
 }
 
 export async function savePause(tx: Db, pause: Pause): Promise<void> {
   await upsert(tx, 'pause', ['singleton'], pause);
 }
 
-/** Returns whether there was one. */
-export async function deletePause(tx: Db): Promise<boolean> {
-  return (await tx.deleteFrom('pause').returning('actor').execute()).length > 0;
+/** Returns whether there was one. With `expiredBy`, only one that has expired by then is deleted. */
+export async function deletePause(tx: Db, expiredBy?: Date): Promise<boolean> {
+  const pause = tx.deleteFrom('pause').returning('actor');
+  return (await (expiredBy ? pause.where('until', '<=', expiredBy) : pause).execute()).length > 0;
 }

@@ -49,7 +49,9 @@ export function listIncidents(db: Db, filter: HistoryFilter & { open?: boolean }
   const { contract, domains, open, before, limit } = filter;
   let query = db.selectFrom('incidents').selectAll().orderBy('id', 'desc').limit(limit);
   if (contract !== undefined) query = query.where('contract_id', '=', contract);
-  if (open !== undefined) query = query.where('resolved_at', open ? 'is' : 'is not', null);
+  // One that still holds a table downstream stays in sight.
+  if (open) query = query.where((eb) => eb.or([eb('resolved_at', 'is', null), eb('holding', '>', 0)]));
+  if (open === false) query = query.where('resolved_at', 'is not', null);
   if (domains) query = query.where('contract_id', 'in', idsInDomains(domains));
   if (before !== undefined) query = query.where('id', '<', before);
   return query.execute();

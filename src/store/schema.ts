@@ -57,9 +57,13 @@ export interface Signals {
   unreachable?: string;
   /** The latest measure of each check that has `limits` or a `band`, or is a drift check. */
   readings: Pick<CheckResult, 'id' | 'kind' | 'value' | 'baseline' | 'band' | 'limits'>[];
+  /** As of when the checks that have no schedule of their own were last judged, in epoch milliseconds. */
+  judgedAt?: number;
+  /** When the last run began that a person or a gate asked for. */
+  askedAt?: number;
 }
 
-export type Trigger = 'schedule' | 'change' | 'recheck' | 'manual' | 'edit';
+export type Trigger = 'schedule' | 'change' | 'recheck' | 'manual' | 'gate' | 'load' | 'edit';
 
 /** `attempted`: the block may be in place. `held`: it has been seen in place. */
 export type Stage = 'attempted' | 'held';
@@ -126,6 +130,8 @@ export interface Tables extends AlertTables, PulseTables, ResultTables {
     resolution: Resolution | null;
     /** The first failing result of each thing that failed. */
     failures: Json<StoredResult[]>;
+    /** How many contracts downstream it still holds. */
+    holding: Generated<number>;
   };
   audit: {
     id: Generated<string>;
@@ -173,7 +179,7 @@ export interface Tables extends AlertTables, PulseTables, ResultTables {
   enforcers: { name: string; fault: string; since: Date; checked_at: Date };
   /** Which worker does each piece of work that one does for all. */
   leads: { work: string; worker: string; until: Date };
-  pause: { singleton: Generated<boolean>; actor: string; reason: string; since: Date };
+  pause: { singleton: Generated<boolean>; actor: string; reason: string; since: Date; until: Date | null };
 }
 
 /** The store, or a transaction on it. */

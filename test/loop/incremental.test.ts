@@ -8,7 +8,8 @@ import { inventoryReader, stampFiles } from '../../src/loop/contracts/inventory.
 import { syncContracts } from '../../src/loop/contracts/sync.ts';
 import { viewRuns } from '../../src/loop/runs/queries.ts';
 import { runContract } from '../../src/loop/runs/run.ts';
-import { gate, viewContract } from '../../src/loop/status.ts';
+import { gate } from '../../src/loop/gate.ts';
+import { viewContract } from '../../src/loop/status.ts';
 import { openStore } from '../../src/store/store.ts';
 import { createLog } from '../../src/telemetry/log.ts';
 import { DAY, HOUR, MINUTE } from '../../src/time/duration.ts';

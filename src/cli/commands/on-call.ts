@@ -6,16 +6,12 @@ import { describeError } from '../../telemetry/secrets.ts';
 import { MINUTE } from '../../time/duration.ts';
 import { parseInstant } from '../../time/instant.ts';
 import { renderAccess, renderContract, renderOverview } from '../render/contracts.ts';
-import { callDaemon, Client } from '../shared/client.ts';
+import { AT_ONCE, callDaemon, Client, type Selection as OwnerOrTag } from '../shared/client.ts';
 import { timeOption } from '../shared/options.ts';
 import { EXIT, plain, remark, report, type ExitCode, type Formatted } from '../shared/output.ts';
 
 /** What a command takes in place of a contract. */
-interface Selection {
-  owner?: string;
-  tag?: string;
-  all: boolean;
-}
+type Selection = OwnerOrTag & { all: boolean };
 
 function demandTarget(contract: string | undefined, { owner, tag, all }: Selection): void {
   const selects = all || owner !== undefined || tag !== undefined;
@@ -53,8 +49,8 @@ export async function unsilence(id: string, options: Formatted): Promise<void> {
   report(options, view, () => [`Silence ${view.id} has ended. Whatever is still open is raised now.`]);
 }
 
-export async function pause(options: Formatted & { reason: string }): Promise<void> {
-  const overview = await callDaemon<OverviewView>('PUT', '/pause', { body: { reason: options.reason } });
+export async function pause(options: Formatted & { reason: string; for?: string }): Promise<void> {
+  const overview = await callDaemon<OverviewView>('PUT', '/pause', { body: { reason: options.reason, for: options.for } });
   report(options, overview, () => [
     ...renderOverview({ pause: overview.pause }),
     'Blocks already in place stay. End the pause with: tripline resume',
@@ -100,9 +96,10 @@ interface Action {
 }
 
 const AFFECTS = new Map<string, Action['affects']>([
-  ['allow', ({ state }) => state !== 'healthy'],
+  ['allow', ({ state, upstreamHolds }) => state !== 'healthy' || upstreamHolds.length > 0],
   ['block', ({ mode }) => mode === 'enforce'],
   ['clear', ({ override, releasedBy }) => override !== null || releasedBy !== null],
+  ['clear hold', ({ upstreamHolds }) => upstreamHolds.length > 0],
 ]);
 
 export function override(
@@ -111,7 +108,7 @@ export function override(
 ): Promise<ExitCode> {
   const [access = '', id, ...extra] = words.toReversed();
   const { reason, anySize, only } = options;
-  const affects = AFFECTS.get(access);
+  const affects = AFFECTS.get(access === 'clear' && only === 'hold' ? 'clear hold' : access);
   if (!affects || extra.length > 0) throw new InputError('Give a contract, and then allow, block or clear.');
   if (access !== 'clear' && (reason === undefined || options.for === undefined)) {
     throw new InputError('An override needs --reason TEXT, and --for with how long it lasts, such as 2h.');
@@ -158,8 +155,6 @@ export function accept(id: string | undefined, options: AcceptOptions): Promise<
     apply: (client, path) => client.call('POST', `${path}/accept`, { body }),
   });
 }
-
-const AT_ONCE = 10;
 
 async function carryOut(id: string | undefined, options: Formatted & Selection, action: Action): Promise<ExitCode> {
   demandTarget(id, options);

@@ -1,6 +1,6 @@
 import { describeLoss } from '../../loop/narrate.ts';
 import type { ContractDetail, ContractView, OverviewView } from '../../loop/views.ts';
-import { describeAccess, purposeOfRemedy, remedyFor } from '../../loop/wording.ts';
+import { describeAccess, describeHold, purposeOfRemedy, remedyFor } from '../../loop/wording.ts';
 import { shellWord } from '../../text/words.ts';
 import { formatInstant } from '../../time/instant.ts';
 import { columns, indent, paint, percentDown, plain, relativeTime, table, type Style } from '../shared/output.ts';
@@ -39,7 +39,7 @@ export function renderContracts(views: ContractView[]): string[] {
     .toSorted((a, b) => urgency(a) - urgency(b))
     .map((view) => [
       plain(view.id),
-      paintState(view) + (view.relaxations.length > 0 ? paint('yellow', ', relaxed') : ''),
+      paintState(view) + (view.loads.length > 0 ? ', loading' : '') + (view.relaxations.length > 0 ? paint('yellow', ', relaxed') : ''),
       paintAccess(view),
       tally(view.checks),
       view.checkedAt ? relativeTime(view.checkedAt) : 'never',
@@ -52,7 +52,7 @@ export function renderOverview(overview: Partial<OverviewView>): string[] {
   const notice = (style: Style, text: string): string[] => [paint(style, plain(text)), ''];
   const paused = pause && `Paused by ${pause.actor} ${relativeTime(pause.since)} (${pause.reason})`;
   return [
-    ...(paused ? notice('yellow', `${paused}: new automatic blocks are withheld.`) : []),
+    ...(paused ? notice('yellow', `${paused}: new automatic blocks are withheld${pause?.until ? ` ${describeEnd(pause.until)}` : ''}.`) : []),
     ...enforcers.flatMap(({ name, fault }) =>
       notice('red', `The enforcer ${name} cannot be reached, so it can neither block nor restore. ${fault}`),
     ),
@@ -109,6 +109,11 @@ export function renderAccess(view: ContractView & Partial<Pick<ContractDetail, '
       account.heldBy.length > 0 &&
         `Its tables do not open until the blocks of these end: ${plain(account.heldBy.join(', '))}`,
     ],
+    ...view.upstreamHolds.map((hold): [string, string] => ['upstream', plain(describeHold(hold))]),
+    ...view.loads.map(({ name, actor, until }): [string, string] => [
+      'loading',
+      plain(`${actor}'s "${name}", ${describeEnd(until)}. The checks wait for its end.`),
+    ]),
     ['gate', gateOnly.length > 0 && `shut by ${plain(gateOnly.join(', '))}, whose block is not in place`],
     ['override', override && describeOverride(override)],
     ['waiting', waitingAllow && describeOverride(waitingAllow)],
@@ -159,6 +164,9 @@ export function renderContract(detail: ContractDetail, verbose: boolean): string
     ...renderAttainment(detail),
     `Checks: ${tally(checks)}${times.length > 0 ? ` (${times.join(', ')})` : ''}`,
     ...(remedy === undefined ? [] : [plain(`${purposeOfRemedy(detail.account)}: ${remedy}`)]),
+    ...(detail.upstreamHolds.length === 0
+      ? []
+      : [plain(`If its rows are good as they are: tripline override ${shellWord(id)} clear --only hold`)]),
     ...(breachedWindows.length === 0
       ? []
       : [plain(`If the drift is real and right: tripline accept ${shellWord(id)} --reason "WHY"`)]),

@@ -1,14 +1,16 @@
 import { userInfo } from 'node:os';
+import pLimit from 'p-limit';
 import { request } from 'undici';
 import { whyExposed } from '../../config/plain-http.ts';
 import { InputError } from '../../contract/problem.ts';
+import { contractPath } from '../../http/url.ts';
 import type { ContractView } from '../../loop/views.ts';
 import { describeError, keepSecret } from '../../telemetry/secrets.ts';
 import { SECOND } from '../../time/duration.ts';
 
-type Method = 'GET' | 'POST' | 'PUT' | 'DELETE';
+export type Method = 'GET' | 'POST' | 'PUT' | 'DELETE';
 
-interface Call {
+export interface Call {
   query?: Record<string, string | number | undefined>;
   body?: object;
   /** A status of 400 or more that is an answer, and not a failure. */
@@ -26,6 +28,20 @@ export function userName(): string {
 }
 
 export class UnknownToDaemon extends InputError {}
+
+/** What a command takes beside the names of contracts and tables. */
+export interface Selection {
+  owner?: string;
+  tag?: string;
+}
+
+/** One name that finds one contract is answered with that contract, and anything else with a list. */
+export function isOne(names: string[], { owner, tag }: Selection, found: unknown[]): boolean {
+  return names.length === 1 && found.length === 1 && (owner ?? tag) === undefined;
+}
+
+/** As many requests as a command has under way at once. */
+export const AT_ONCE = 10;
 
 /** The daemon's HTTP API. A request that the daemon refuses is bad input; one that it cannot answer is an `Error`. */
 export class Client {
@@ -78,16 +94,42 @@ export class Client {
   }
 
   /** Every page of them. */
-  async contracts(filter: { owner?: string; tag?: string } = {}): Promise<ContractView[]> {
+  async contracts({ owner, tag, table }: Selection & { table?: string } = {}): Promise<ContractView[]> {
     const all: ContractView[] = [];
     let cursor: string | undefined;
     do {
-      const query = { owner: filter.owner, tag: filter.tag, limit: 1000, cursor };
+      const query = { owner, tag, table, limit: 1000, cursor };
       const page = await this.call<{ contracts: ContractView[]; next: string | null }>('GET', '/contracts', { query });
       all.push(...page.contracts);
       cursor = page.next ?? undefined;
     } while (cursor !== undefined);
     return all;
+  }
+
+  /** The contracts that have one of these ids or tables, and that owner and that tag. An id comes before a table's name. */
+  async select(names: string[], { owner, tag }: Selection): Promise<ContractView[]> {
+    if (names.length === 0 && (owner ?? tag) === undefined)
+      throw new InputError('Give contracts or tables, or in their place --owner or --tag.');
+    const found =
+      names.length === 0
+        ? await this.contracts({ owner, tag })
+        : (await pLimit(AT_ONCE).map(names, (name) => this.#named(name))).flat();
+    const selected = [...new Map(found.map((view) => [view.id, view])).values()].filter(
+      ({ owners, tags }) => (owner === undefined || owners.includes(owner)) && (tag === undefined || tags.includes(tag)),
+    );
+    if (selected.length === 0) throw new InputError('No contract matches.');
+    return selected;
+  }
+
+  async #named(name: string): Promise<ContractView[]> {
+    try {
+      return [await this.call<ContractView>('GET', contractPath(name))];
+    } catch (error) {
+      if (!(error instanceof UnknownToDaemon)) throw error;
+      const covering = await this.contracts({ table: name });
+      if (covering.length > 0) return covering;
+      throw new UnknownToDaemon(`There is no contract with the id "${name}", and none on a table of that name.`);
+    }
   }
 }
 

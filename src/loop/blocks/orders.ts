@@ -1,4 +1,4 @@
-import { accessOf } from '../../breaker/access.ts';
+import { accessOf, wantOfIncident } from '../../breaker/access.ts';
 import type { EnforcerBinding } from '../../config/config.ts';
 import type { Block, Report } from '../../enforce/enforcer.ts';
 import { inScope } from '../../enforce/scope.ts';
@@ -47,7 +47,7 @@ export function decide(row: ContractRow, target: Target, last: EnforcementRow | 
     tables: [...(bound ? row.tables : []), ...kept],
     exempt: row.profile.exempt,
     reads: row.profile.reads,
-    reason: row.want === 'manual' ? `${row.id} was blocked by hand` : `the data contract ${row.id} is breached`,
+    reason: reasonOf(row),
   });
 
   if (holding && brakes.unguarded && accessOf(row.want) === 'allowed')
@@ -75,6 +75,12 @@ export function decide(row: ContractRow, target: Target, last: EnforcementRow | 
   if (tables.length === 0) return { type: 'withhold', release: holding, withheld, why: `${why}.` };
   const labels = open.map(tableLabel).join(', ');
   return { type: 'block', block: { ...block, tables }, outside, withheld, why: `${why} to ${labels}.` };
+}
+
+function reasonOf({ id, want, breaker }: ContractRow): string {
+  if (want === 'manual') return `${id} was blocked by hand`;
+  const isHeld = want === 'automatic' && wantOfIncident(breaker) !== 'automatic';
+  return isHeld ? `${id} was built from data that breaches its contract` : `the data contract ${id} is breached`;
 }
 
 const pending = (detail: string): Order => ({ type: 'report', report: { status: 'pending', detail } });

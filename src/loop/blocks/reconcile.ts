@@ -1,4 +1,4 @@
-import { accessOf, wantOfIncident } from '../../breaker/access.ts';
+import { accessOf, wantByItself } from '../../breaker/access.ts';
 import type { EnforcerBinding } from '../../config/config.ts';
 import type { Enforcer, Preview, Report } from '../../enforce/enforcer.ts';
 import { currentPause, lockContract, type ContractRow } from '../../store/contracts.ts';
@@ -76,7 +76,7 @@ async function prepare(
   // Once a withheld block is let through, it is no longer known that readers have access.
   const isAdmitted = order.type === 'block' && last.withheld && last.status === 'pending';
   const next = { ...(isAdmitted ? inDoubt(row, last) : last), turn: last.turn + 1 };
-  if (wantOfIncident(row.breaker) !== 'automatic') next.automatic = [];
+  if (wantByItself(row.breaker) !== 'automatic') next.automatic = [];
   // The intent is committed first, so that after a crash the store knows of every block that may be in place.
   if (order.type === 'block') {
     const pages = await pagesOf(tx, row);

@@ -22,7 +22,7 @@ import { groupBy } from '../../text/lists.ts';
 import { MINUTE } from '../../time/duration.ts';
 import type { Column, TableName } from '../../warehouse/warehouse.ts';
 import { compile, orUnreadable, type Compiled } from '../compiled.ts';
-import { cronOf } from '../jobs.ts';
+import { cronOf, isAwaited } from '../jobs.ts';
 import type { Runtime } from '../runtime.ts';
 import { IncrementalRun, type Moves } from './incremental.ts';
 import { watched, withinConcurrency } from './warehouse.ts';
@@ -96,7 +96,7 @@ export async function measure(
         plan: checks,
         only,
         incremental: increments?.incremental(some, thorough),
-        reread: request.trigger === 'manual',
+        reread: isAwaited(request.trigger),
         now,
         signal,
       });

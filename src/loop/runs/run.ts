@@ -16,7 +16,7 @@ import { SECOND } from '../../time/duration.ts';
 import { overdueAt } from '../../time/schedule.ts';
 import { advance } from '../advance.ts';
 import { change } from '../change.ts';
-import { QUICK_RUN, runJob } from '../jobs.ts';
+import { isAwaited, QUICK_RUN, runJob } from '../jobs.ts';
 import type { Change, Runtime } from '../runtime.ts';
 import { mergeMarks } from './incremental.ts';
 import { measure, type Measurement } from './measure.ts';
@@ -51,7 +51,7 @@ export async function runContract(
   // Queries that a shutdown cancelled say nothing about the data. The job is run again.
   signal.throwIfAborted();
   if (limit?.aborted) return leaveExpress(runtime, request, outcome);
-  if (outcome.locked && trigger === 'manual' && (await tryAgain(runtime, row, request))) return;
+  if (outcome.locked && isAwaited(trigger) && (await tryAgain(runtime, row, request))) return;
   if (outcome.results.length === 0) return putOffOverdue(store.db, request, false, started, runtime.now());
 
   const { queries, texts } = condense(outcome.queries);
@@ -69,7 +69,7 @@ export async function runContract(
     if (saved && trigger !== 'recheck') await countRun(tx.db, contract, started, worstOfEach(outcome.results));
     await putOffOverdue(tx.db, request, outcome.full, started, tx.now);
     if (saved && sameVersion)
-      await judge(tx, current, { run: id, started }, outcome, trigger === 'recheck' || outcome.full);
+      await judge(tx, current, { run: id, started, trigger }, outcome);
   });
 
   const warehouse = profile.warehouse ?? '';
@@ -135,9 +135,8 @@ function keepApart(runtime: Runtime, { checked_at: last }: ContractRow): Promise
 async function judge(
   tx: Change,
   before: ContractRow,
-  { run, started }: { run: number; started: Date },
+  { run, started, trigger }: { run: number; started: Date; trigger: RunRequest['trigger'] },
   outcome: Measurement,
-  rechecked: boolean,
 ): Promise<void> {
   const overtaken = new Set(before.breaker.sightings.filter((each) => each.run > run).map(({ check }) => check));
   const outdated = await moveMarks(tx, before, outcome, overtaken);
@@ -154,14 +153,14 @@ async function judge(
     { type: 'run', run, full, observations: results.map(observationOf), waitsFor: await waitsFor(tx, before, results) },
     {
       checked_at: tx.now,
-      signals: nextSignals(
+      signals: { ...before.signals, ...(trigger !== 'recheck' && { judgedAt: Number(started) }), ...(isAwaited(trigger) && { askedAt: Number(started) }), ...nextSignals(
         before.signals,
         results.filter(({ id }) => !overtaken.has(id)),
         outcome.locked === true || Number(tx.now) - Number(started) > QUICK_RUN,
-      ),
+      )},
       tables: before.tables.map((table, index) => outcome.tables[index] ?? table),
       // A run of other checks must not put off the re-run of the failed ones.
-      ...(rechecked && { recheck_at: null }),
+      ...((trigger === 'recheck' || outcome.full) && { recheck_at: null }),
     },
   );
   // A late run may have seen the columns as they were before a rename.
