@@ -10,13 +10,7 @@ import { viewContract } from '../loop/status.ts';
 import { contractDetail, overviewView } from '../loop/views.ts';
 import { DAY, SECOND } from '../time/duration.ts';
 import { demandReach } from './auth.ts';
-import {
-  answers,
-  contractParams as params,
-  name,
-  reason,
-  type Routes,
-} from './routing.ts';
+import { answers, contractParams as params, name, reason, type Routes } from './routing.ts';
 
 const LONGEST_OVERRIDE = 90 * DAY;
 
@@ -54,7 +48,8 @@ export function actionRoutes(api: Routes, runtime: Runtime): void {
   api.delete(
     '/contracts/:id/override',
     answers('End an override, a hold from upstream or a release', contractDetail, {
-      description: 'Ends the first that there is of the block by hand, the allow, the holds and the release. `only` chooses.',
+      description:
+        'Ends the first that there is of the block by hand, the allow, the holds and the release. `only` chooses.',
       params,
       querystring: why.extend({ only: z.enum([...access.options, 'hold']).optional() }),
     }),
@@ -126,7 +121,9 @@ export function actionRoutes(api: Routes, runtime: Runtime): void {
 
   api.put(
     '/pause',
-    answers('Withhold new automatic blocks', overviewView, { body: z.strictObject({ reason, for: durationField(SECOND, LONGEST_OVERRIDE).optional() }) }),
+    answers('Withhold new automatic blocks', overviewView, {
+      body: z.strictObject({ reason, for: durationField(SECOND, LONGEST_OVERRIDE).optional() }),
+    }),
     async ({ body, caller }) => {
       await demandReach(runtime, caller);
       await pause(runtime, caller.name, body.reason, body.for);

@@ -95,9 +95,7 @@ export function guard(api: Routes, runtime: Runtime): void {
     const { role } = request.caller;
     const { least } = request.routeOptions.config;
     const allowed = reads || role === 'operator' || least === 'viewer' || least === role;
-    done(
-      allowed ? undefined : new HttpProblem(403, `Only an operator${least ? ' or a producer' : ''} may do that.`),
-    );
+    done(allowed ? undefined : new HttpProblem(403, `Only an operator${least ? ' or a producer' : ''} may do that.`));
   });
 
   api.addHook('preHandler', async ({ caller, params }) => {

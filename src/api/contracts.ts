@@ -43,7 +43,13 @@ export function contractRoutes(api: Routes, runtime: Runtime): void {
   api.get(
     '/contracts',
     answers('List the contracts, by id', z.object({ contracts: z.array(contractView), next }), {
-      querystring: z.object({ owner: name.optional(), tag: name.optional(), table: name.optional().describe("A table's name, with or without its schema."), limit, cursor: name.optional() }),
+      querystring: z.object({
+        owner: name.optional(),
+        tag: name.optional(),
+        table: name.optional().describe("A table's name, with or without its schema."),
+        limit,
+        cursor: name.optional(),
+      }),
     }),
     async ({ query: { limit, cursor, ...filter }, caller: { domains } }) => {
       const fetch = (limit: number) => listContracts(db, { ...filter, domains, after: cursor, limit });

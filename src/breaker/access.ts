@@ -1,4 +1,14 @@
-import { allowOf, blockOf, coverOfHold, standingHolds, subjectKey, unconfirmed, unsettled, type Breaker, type UpstreamHold } from './state.ts';
+import {
+  allowOf,
+  blockOf,
+  coverOfHold,
+  standingHolds,
+  subjectKey,
+  unconfirmed,
+  unsettled,
+  type Breaker,
+  type UpstreamHold,
+} from './state.ts';
 
 /**
  * The access that should hold.

@@ -45,7 +45,10 @@ function measure({ failures }: Incident, failing: Observation[]): Transition[] {
   return growths.length > 0 ? [{ type: 'grown', growths }] : [];
 }
 
-const failingOf = ({ mayBeLoad, ...subject }: Failing): Failing => ({ ...sized(subject), ...(mayBeLoad && { mayBeLoad }) });
+const failingOf = ({ mayBeLoad, ...subject }: Failing): Failing => ({
+  ...sized(subject),
+  ...(mayBeLoad && { mayBeLoad }),
+});
 
 function newFailure(subject: Failing): Failure {
   return { ...failingOf(subject), ...(subject.size !== undefined && { told: subject.size }), clear: 0 };

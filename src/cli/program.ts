@@ -171,19 +171,26 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
   add('gate [contract|table...]', 'check the data as it is now, and exit 0 only if it may be read', load.pipeline, [
     ...ownerOrTag(),
     flag('--upstream', 'shut too while a contract upstream blocks'),
-    new Option('--max-age <duration>', 'take a verdict that is no older than this, and read no rows').argParser(duration),
+    new Option('--max-age <duration>', 'take a verdict that is no older than this, and read no rows').argParser(
+      duration,
+    ),
     wait(),
     format(),
   ]);
-  add('load <start|end> [contract|table...]', 'put off the checks during a load, and run them at its end', load.pipeline, [
-    ...ownerOrTag(),
-    new Option('--for <duration>', 'with start: the longest that it may take (default: 1h)').argParser(duration),
-    flag('--failed', 'with end: the load did not write all that it should have'),
-    new Option('--name <name>', 'tells loads apart that may overlap').default('load'),
-    wait(),
-    verbose(),
-    format(),
-  ]);
+  add(
+    'load <start|end> [contract|table...]',
+    'put off the checks during a load, and run them at its end',
+    load.pipeline,
+    [
+      ...ownerOrTag(),
+      new Option('--for <duration>', 'with start: the longest that it may take (default: 1h)').argParser(duration),
+      flag('--failed', 'with end: the load did not write all that it should have'),
+      new Option('--name <name>', 'tells loads apart that may overlap').default('load'),
+      wait(),
+      verbose(),
+      format(),
+    ],
+  );
   add('publish <file>', 'audit a staged batch, and publish it only if it passes', load.publish, [
     new Option('--staged <table>', 'the PostgreSQL table that holds the batch').conflicts('branch'),
     new Option('--replace', "with --staged: replace production's rows, and do not append").conflicts('branch'),

@@ -1,4 +1,12 @@
-import { accessOf, blockingHolds, WANT_OF_REACH, wantByItself, wantOf, wantOfIncident, type Want } from '../breaker/access.ts';
+import {
+  accessOf,
+  blockingHolds,
+  WANT_OF_REACH,
+  wantByItself,
+  wantOf,
+  wantOfIncident,
+  type Want,
+} from '../breaker/access.ts';
 import type { BreakerEvent } from '../breaker/events.ts';
 import { breachedWindows, stateOf, type Breaker, type Override } from '../breaker/state.ts';
 import { step } from '../breaker/step.ts';

@@ -98,7 +98,12 @@ export async function runNow(
 }
 
 /** Says that a load is under way, which puts off the contract's runs until it ends or expires. */
-export async function startLoad(runtime: Runtime, id: string, load: Omit<Load, 'until'>, length: number): Promise<void> {
+export async function startLoad(
+  runtime: Runtime,
+  id: string,
+  load: Omit<Load, 'until'>,
+  length: number,
+): Promise<void> {
   await send(runtime, id, { type: 'load', load: { ...load, until: runtime.now().getTime() + length } });
 }
 

@@ -17,7 +17,8 @@ export function bucketOf(contract: string, range: number): number {
 export const QUICK_RUN = 5 * SECOND;
 
 /** Whether someone is waiting for the run's verdict. */
-export const isAwaited = (trigger: Trigger): boolean => trigger === 'manual' || trigger === 'gate' || trigger === 'load';
+export const isAwaited = (trigger: Trigger): boolean =>
+  trigger === 'manual' || trigger === 'gate' || trigger === 'load';
 
 /**
  * A warehouse has as many queues as it may have queries at once, which gives the limit across the fleet. A contract

@@ -132,7 +132,10 @@ export function narrate(transition: Transition, breaker: Breaker): Entry {
       };
     case 'held': {
       const { contract, incident } = transition.hold;
-      return { ...alarm(`Bad data may have reached its tables from incident ${incident}, upstream.`), heldBy: [contract] };
+      return {
+        ...alarm(`Bad data may have reached its tables from incident ${incident}, upstream.`),
+        heldBy: [contract],
+      };
     }
     case 'hold-ended': {
       const { hold, cause, actor, reason } = transition;

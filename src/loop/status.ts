@@ -1,13 +1,7 @@
 import { accessOf, wantByItself, wantOf } from '../breaker/access.ts';
 import { breachedWindows, standingHolds, stateOf, type Override } from '../breaker/state.ts';
 import { step } from '../breaker/step.ts';
-import {
-  blockingContracts,
-  currentPause,
-  findContracts,
-  inForce,
-  type ContractRow,
-} from '../store/contracts.ts';
+import { blockingContracts, currentPause, findContracts, inForce, type ContractRow } from '../store/contracts.ts';
 import { contractsBeingRestored, enforcementOf, placedBlocks, type EnforcementRow } from '../store/enforcement.ts';
 import { latestResults } from '../store/results.ts';
 import { schedulesOf, type ScheduleRow } from '../store/schedules.ts';

@@ -66,7 +66,9 @@ export const resultView = z
   })
   .meta({ id: 'Result' });
 
-const pauseView = z.object({ actor: z.string(), reason: z.string(), since: time, until: time.nullable() }).meta({ id: 'Pause' });
+const pauseView = z
+  .object({ actor: z.string(), reason: z.string(), since: time, until: time.nullable() })
+  .meta({ id: 'Pause' });
 
 const brake = z.enum(['pause', 'maxBlocked']);
 

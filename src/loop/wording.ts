@@ -36,7 +36,11 @@ export function describeAccess({ status, cause, brake, heldBy }: AccessAccount):
   const by = BRAKES[brake ?? 'pause'];
   switch (status) {
     case 'blocked':
-      return words('bad', cause === 'upstream' ? 'Blocked from upstream' : 'Blocked', `Readers are blocked${BLOCKED_FOR[cause] ?? ''}`);
+      return words(
+        'bad',
+        cause === 'upstream' ? 'Blocked from upstream' : 'Blocked',
+        `Readers are blocked${BLOCKED_FOR[cause] ?? ''}`,
+      );
     case 'block-failed':
       return words('bad', 'Block failed', 'The block failed: readers may still get in');
     case 'block-pending':

@@ -50,7 +50,9 @@ export async function unsilence(id: string, options: Formatted): Promise<void> {
 }
 
 export async function pause(options: Formatted & { reason: string; for?: string }): Promise<void> {
-  const overview = await callDaemon<OverviewView>('PUT', '/pause', { body: { reason: options.reason, for: options.for } });
+  const overview = await callDaemon<OverviewView>('PUT', '/pause', {
+    body: { reason: options.reason, for: options.for },
+  });
   report(options, overview, () => [
     ...renderOverview({ pause: overview.pause }),
     'Blocks already in place stay. End the pause with: tripline resume',

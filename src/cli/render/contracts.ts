@@ -39,7 +39,9 @@ export function renderContracts(views: ContractView[]): string[] {
     .toSorted((a, b) => urgency(a) - urgency(b))
     .map((view) => [
       plain(view.id),
-      paintState(view) + (view.loads.length > 0 ? ', loading' : '') + (view.relaxations.length > 0 ? paint('yellow', ', relaxed') : ''),
+      paintState(view) +
+        (view.loads.length > 0 ? ', loading' : '') +
+        (view.relaxations.length > 0 ? paint('yellow', ', relaxed') : ''),
       paintAccess(view),
       tally(view.checks),
       view.checkedAt ? relativeTime(view.checkedAt) : 'never',
@@ -52,7 +54,12 @@ export function renderOverview(overview: Partial<OverviewView>): string[] {
   const notice = (style: Style, text: string): string[] => [paint(style, plain(text)), ''];
   const paused = pause && `Paused by ${pause.actor} ${relativeTime(pause.since)} (${pause.reason})`;
   return [
-    ...(paused ? notice('yellow', `${paused}: new automatic blocks are withheld${pause?.until ? ` ${describeEnd(pause.until)}` : ''}.`) : []),
+    ...(paused
+      ? notice(
+          'yellow',
+          `${paused}: new automatic blocks are withheld${pause?.until ? ` ${describeEnd(pause.until)}` : ''}.`,
+        )
+      : []),
     ...enforcers.flatMap(({ name, fault }) =>
       notice('red', `The enforcer ${name} cannot be reached, so it can neither block nor restore. ${fault}`),
     ),

@@ -115,7 +115,8 @@ export class Client {
         ? await this.contracts({ owner, tag })
         : (await pLimit(AT_ONCE).map(names, (name) => this.#named(name))).flat();
     const selected = [...new Map(found.map((view) => [view.id, view])).values()].filter(
-      ({ owners, tags }) => (owner === undefined || owners.includes(owner)) && (tag === undefined || tags.includes(tag)),
+      ({ owners, tags }) =>
+        (owner === undefined || owners.includes(owner)) && (tag === undefined || tags.includes(tag)),
     );
     if (selected.length === 0) throw new InputError('No contract matches.');
     return selected;

@@ -20,7 +20,11 @@ export function waitForEach<Reply>(
   const deadline = performance.now() + wait;
   return pLimit(AT_ONCE).map(ids, (id) => {
     const left = Math.max(0, Math.round(deadline - performance.now()));
-    return client.call<Reply>(method, pathOf(id), { query: { ...query, wait: `${left}ms` }, accept, timeout: left + MINUTE });
+    return client.call<Reply>(method, pathOf(id), {
+      query: { ...query, wait: `${left}ms` },
+      accept,
+      timeout: left + MINUTE,
+    });
   });
 }
 
@@ -40,7 +44,11 @@ export async function askGates(client: Client, ids: string[], question: GateQues
 
 const loadPath = (id: string, name: string): string => `${contractPath(id)}/loads/${encodeURIComponent(name)}`;
 
-export function startLoads(client: Client, ids: string[], load: { name: string; for?: number }): Promise<ContractDetail[]> {
+export function startLoads(
+  client: Client,
+  ids: string[],
+  load: { name: string; for?: number },
+): Promise<ContractDetail[]> {
   const body = load.for === undefined ? {} : { for: `${load.for}ms` };
   return pLimit(AT_ONCE).map(ids, (id) => client.call<ContractDetail>('PUT', loadPath(id, load.name), { body }));
 }

@@ -68,8 +68,7 @@ export async function runContract(
       isDeepStrictEqual(current.relaxations, row.relaxations);
     if (saved && trigger !== 'recheck') await countRun(tx.db, contract, started, worstOfEach(outcome.results));
     await putOffOverdue(tx.db, request, outcome.full, started, tx.now);
-    if (saved && sameVersion)
-      await judge(tx, current, { run: id, started, trigger }, outcome);
+    if (saved && sameVersion) await judge(tx, current, { run: id, started, trigger }, outcome);
   });
 
   const warehouse = profile.warehouse ?? '';
@@ -153,11 +152,16 @@ async function judge(
     { type: 'run', run, full, observations: results.map(observationOf), waitsFor: await waitsFor(tx, before, results) },
     {
       checked_at: tx.now,
-      signals: { ...before.signals, ...(trigger !== 'recheck' && { judgedAt: Number(started) }), ...(isAwaited(trigger) && { askedAt: Number(started) }), ...nextSignals(
-        before.signals,
-        results.filter(({ id }) => !overtaken.has(id)),
-        outcome.locked === true || Number(tx.now) - Number(started) > QUICK_RUN,
-      )},
+      signals: {
+        ...before.signals,
+        ...(trigger !== 'recheck' && { judgedAt: Number(started) }),
+        ...(isAwaited(trigger) && { askedAt: Number(started) }),
+        ...nextSignals(
+          before.signals,
+          results.filter(({ id }) => !overtaken.has(id)),
+          outcome.locked === true || Number(tx.now) - Number(started) > QUICK_RUN,
+        ),
+      },
       tables: before.tables.map((table, index) => outcome.tables[index] ?? table),
       // A run of other checks must not put off the re-run of the failed ones.
       ...((trigger === 'recheck' || outcome.full) && { recheck_at: null }),
