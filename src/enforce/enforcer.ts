@@ -46,10 +46,47 @@ export interface Report {
   /** After a release: the other contracts that still hold one of its tables. */
   heldBy?: string[];
   /**
-   * With `pending`: the engine is on its way, so nothing is wrong yet, and it is worth asking again after this many
-   * milliseconds. An enforcer stops saying so within minutes.
+   * With `pending` or `partial`: the engine is on its way, so nothing is wrong yet, and it is worth asking again after
+   * this many milliseconds. An enforcer stops saying so within minutes.
    */
   retryIn?: number;
+}
+
+/** A table, partition or view through which the rows of a blocked table could be read. */
+export interface Door {
+  table: TableName;
+  /** Differs once it has been replaced, or has changed in another way that calls for a reconcile. */
+  version: string;
+  /** Those who are granted it, sorted. */
+  readers: string[];
+  /** It is left open, as it shows only rows from before the data went bad. */
+  isGood?: true;
+}
+
+/** A door as a block or a release left it. */
+export interface VisitedDoor extends Door {
+  /** Those who were found to be granted it, though the block does not spare them. */
+  intruders: string[];
+}
+
+/** Is told of a contract's doors by an enforcer that has a `watch`. */
+export type Witness = (doors: VisitedDoor[]) => void;
+
+/** A block's tables, and its doors as they were last left. */
+export interface Watched {
+  tables: TableName[];
+  doors: Door[];
+}
+
+/** A way to notice, by reading alone, that a block needs a reconcile. */
+export interface Watch {
+  /** In milliseconds. */
+  every: number;
+  /**
+   * For each block, its doors as they are now. Where nothing has changed they are those that it was given, in any
+   * order. It may be called while another request is under way.
+   */
+  look(blocks: Watched[]): Promise<Door[][]>;
 }
 
 /** A table's name as an engine's record of a block keeps it. */
@@ -101,9 +138,9 @@ export interface Enforcer {
    * Makes `block.tables` exactly the tables that the contract holds, and repairs any tampering.
    * Where several contracts hold a table, only those whom all of them exempt are spared.
    */
-  block(block: Block): Promise<Report>;
+  block(block: Block, witness?: Witness): Promise<Report>;
   /** Ends the contract's holds. A table opens once no contract holds it. */
-  release(contract: string): Promise<Report>;
+  release(contract: string, witness?: Witness): Promise<Report>;
   /** The holds that the engine itself records, which outlive Tripline's store. */
   held(): Promise<Hold[]>;
   /** Changes nothing. */
@@ -114,6 +151,8 @@ export interface Enforcer {
   lost?(contract: string): Promise<HeldGrant[]>;
   /** Makes the lost grants again, or has a table that is blocked hold them. Returns those that it gave. */
   giveBack?(contract: string): Promise<HeldGrant[]>;
+  /** Present where a block can come undone between two sweeps, and a look costs little. */
+  watch?: Watch;
   /** Present where the engine has masks and row filters, whether or not the config opts in to them. */
   masks?: MaskControl;
   /** Set where its record of holds is in its notes, and not in the engine. */

@@ -13,6 +13,7 @@ import querySlots from './migrations/010-query-slots.ts';
 import release03 from './migrations/011-release-0-3.ts';
 import pipelines from './migrations/012-pipelines.ts';
 import heldResults from './migrations/013-held-results.ts';
+import seals from './migrations/014-seals.ts';
 import { STORE_SCHEMA, type Db } from './schema.ts';
 
 /** A released migration is never edited. */
@@ -30,6 +31,7 @@ const MIGRATIONS: Record<string, string> = {
   '011-release-0-3': release03,
   '012-pipelines': pipelines,
   '013-held-results': heldResults,
+  '014-seals': seals,
 };
 
 function toMigration(script: string): Migration {

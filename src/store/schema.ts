@@ -5,7 +5,7 @@ import type { Breaker } from '../breaker/state.ts';
 import type { Acceptance, Checkpoint, KeptWindow } from '../checks/memory.ts';
 import type { CheckResult } from '../checks/result.ts';
 import type { Input } from '../contract/model.ts';
-import type { Block, EnforcementStatus } from '../enforce/enforcer.ts';
+import type { Block, Door, EnforcementStatus } from '../enforce/enforcer.ts';
 import type { TableName } from '../warehouse/warehouse.ts';
 import type { AlertTables } from './alerts.ts';
 import type { AuditAction } from './audit-actions.ts';
@@ -172,6 +172,20 @@ export interface Tables extends AlertTables, PulseTables, ResultTables {
     turn: number;
     /** That of the latest block's memo. It outlasts the block. */
     serial: number;
+  };
+  /** How the last reconcile left a block, so that a change to it can be told. */
+  seals: {
+    contract_id: string;
+    enforcer: string;
+    /** The contract's revision and the enforcement's turn at that reconcile. */
+    revision: number;
+    turn: number;
+    tables: Json<TableName[]>;
+    doors: Json<Door[]>;
+    /** The block's status as the audit log last gave it. */
+    told: EnforcementStatus;
+    /** Nothing was seen to have opened until then. */
+    intact_at: Date;
   };
   /** `value` is JSON, kept as text so that it can be compared. */
   enforcer_notes: { key: string; value: string };

@@ -6,6 +6,7 @@ import type { AuditAction } from '../../store/audit-actions.ts';
 import { findContract, type ContractRow } from '../../store/contracts.ts';
 import { findIncident } from '../../store/incidents.ts';
 import { addDelivery, saveThread, threadsOf } from '../../store/outbox.ts';
+import { countReopenings } from '../../store/seals.ts';
 import { deliverJob } from '../jobs.ts';
 import type { Change } from '../runtime.ts';
 import { blockTopic, incidentSeverity } from './conditions.ts';
@@ -39,6 +40,13 @@ export async function announce(tx: Change, entry: AuditRow): Promise<void> {
     const alert = NEWS_OF_A_BLOCK_BY_HAND.includes(action) && (await lockLatestAlert(tx.db, blockTopic(contract)));
     if (alert) await post(tx, alert, { ...news, effect: 'update' });
     return;
+  }
+
+  if (action === 'reopened') {
+    // A pipeline reopens a table with each run, so people hear of the first time, the tenth, the hundredth and so on.
+    const count = await countReopenings(tx.db, incident, entry.id);
+    if (!/^10*$/.test(String(count))) return;
+    news.message += count === 1 ? ' If it happens again, see the audit log.' : ` That has now happened ${count} times.`;
   }
 
   const [alert, row] = [await lockAlert(tx.db, { incident }), await findContract(tx.db, contract)];

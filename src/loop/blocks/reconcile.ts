@@ -1,10 +1,11 @@
 import { accessOf, wantByItself } from '../../breaker/access.ts';
 import type { EnforcerBinding } from '../../config/config.ts';
-import type { Enforcer, Preview, Report } from '../../enforce/enforcer.ts';
+import type { Enforcer, Preview, Report, VisitedDoor, Witness } from '../../enforce/enforcer.ts';
 import { currentPause, lockContract, type ContractRow } from '../../store/contracts.ts';
 import { findEnforcement, lockBlockedTables, saveEnforcement, type EnforcementRow } from '../../store/enforcement.ts';
 import { listIncidents } from '../../store/incidents.ts';
 import { enqueue } from '../../store/queue.ts';
+import { deleteSeal, findSeal, saveSeal, type Seal } from '../../store/seals.ts';
 import { describeError } from '../../telemetry/secrets.ts';
 import { SECOND } from '../../time/duration.ts';
 import { advance, blankRow, inDoubt, NO_BLOCK } from '../advance.ts';
@@ -15,6 +16,7 @@ import { blockJob, reconcileJob } from '../jobs.ts';
 import { writeMemo } from '../memo.ts';
 import { describeLoss } from '../narrate.ts';
 import type { Change, Entry, Runtime } from '../runtime.ts';
+import { describeReopening, isRoutine, reopenings } from './doors.ts';
 import { lostReaders } from './grants.ts';
 import { decide, outsideScope, type Order } from './orders.ts';
 import { refused } from './preview.ts';
@@ -29,6 +31,13 @@ interface Plan {
   turn: number;
   /** Whether the block is the incident's, and has passed the brakes. */
   automatic: boolean;
+  at: Date;
+}
+
+interface Outcome {
+  report: Report;
+  /** Undefined unless the enforcer can be watched, and got as far as the doors. */
+  doors: VisitedDoor[] | undefined;
 }
 
 /** Makes one enforcer match the access that one contract wants, and records what was read back. */
@@ -43,14 +52,15 @@ export async function reconcile(runtime: Runtime, name: string, contract: string
   for (;;) {
     const plan = await change(runtime, (tx) => prepare(tx, binding, name, contract));
     if (!plan) return;
+    let doors: Outcome['doors'];
     const report =
       unread !== undefined && releases(plan.order)
         ? failed(unread)
-        : await carryOut(binding?.enforcer, contract, plan.order).catch((error: unknown) =>
+        : await carryOut(binding?.enforcer, contract, plan.order, (seen) => (doors = seen)).catch((error: unknown) =>
             failed(describeError(error)),
           );
     runtime.metrics.reconciles.inc({ enforcer: name, status: report.status });
-    if (await change(runtime, (tx) => conclude(tx, name, contract, plan, report))) return;
+    if (await change(runtime, (tx) => conclude(tx, name, contract, plan, { report, doors }))) return;
   }
 }
 
@@ -87,14 +97,19 @@ async function prepare(
     [next.stage, next.block] = [last.stage ?? 'attempted', order.block];
   }
   await saveEnforcement(tx.db, next);
-  return { order, revision: row.revision, turn: next.turn, automatic };
+  return { order, revision: row.revision, turn: next.turn, automatic, at: tx.now };
 }
 
 const failed = (detail: string): Report => ({ status: 'failed', detail });
 
 const releases = (order: Order): boolean => 'release' in order && order.release;
 
-async function carryOut(enforcer: Enforcer | undefined, contract: string, order: Order): Promise<Report> {
+async function carryOut(
+  enforcer: Enforcer | undefined,
+  contract: string,
+  order: Order,
+  witness: Witness,
+): Promise<Report> {
   if (order.type === 'report') return order.report;
   const isIdle = order.type !== 'block' && !order.release && !(order.type === 'open' && order.preview);
   if (isIdle) return { status: 'enforced', detail: NO_BLOCK };
@@ -102,13 +117,13 @@ async function carryOut(enforcer: Enforcer | undefined, contract: string, order:
     throw new Error('This enforcer is no longer in the config. Put it back until its blocks are released.');
 
   if (order.type === 'block') {
-    const report = await enforcer.block(order.block);
+    const report = await enforcer.block(order.block, witness);
     const gaps = [...(order.outside.length > 0 ? [outsideScope(order.outside)] : []), order.why ?? []].flat();
     if (gaps.length === 0) return report;
     const status = report.status === 'enforced' ? 'partial' : report.status;
     return { ...report, status, detail: [report.detail, ...gaps].join(' ') };
   }
-  const released = order.release ? await release(enforcer, contract) : undefined;
+  const released = order.release ? await release(enforcer, contract, witness) : undefined;
   const block = order.type === 'open' ? order.preview : undefined;
   if (released && (released.status !== 'enforced' || !block)) return released;
   const preview = block && (await enforcer.preview(block).catch((error: unknown) => refused(describeError(error))));
@@ -117,8 +132,8 @@ async function carryOut(enforcer: Enforcer | undefined, contract: string, order:
 }
 
 /** The report that named lost readers may have gone to `tripline release`, or to a worker that died. */
-async function release(enforcer: Enforcer, contract: string): Promise<Report> {
-  const report = await enforcer.release(contract);
+async function release(enforcer: Enforcer, contract: string, witness: Witness): Promise<Report> {
+  const report = await enforcer.release(contract, witness);
   return { ...report, lost: report.lost ?? (await lostReaders(enforcer, contract)) };
 }
 
@@ -129,7 +144,8 @@ function wouldHave({ blocked, unblockable, refusal }: Preview): string {
 }
 
 /** Returns false if the wanted access has changed meanwhile, so that the report says nothing about it. */
-async function conclude(tx: Change, name: string, contract: string, plan: Plan, report: Report): Promise<boolean> {
+async function conclude(tx: Change, name: string, contract: string, plan: Plan, outcome: Outcome): Promise<boolean> {
+  const { report, doors } = outcome;
   const row = await lockContract(tx.db, contract);
   if (!row) return true;
   const last = (await findEnforcement(tx.db, contract, name)) ?? blankRow(row, name);
@@ -155,7 +171,8 @@ async function conclude(tx: Change, name: string, contract: string, plan: Plan, 
     const fresh = next.failing_since && Number(tx.now) - Number(next.failing_since) < ENFORCER_GRACE;
     const retryIn = fresh ? QUICK_RETRY : report.retryIn;
     if (retryIn !== undefined) {
-      const job = fresh && order.type === 'block' ? blockJob(name, contract) : reconcileJob(name, contract, false);
+      const isOpen = order.type === 'block' && (fresh || status === 'partial');
+      const job = isOpen ? blockJob(name, contract) : reconcileJob(name, contract, false);
       tx.enqueue([{ ...job, at: new Date(Number(tx.now) + retryIn) }]);
     }
   }
@@ -163,9 +180,20 @@ async function conclude(tx: Change, name: string, contract: string, plan: Plan, 
 
   const lost = report.lost ?? [];
   const loss = lost.some((reader) => !last.lost.includes(reader)) || (lost.length > 0 && next.stage !== last.stage);
-  const news = current && newsOf(order, last, next);
-  if (!news && !loss) return current;
+  const seal = last.stage ? await findSeal(tx.db, contract, name) : undefined;
+  const stands = order.type === 'block' && last.read_back && seal?.revision === plan.revision;
+  const told = stands && isRoutine(seal.told, report) ? seal.told : undefined;
+  await reseal(tx, next, plan, { seal, doors, told: told ?? status });
+
+  const news = current && !told && newsOf(order, stands ? { ...last, status: seal.told } : last, next);
+  const tables = order.type === 'block' ? order.block.tables : [];
+  const openings = seal && doors ? reopenings(seal, tables, doors) : [];
+  if (!news && !loss && openings.length === 0) return current;
   const incident = order.type === 'open' && row.incident_id === null ? await justResolved(tx, last) : row.incident_id;
+  if (seal && openings.length > 0) {
+    const message = `${name}: ${describeReopening(openings, Number(tx.now) - Number(seal.intact_at))}`;
+    await tx.record({ action: 'reopened', alarming: true, message, contract, incident });
+  }
   if (news && !(loss && news.action === 'restored')) {
     const alarming = news.alarming && report.retryIn === undefined;
     await tx.record({ ...news, alarming, message: `${name}: ${detail}`, heldBy: report.heldBy, contract, incident });
@@ -175,6 +203,21 @@ async function conclude(tx: Change, name: string, contract: string, plan: Plan, 
     await tx.record({ action: 'readers-lost', alarming: true, message, contract, incident });
   }
   return current;
+}
+
+/** Records how a block was left. A request that did not get as far as the doors leaves them as they were known. */
+async function reseal(
+  tx: Change,
+  { contract_id, enforcer, stage }: EnforcementRow,
+  { order, revision, turn, at }: Plan,
+  { seal, doors, told }: { seal: Seal | undefined; doors: Outcome['doors']; told: Seal['told'] },
+): Promise<void> {
+  if (order.type === 'block' && doors) {
+    const left = doors.map(({ table, version, readers, isGood }) => ({ table, version, readers, isGood }));
+    const { tables } = order.block;
+    await saveSeal(tx.db, { contract_id, enforcer, revision, turn, tables, doors: left, told, intact_at: at });
+  } else if (seal && (doors || !stage)) await deleteSeal(tx.db, contract_id, enforcer);
+  else if (seal && order.type === 'block') await saveSeal(tx.db, { ...seal, revision, told });
 }
 
 /** What the engine holds after a report, whatever is wanted by now. */
