@@ -1,7 +1,8 @@
 import { sql, type ColumnType, type Insertable, type Selectable } from 'kysely';
-import type { Sighting, Status } from '../breaker/state.ts';
-import type { CheckResult } from '../checks/result.ts';
+import { isWorse, type Sighting, type Status } from '../breaker/state.ts';
+import type { Cause, CheckResult } from '../checks/result.ts';
 import type { Clause } from '../contract/model.ts';
+import { findContract } from './contracts.ts';
 import type { RunQueries } from './queries.ts';
 import { STORE_SCHEMA, type Db, type Json, type Tables, type Trigger } from './schema.ts';
 import { anyOf, inBatches, insertNew } from './sql.ts';
@@ -55,6 +56,8 @@ export interface StoredResult extends CheckResult {
   position: number;
   /** When its run began, in ISO 8601. */
   at: string;
+  /** When the latest run began that found it unchanged without reading rows. Absent if there was none. */
+  heldUntil?: string;
 }
 
 /** Numbers come from the store, so that their order does not rest on the workers' clocks. */
@@ -81,6 +84,60 @@ export async function saveRun(tx: Db, run: Insertable<Tables['runs']>, results: 
   }));
   await inBatches(rows, (batch) => tx.insertInto('results').values(batch).execute());
   return true;
+}
+
+/** A scheduled run that read no rows. */
+export interface HeldRun {
+  contract: string;
+  digest: string;
+  version: string;
+  occasion: string;
+  at: Date;
+  /** The checks whose latest results still hold. */
+  held: string[];
+  /** Those that were judged anew, by the clock. */
+  results: CheckResult[];
+}
+
+/**
+ * Records the runs and counts them into their days. The caller has locked their contracts. Returns each run's id, or
+ * undefined if its occasion has been recorded before.
+ */
+export async function saveHeldRuns(tx: Db, runs: HeldRun[]): Promise<(number | undefined)[]> {
+  const ids: (number | undefined)[] = [];
+  for (const { contract, digest, version, occasion, at, held, results } of runs) {
+    const id = await nextRunId(tx);
+    const run = { id, contract_id: contract, digest, version, occasion, started_at: at, finished_at: at };
+    const queries = JSON.stringify({ calls: 0, seconds: 0, slowest: [] });
+    const saved = await saveRun(tx, { ...run, trigger: 'schedule', queries }, results);
+    ids.push(saved ? id : undefined);
+    if (!saved) continue;
+    const sightings = (await findContract(tx, contract))?.breaker.sightings.filter(({ check }) => held.includes(check));
+    const worst = new Map<string, CheckResult>();
+    for (const result of [...(await latestResults(tx, contract, sightings ?? [])), ...results]) {
+      const seen = worst.get(result.id);
+      if (!seen || isWorse(result.status, seen.status)) worst.set(result.id, result);
+    }
+    await countRun(tx, contract, at, [...worst.values()]);
+  }
+  return ids;
+}
+
+/** Adds a cause to a stored result. `window` is the start of a drift check's window, as the result has it. */
+export async function saveCause(
+  tx: Db,
+  contract: string,
+  of: { run: number; check: string; window?: string },
+  cause: Cause,
+): Promise<void> {
+  await tx
+    .updateTable('results')
+    .set({ detail: sql`(detail::jsonb || ${JSON.stringify({ cause })}::jsonb)::json` })
+    .where('contract_id', '=', contract)
+    .where('run_id', '=', String(of.run))
+    .where('check_id', '=', of.check)
+    .where(sql<boolean>`detail->'window'->>'start' IS NOT DISTINCT FROM ${of.window ?? null}`)
+    .execute();
 }
 
 export async function hasRun(db: Db, contract: string, occasion: string): Promise<boolean> {
