@@ -42,6 +42,9 @@ export interface Dialect {
   /** A date or time, from ISO 8601 text. */
   timeLiteral(iso: string, family: TimeFamily): string;
 
+  /** A number from 0 to 1 that is drawn anew for each row. */
+  readonly random: string;
+
   /** What a contract's own SQL calls a table. */
   tableInRules(table: Table): string;
   /** What goes after `FROM` and `WHERE` to read the rows that a contract's own condition picks. */
@@ -114,6 +117,7 @@ const standardSql = (finished: () => Dialect) =>
     identifier,
     literal,
     timeLiteral: (iso, family) => `CAST(${finished().literal(iso)} AS ${family})`,
+    random: 'random()',
     tableInRules: (table) => table.sql,
     pick: (table, condition) => ({ from: table.sql, condition }),
     countIf: (condition) => `count(CASE WHEN ${condition} THEN 1 END)`,

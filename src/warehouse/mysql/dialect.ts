@@ -136,6 +136,7 @@ export const mysqlDialect = defineDialect({
   concat: (...texts) => concat(texts),
   identifier,
   literal,
+  random: 'rand()',
 
   compare,
   isMultiple,

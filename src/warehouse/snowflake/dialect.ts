@@ -60,6 +60,7 @@ function tidyTime(text: string, family: TimeFamily): string {
 
 export const snowflakeDialect = defineDialect({
   engine: snowflakeEngine,
+  random: 'uniform(CAST(0 AS float), CAST(1 AS float), random())',
   doubleText: (sql) =>
     `CASE WHEN abs(${sql}) < ${double('Infinity')} THEN ${allDigits(sql)} ELSE CAST(${sql} AS varchar) END`,
   literal,

@@ -10,6 +10,9 @@ CREATE MACRO sf_scientific(x, format) AS CASE WHEN NOT isfinite(x) THEN '####'
   ELSE regexp_replace(printf(format, x), 'E([+-])(\d\d)$', 'E\10\2') END;
 CREATE MACRO sf_minimal(x) AS regexp_replace(printf('%.16E', x), '\.?0*E\+?(-?)0?(\d+)$', 'E\1\2');
 CREATE MACRO sf_divisor(x) AS CASE WHEN x = 0 THEN error('Division by zero') ELSE x END;
+-- RANDOM gives a 64-bit integer, and UNIFORM spreads it over a range.
+CREATE MACRO sf_random() AS CAST((random() - 0.5) * 1.8e19 AS BIGINT);
+CREATE MACRO sf_uniform(low, high, generator) AS low + (high - low) * (generator / 1.8e19 + 0.5);
 CREATE MACRO sf_hex_encode(x) AS hex(x);
 
 -- The ISO forms of AUTO. An offset without minutes needs seconds before it.
