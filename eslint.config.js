@@ -26,6 +26,7 @@ const LAYERS = [
   ['checks/drift'],
   ['checks/*'],
   ['checks/run'],
+  ['checks/cause'],
   ['store/*'],
   ['store'],
   ['config'],

@@ -41,7 +41,11 @@ export function checkOnce(
         return other && logged(other, log, name);
       },
     };
-    return (await runChecks(contract, { ...source, now, ...logging })).results;
+    const options = { ...source, now, ...logging };
+    const { results } = await runChecks(contract, options);
+    if (!results.some(({ status }) => status === 'fail' || status === 'warn')) return results;
+    const { withCauses } = await import('../checks/cause/find.ts');
+    return withCauses(contract, results, options);
   });
 }
 
