@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import type { TableName } from './warehouse.ts';
 
 /**
@@ -31,3 +32,7 @@ export interface Versions {
   /** Takes no lock that a load would wait for, and wakes no warehouse that bills by the second. Calls may overlap. */
   look(tables: TableName[], signal?: AbortSignal): Promise<Look>;
 }
+
+export const MISSING: Version = { all: 'missing', rows: 'missing', kind: 'missing' };
+
+export const digest = (...parts: unknown[]): string => hash('sha256', JSON.stringify(parts), 'base64url').slice(0, 16);

@@ -1,3 +1,4 @@
+import { groupBy } from '../../text/lists.ts';
 import { findByName, possibleNames } from '../names.ts';
 import { identifier, literal } from '../standard-sql.ts';
 import {
@@ -62,26 +63,62 @@ interface Relation {
   readable: boolean;
 }
 
-/** The catalog is read directly: information_schema leaves out materialized views, and what the login may not read. */
-async function findRelation(query: Query, { schema, name }: TableRef): Promise<Relation | undefined> {
-  const alike = (column: string, text: string): string =>
-    `lower(${column}::text) = lower(${literal(text)}::name::text)`;
+const alike = (column: string, text: string): string => `lower(${column}::text) = lower(${text}::name::text)`;
+
+/** Whether the relation `c`, in the namespace `n`, is a table or view where a name with this schema is looked for. */
+function isWithin(schema: string | undefined): string {
+  const kind = `c.relkind IN ('r', 'p', 'v', 'm', 'f')`;
+  if (schema !== undefined) {
+    return `${kind} AND ${alike('n.nspname', schema)}
+      AND (n.nspname::text = ${schema} OR NOT EXISTS (SELECT FROM pg_namespace WHERE nspname::text = ${schema}))`;
+  }
   // A schema that the login may not use drops out of its search path, which must not pass for a missing table.
   const path = `string_to_array(translate(current_setting('search_path'), '" ', ''), ',')`;
-  const onPath = `(pg_table_is_visible(c.oid) OR NOT has_schema_privilege(n.oid, 'USAGE') AND n.nspname::text = ANY (${path}))`;
+  return `${kind} AND (pg_table_is_visible(c.oid) OR NOT has_schema_privilege(n.oid, 'USAGE') AND n.nspname::text = ANY (${path}))`;
+}
+
+const READABLE = `has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')`;
+
+/**
+ * What `describeTable` would find for each of many names, in a few queries: undefined if there is no such table, and
+ * null if the name could mean several.
+ */
+export async function findOids(query: Query, refs: TableRef[]): Promise<(string | null | undefined)[]> {
+  const oids: (string | null | undefined)[] = refs.map(() => undefined);
+  const readings = refs.map((ref) => possibleNames(ref).reverse());
+  const exact = 'CROSS JOIN LATERAL (SELECT * FROM pg_class WHERE relname = asked.name::name OFFSET 0) c';
+  for (const turn of [0, 1]) {
+    for (const join of [exact, `JOIN pg_class c ON ${alike('c.relname', 'asked.name')}`]) {
+      const asked = readings.flatMap(({ [turn]: ref }, at) =>
+        ref && oids[at] === undefined ? { at, schema: ref.schema, name: ref.name } : [],
+      );
+      if (asked.length === 0) break;
+      const rows = await query(`
+        SELECT asked.at, c.oid, c.relname
+        FROM json_to_recordset(${literal(JSON.stringify(asked))}) asked (at int, schema text, name text) ${join}
+          JOIN pg_namespace n ON n.oid = c.relnamespace
+        WHERE CASE WHEN asked.schema IS NULL THEN ${isWithin(undefined)} ELSE ${isWithin('asked.schema')} END
+        ORDER BY ${READABLE} DESC`);
+      for (const [at, found] of groupBy(rows, ([at]) => Number(at))) {
+        const meant = found.length === 1 ? found[0] : found.find((row) => row[2] === readings[at]?.[turn]?.name);
+        oids[at] = meant?.[1] ?? null;
+      }
+    }
+  }
+  return oids;
+}
+
+/** The catalog is read directly: information_schema leaves out materialized views, and what the login may not read. */
+async function findRelation(query: Query, { schema, name }: TableRef): Promise<Relation | undefined> {
   const search = (named: string): Promise<Row[]> =>
     query(`
-    SELECT c.oid, current_database(), n.nspname, c.relname,
-      has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
+    SELECT c.oid, current_database(), n.nspname, c.relname, ${READABLE}
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND ${named}
-      AND ${schema === undefined ? onPath : alike('n.nspname', schema)}
-      AND (n.nspname::text = ${literal(schema ?? '')}
-        OR NOT EXISTS (SELECT FROM pg_namespace WHERE nspname::text = ${literal(schema ?? '')}))
+    WHERE ${named} AND ${isWithin(schema === undefined ? undefined : literal(schema))}
     ORDER BY 5 DESC`);
   // The exact name is one probe of an index. Ignoring case reads the whole catalog.
   const exact = await search(`c.relname = ${literal(name)}::name`);
-  const rows = exact.length > 0 ? exact : await search(alike('c.relname', name));
+  const rows = exact.length > 0 ? exact : await search(alike('c.relname', literal(name)));
   const relations = rows.map(([oid, database, home, own, readable]) => ({
     oid: oid ?? '',
     database: database ?? '',

@@ -1,3 +1,4 @@
+import { SECOND } from '../../time/duration.ts';
 import { possibleNames } from '../names.ts';
 import { identifier } from '../standard-sql.ts';
 import { askUsage, readPatterns, toUsage, type Usage, type UsageQuestion } from '../usage.ts';
@@ -13,14 +14,18 @@ import { readUrl } from './address.ts';
 import { Connections } from './connections.ts';
 import { postgresDialect } from './dialect.ts';
 import { postgresSession } from './session.ts';
+import { PostgresVersions } from './versions.ts';
 
 /** Nothing connects, and the driver is not loaded, until the first query. */
 export function openPostgres(url: string, options: WarehouseOptions): Warehouse {
   const { login, database } = readUrl(url);
   const connections = new Connections(url, options.timeout);
+  // Looks take turns on a connection of their own, so that none waits for a slow check.
+  const aside = new Connections(url, options.timeout);
   return {
     dialect: postgresDialect,
     login,
+    versions: new PostgresVersions((signal) => postgresSession(aside, options, signal, SECOND)),
     qualify(table) {
       const [{ schema = 'public', name } = table] = possibleNames(table);
       return { database, schema, name };
@@ -28,7 +33,7 @@ export function openPostgres(url: string, options: WarehouseOptions): Warehouse 
     open: (signal, lockWait) => Promise.resolve(postgresSession(connections, options, signal, lockWait)),
     usage: (question, signal) => askUsage(postgresSession(connections, options, signal), question, postgresUsage),
     diagnose: () => diagnose(postgresSession(connections, options)).catch(asFindings),
-    close: () => connections.close(),
+    close: async () => void (await Promise.all([connections.close(), aside.close()])),
   };
 }
 
