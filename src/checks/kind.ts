@@ -3,7 +3,7 @@ import type { DriftRule } from '../contract/drift.ts';
 import type { Contract, DataObject, Decimal, Severity } from '../contract/model.ts';
 import type { Calendar } from '../time/calendar.ts';
 import type { Dialect } from '../warehouse/dialect.ts';
-import type { Session, Warehouse } from '../warehouse/warehouse.ts';
+import type { Session, TableRef, Warehouse } from '../warehouse/warehouse.ts';
 import type { RowCondition } from './condition.ts';
 import type { KeptWindow, WindowMemory } from './memory.ts';
 import type { PropertyPath } from './paths.ts';
@@ -22,6 +22,8 @@ export interface Verdict extends Omit<CheckResult, keyof Check | 'status' | 'val
    * if no table changed. A check with several verdicts holds until the earliest.
    */
   holdsUntil?: number;
+  /** What the check's `again` needs to judge at a later time. It is stored, so it holds nothing classified. */
+  basis?: number[];
 }
 
 export function statusOf(outcome: Verdict['outcome'], severity: Severity): Status {
@@ -58,6 +60,14 @@ export interface Given {
   judgeDrift?: (context: Context, target: DriftTarget) => Promise<Verdict[]>;
 }
 
+/** A table that was looked for, and perhaps found, or a contract's own query on one. */
+export type Use =
+  | { ref: TableRef; source: Source | undefined; elsewhere?: { name: string; warehouse: Warehouse } }
+  | { query: string; source: Source };
+
+/** All that a verdict may depend on while no table changes. */
+export type Later = Pick<Context, 'contract' | 'now' | 'calendar'>;
+
 /** What a check is given to run with. */
 export interface Context extends Given {
   contract: Contract;
@@ -71,6 +81,8 @@ export interface Context extends Given {
   find(object: DataObject, owner?: Referenced): Promise<Source | undefined>;
   /** Adds a window to `Run.windows`, unless the check ends in an error. */
   keep(window: KeptWindow): void;
+  /** Says what the verdict rests on, besides the tables that `find` gave. */
+  uses(what: Use): void;
 }
 
 /** A check as its kind makes it, before ids are made unique and the contract's settings apply. */
@@ -88,6 +100,8 @@ export interface CheckDraft extends Omit<Check, 'severity'> {
   line: number;
   /** Left out, the check is reported as skipped. A drift check gives a verdict for each window. */
   run?: (context: Context) => Promise<Verdict | Verdict[]>;
+  /** Judges by a later clock from an earlier verdict's `basis`, as a run would if no table has changed. Undefined if it cannot. */
+  again?: (basis: number[], later: Later) => Verdict | 'held' | undefined;
 }
 
 /** A family of checks: it drafts those that each part of a contract calls for. */

@@ -9,6 +9,9 @@ import { timesOf, wallClock, zoneOf } from './times.ts';
 
 /** How far ahead of our clock a writer's may be. A later time is a fault in its row, and proves nothing. */
 export const CLOCK_SKEW = 5 * MINUTE;
+/** Every engine can hold this time, even in nanoseconds. */
+export const END_OF_TIME = new Date(Date.UTC(2200, 0));
+const NEAR = 3 * HOUR;
 
 interface Reading extends Value {
   family: 'date' | 'timestamp' | 'timestamptz';
@@ -105,37 +108,60 @@ export class Timeline {
 
   /** The latest value that does not lie in the future. */
   async newest(now: Date): Promise<Covered | undefined> {
-    return (await this.#extremes('max', now)).sort((one, other) => other.end - one.end)[0];
+    return lastOf(await this.#extremes('max', now));
+  }
+
+  /** `newest`, and until when it stays so if no row changes. Unless a row lies in the future, that takes no further query. */
+  async newestUntil(now: Date): Promise<{ newest: Covered | undefined; until: number }> {
+    const latest = now.getTime() + CLOCK_SKEW;
+    if (this.readings.some((reading) => clocksChangeNear(latest, reading)))
+      return { newest: await this.newest(now), until: now.getTime() };
+    const last = await this.#extremes('max', END_OF_TIME);
+    if (last.every(({ start }) => start < latest)) return { newest: lastOf(last), until: Infinity };
+    const [newest, ...next] = await Promise.all([
+      this.newest(now),
+      ...this.readings.map((each) => this.#next(each, latest)),
+    ]);
+    return { newest, until: Math.min(...next) - CLOCK_SKEW };
+  }
+
+  /** No value after `instant` counts as past before this time. */
+  async #next(reading: Reading, instant: number): Promise<number> {
+    const [after, end] = [instant, END_OF_TIME.getTime()].map((time) =>
+      this.#literal(reading, inZone(time, reading.zone)),
+    );
+    const [first] = await this.#extreme('min', reading, `${reading.sql} > ${after} AND ${reading.sql} <= ${end}`);
+    if (!first) return Infinity;
+    return first.start - (clocksChangeNear(first.start, reading) ? NEAR : 0);
   }
 
   async oldest(now: Date): Promise<Covered | undefined> {
     return (await this.#extremes('min', now)).sort((one, other) => one.start - other.start)[0];
   }
 
-  async #extremes(aggregate: 'min' | 'max', now: Date): Promise<Covered[]> {
+  async #extreme(aggregate: 'min' | 'max', { sql, family, zone }: Reading, among: string): Promise<Covered[]> {
     const { dialect, source } = this.field;
-    const probe = async (reading: Reading, bound: DateTime): Promise<Covered[]> => {
-      const { sql, family, zone } = reading;
-      const past = `${sql} <= ${this.#literal(reading, bound)} AND ${dialect.isFinite(sql)}`;
-      const [[seconds] = []] = await source.query(
-        `SELECT ${dialect.epoch(`${aggregate}(${sql})`)} ${source.from(past)}`,
-      );
-      if (seconds === null || seconds === undefined) return [];
-      // Rounded up, the last moment of an hour or a day would pass for the start of the next.
-      const milliseconds = Math.floor(Math.round(Number(seconds) * SECOND * 1000) / 1000);
-      const local = inZone(milliseconds, 'UTC').setZone(zone, { keepLocalTime: true });
-      if (family === 'date')
-        return [{ local, start: local.toMillis(), end: local.plus({ days: 1 }).startOf('day').toMillis() }];
-      return local.getPossibleOffsets().map((each) => ({ local, start: each.toMillis(), end: each.toMillis() }));
-    };
+    const rows = source.from(`${among} AND ${dialect.isFinite(sql)}`);
+    const [[seconds] = []] = await source.query(`SELECT ${dialect.epoch(`${aggregate}(${sql})`)} ${rows}`);
+    if (seconds === null || seconds === undefined) return [];
+    // Rounded up, the last moment of an hour or a day would pass for the start of the next.
+    const milliseconds = Math.floor(Math.round(Number(seconds) * SECOND * 1000) / 1000);
+    const local = inZone(milliseconds, 'UTC').setZone(zone, { keepLocalTime: true });
+    if (family === 'date')
+      return [{ local, start: local.toMillis(), end: local.plus({ days: 1 }).startOf('day').toMillis() }];
+    return local.getPossibleOffsets().map((each) => ({ local, start: each.toMillis(), end: each.toMillis() }));
+  }
 
+  async #extremes(aggregate: 'min' | 'max', now: Date): Promise<Covered[]> {
     const latest = now.getTime() + CLOCK_SKEW;
     const probes = this.readings.flatMap((reading) => {
       const limit = inZone(latest, reading.zone);
       // When the clocks have just gone back, the hour before showed later times than they do now.
       const { offset } = limit.minus(HOUR);
       const bounds = reading.family === 'timestamp' && offset > limit.offset ? [limit, limit.toUTC(offset)] : [limit];
-      return bounds.map((bound) => probe(reading, bound));
+      return bounds.map((bound) =>
+        this.#extreme(aggregate, reading, `${reading.sql} <= ${this.#literal(reading, bound)}`),
+      );
     });
     return (await Promise.all(probes)).flat().filter(({ start }) => start <= latest);
   }
@@ -145,6 +171,13 @@ export class Timeline {
     const text = { date: wall.slice(0, 10), timestamp: wall, timestamptz: `${wall}+00` }[family];
     return this.field.dialect.timeLiteral(text, family);
   }
+}
+
+const lastOf = (values: Covered[]): Covered | undefined => values.sort((one, other) => other.end - one.end)[0];
+
+/** Around a change of the clocks, the order of wall times is not that of the instants. */
+function clocksChangeNear(instant: number, { zone }: Reading): boolean {
+  return inZone(instant - NEAR, zone).offset !== inZone(instant + NEAR, zone).offset;
 }
 
 /** Moves a span's ends to where a reading can tell the sides apart: to midnight, or out of an hour that the clocks repeat. */

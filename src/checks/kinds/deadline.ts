@@ -4,7 +4,7 @@ import { quantity } from '../../text/words.ts';
 import { addWorkingDays, isWorkingDay, type Calendar } from '../../time/calendar.ts';
 import { DAY } from '../../time/duration.ts';
 import { promisesOf } from '../drafts.ts';
-import type { CheckDraft, Context, Kind, Verdict } from '../kind.ts';
+import type { CheckDraft, Context, Kind, Later, Verdict } from '../kind.ts';
 import { CLOCK_SKEW, inZone, ruleOutReplica, Timeline } from '../timeline.ts';
 import { wallClock } from '../times.ts';
 
@@ -18,7 +18,13 @@ export const deadline: Kind = {
       const day = ['today', 'yesterday'][daysBack] ?? `${daysBack} days ago`;
       return {
         ...draft({ column, expected: `at least ${quantity(minRows, 'row')} for ${day} by ${formatClock(by)} ${zone}` }),
-        run: async (context) => judge(context, await Timeline.of(context, path(column)), terms, zone),
+        async run(context) {
+          const days = daysOf(context, terms, zone);
+          const verdict = await judge(context, await Timeline.of(context, path(column)), terms, zone);
+          return { holdsUntil: nextDue(days[0], by, zone, context.calendar), basis: days, ...verdict };
+        },
+        // The calendar may have changed.
+        again: (days, later) => (daysOf(later, terms, zone).join() === days.join() ? 'held' : undefined),
       };
     }),
 };
@@ -42,11 +48,20 @@ function lastDueDay(now: number, by: Clock, zone: string, calendar: Calendar | u
   return isWorkingDay(calendar, today) && dueOn(today, by, zone) <= now ? today : addWorkingDays(calendar, today, -1);
 }
 
+function nextDue(dueDay: number, by: Clock, zone: string, calendar: Calendar | undefined): number {
+  return dueOn(addWorkingDays(calendar, dueDay, 1), by, zone);
+}
+
+/** The day of the last deadline, and the day whose rows were due then. */
+function daysOf({ now, calendar }: Later, { by, daysBack = 1 }: Deadline, zone: string): [number, number] {
+  const dueDay = lastDueDay(now.getTime(), by, zone, calendar);
+  return [dueDay, addWorkingDays(calendar, dueDay, -daysBack)];
+}
+
 async function judge(context: Context, timeline: Timeline, terms: Deadline, zone: string): Promise<Verdict> {
   const { by, daysBack, minRows } = terms;
   const now = context.now.getTime();
-  const dueDay = lastDueDay(now, by, zone, context.calendar);
-  const day = addWorkingDays(context.calendar, dueDay, -(daysBack ?? 1));
+  const [dueDay, day] = daysOf(context, terms, zone);
   const [start, end] = [midnight(day, zone), midnight(day + DAY, zone)];
 
   const rows = await timeline.count(timeline.between(start, end));
@@ -59,15 +74,16 @@ async function judge(context: Context, timeline: Timeline, terms: Deadline, zone
   const tonight = inZone(now + CLOCK_SKEW, zone)
     .plus({ days: 1 })
     .startOf('day');
+  const holdsUntil = Math.min(tonight.toMillis() - CLOCK_SKEW, nextDue(dueDay, by, zone, context.calendar));
   const newer = rows === 0 ? await timeline.count(timeline.between(end, tonight)) : 0;
   if (newer >= minRows && !(await timeline.has(timeline.between(undefined, end)))) {
     const message = `The table holds ${quantity(newer, 'row')}, all newer than those of ${formatDay(day)} that were ${due}`;
-    return { outcome: 'met', value: newer, unit: 'rows', message };
+    return { outcome: 'met', value: newer, unit: 'rows', message, holdsUntil };
   }
 
   await timeline.requireReadable();
   ruleOutReplica(await context.session.lag?.(), found, (lag) => now - lag < dueOn(dueDay, by, zone));
-  if (newer === 0 || daysBack !== undefined) return { outcome: 'missed', ...verdict };
+  if (newer === 0 || daysBack !== undefined) return { outcome: 'missed', ...verdict, holdsUntil };
   const doubt = "There are newer rows, and timeOfAvailability does not say which day's are due: check: deadline does";
-  return { outcome: 'doubtful', ...verdict, message: `${found}. ${doubt}` };
+  return { outcome: 'doubtful', ...verdict, message: `${found}. ${doubt}`, holdsUntil };
 }

@@ -1,8 +1,10 @@
 import type { DateTimeUnit } from 'luxon';
-import { workingTime, type Calendar } from '../../time/calendar.ts';
+import { workingTime } from '../../time/calendar.ts';
 import { DAY, formatDuration, HOUR, SECOND, WEEK } from '../../time/duration.ts';
 import { promisesOf } from '../drafts.ts';
-import type { CheckDraft, Context, Kind, Verdict } from '../kind.ts';
+import { isClassified } from '../field.ts';
+import type { CheckDraft, Kind, Later, Verdict } from '../kind.ts';
+import type { PropertyPath } from '../paths.ts';
 import { inZone, ruleOutReplica, Timeline, type Covered } from '../timeline.ts';
 
 /** The promises that the age of the newest row settles. */
@@ -12,34 +14,39 @@ export const freshness: Kind = {
     ...promisesOf(contract, 'freshness').map(({ terms: { column, maxAge }, path, draft }): CheckDraft => ({
       ...draft({ column, expected: `at most ${formatDuration(maxAge)} old` }),
       definition: maxAge,
-      async run(context) {
-        const newest = await (await Timeline.of(context, path(column))).newest(context.now);
-        return judgeAge(context, newest?.end, maxAge, context.calendar);
-      },
+      ...byAge(() => path(column), { limit: maxAge }),
     })),
     ...promisesOf(contract, 'frequency').map(({ terms: { column, interval }, path, draft }): CheckDraft => ({
       ...draft({ column, expected: `updated every ${formatDuration(interval)}, with no update missed` }),
-      async run(context) {
-        const timeline = await Timeline.of(context, path(column));
-        const newest = await timeline.newest(context.now);
-        if (!newest) await timeline.requireReadable();
-        const reached = newest && endOfPeriod(newest, interval, context.contract.settings.timezone);
-        // An update is only late until the next one is due. A week or more has its days off in it already.
-        const verdict = await judgeAge(
-          context,
-          reached,
-          2 * interval - 1,
-          interval < WEEK ? context.calendar : undefined,
-        );
-        if (verdict.outcome === 'met' || !newest) return verdict;
-        return {
-          ...verdict,
-          message: `${verdict.message}, so an update due every ${formatDuration(interval)} was missed`,
-        };
-      },
+      // An update is only late until the next one is due.
+      ...byAge(() => path(column), { limit: 2 * interval - 1, interval }),
     })),
   ],
 };
+
+interface Terms {
+  limit: number;
+  /** For a frequency: how often an update is due. */
+  interval?: number;
+}
+
+function byAge(path: () => PropertyPath, terms: Terms): Pick<CheckDraft, 'run' | 'again'> {
+  const { interval } = terms;
+  return {
+    async run(context) {
+      const timeline = await Timeline.of(context, path());
+      const { newest, until } = await timeline.newestUntil(context.now);
+      if (interval && !newest) await timeline.requireReadable();
+      const reached =
+        newest && (interval ? endOfPeriod(newest, interval, context.contract.settings.timezone) : newest.end);
+      let verdict = judgeAge(context, reached, terms);
+      if (verdict.outcome === 'missed') verdict = judgeAge(context, reached, terms, await context.session.lag?.());
+      if (isClassified(timeline.field)) return verdict;
+      return { ...verdict, holdsUntil: until, basis: reached === undefined ? [] : [reached] };
+    },
+    again: ([reached], later) => judgeAge(later, reached, terms),
+  };
+}
 
 const PERIODS = new Map<number, DateTimeUnit>([
   [HOUR, 'hour'],
@@ -57,24 +64,26 @@ function endOfPeriod({ local, start, end }: Covered, interval: number, timezone:
   return unit && label ? label.endOf(unit).toMillis() + 1 : end;
 }
 
-async function judgeAge(
-  { now, session, contract }: Context,
-  newest: number | undefined,
-  limit: number,
-  calendar: Calendar | undefined,
-): Promise<Verdict> {
+/** `lag` is how far a replica may be behind. */
+function judgeAge(later: Later, newest: number | undefined, { limit, interval }: Terms, lag?: number): Verdict {
+  const { now, contract } = later;
   const limits = { low: 0, high: limit / SECOND };
   if (newest === undefined) {
     const message = 'No row has a time that is not in the future';
-    ruleOutReplica(await session.lag?.(), message, () => false);
+    ruleOutReplica(lag, message, () => false);
     return { outcome: 'missed', message, limits };
   }
 
+  // A week or more has its days off in it already.
+  const calendar = interval && interval >= WEEK ? undefined : later.calendar;
   const ageAt = (time: number): number =>
     calendar ? workingTime(calendar, contract.settings.timezone, newest, time) : Math.max(0, time - newest);
   const [whole, age] = [Math.max(0, now.getTime() - newest), ageAt(now.getTime())];
   const counted = age < whole ? `, of which ${formatDuration(age)} fell on working days` : '';
   const message = `The newest row is ${formatDuration(whole)} old${counted}`;
-  if (age > limit) ruleOutReplica(await session.lag?.(), message, (lag) => ageAt(now.getTime() - lag) <= limit);
-  return { outcome: age <= limit ? 'met' : 'missed', value: age / SECOND, unit: 'seconds', message, limits };
+  const measured = { value: age / SECOND, unit: 'seconds', limits } as const;
+  if (age <= limit) return { outcome: 'met', ...measured, message };
+  ruleOutReplica(lag, message, (behind) => ageAt(now.getTime() - behind) <= limit);
+  const missed = interval ? `, so an update due every ${formatDuration(interval)} was missed` : '';
+  return { outcome: 'missed', ...measured, message: message + missed };
 }

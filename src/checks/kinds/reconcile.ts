@@ -111,7 +111,10 @@ async function judge(context: Context, object: DataObject, terms: Reconciliation
     ? 'they are equal'
     : `they differ${value === undefined ? '' : ` by ${formatPercent(value)}`}`;
   const message = `${amounts}${when}: ${outcome}`;
-  const found = { value, unit: 'percent', message, limits: { low: 0, high: Number(within) } } as const;
+  const holdsUntil = period?.inDays
+    ? period.end.plus({ days: 1 }).startOf('day').toMillis() + (recent?.delay ?? 0)
+    : undefined;
+  const found = { value, unit: 'percent', message, limits: { low: 0, high: Number(within) }, holdsUntil } as const;
   if (gap.times(100).lte(base.times(within))) return { outcome: 'met', ...found };
 
   const settledFor = Math.max(CLOCK_SKEW, period ? context.now.getTime() - period.end.toMillis() : 0);
@@ -138,7 +141,9 @@ async function totalOfOther(context: Context, ours: Source, terms: Reconciliatio
   if (!warehouse) throw new Error(`The config has no warehouse named ${name}.`);
   const session = await warehouse.open(context.signal);
   try {
-    return await total(await Source.find(session, warehouse.dialect, object, { contract, schema }), session);
+    const source = await Source.find(session, warehouse.dialect, object, { contract, schema });
+    context.uses({ ref: { schema, name: object.physicalName }, source, elsewhere: { name, warehouse } });
+    return await total(source, session);
   } finally {
     await session.close();
   }

@@ -3,7 +3,8 @@ import { quantity } from '../../text/words.ts';
 import { DAY, formatDuration, SECOND } from '../../time/duration.ts';
 import { parseInstant } from '../../time/instant.ts';
 import { promisesOf } from '../drafts.ts';
-import type { CheckDraft, Context, Kind, Verdict } from '../kind.ts';
+import { isClassified } from '../field.ts';
+import type { CheckDraft, Context, Kind, Later, Verdict } from '../kind.ts';
 import { inZone, Timeline } from '../timeline.ts';
 
 const WHICH =
@@ -25,7 +26,8 @@ export const retention: Kind = {
       return {
         ...draft({ column, expected, qualifier }),
         ...(ambiguous && { severity: 'warning' }),
-        run: async (context) => judge(context, await Timeline.of(context, path(column)), terms),
+        run: async (context) => run(context, await Timeline.of(context, path(column)), terms),
+        again: (oldest, later) => judge(later, oldest, terms),
       };
     }),
 };
@@ -35,7 +37,18 @@ function formatSpan({ months, rest }: CalendarLength): string {
   return [months > 0 && calendar, rest > 0 && formatDuration(rest)].filter(Boolean).join(' ');
 }
 
-async function judge({ now, contract }: Context, timeline: Timeline, terms: Retention): Promise<Verdict> {
+async function run(context: Context, timeline: Timeline, terms: Retention): Promise<Verdict> {
+  const oldest = await timeline.oldest(context.now);
+  if (!oldest) await timeline.requireReadable();
+  const basis = oldest ? [oldest.start, oldest.end] : [];
+  const verdict = judge(context, basis, terms);
+  if (isClassified(timeline.field)) return verdict;
+  // A row from the future can become the oldest only where there is no other.
+  return { ...verdict, basis, holdsUntil: oldest ? Infinity : (await timeline.newestUntil(context.now)).until };
+}
+
+/** `start` and `end` are those of the time that the oldest row covers. */
+function judge({ now, contract }: Later, [start, end]: number[], terms: Retention): Verdict {
   const { atMost, atLeast, ambiguous, since } = terms;
   const { timezone } = contract.settings;
   const today = inZone(now.getTime(), timezone);
@@ -50,14 +63,12 @@ async function judge({ now, contract }: Context, timeline: Timeline, terms: Rete
   const high = atMost ? bound(atMost, 1) : Infinity;
   const limits = atMost && !ambiguous && { limits: { low: low / SECOND, high: high / SECOND } };
 
-  const oldest = await timeline.oldest(now);
-  if (!oldest) {
-    await timeline.requireReadable();
+  if (start === undefined || end === undefined) {
     return { outcome: low > 0 ? 'missed' : 'met', message: 'No row has a time in the past', ...limits };
   }
 
   // A date covers its whole day, so it has the age within that day which suits the promise best.
-  const age = Math.max(ageOf(oldest.end), Math.min(ageOf(oldest.start), low));
+  const age = Math.max(ageOf(end), Math.min(ageOf(start), low));
   const found = `The oldest row is ${formatDuration(age)} old`;
   const measured = { value: age / SECOND, unit: 'seconds', ...limits } as const;
   if (atLeast && age < low)

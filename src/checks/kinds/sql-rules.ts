@@ -42,6 +42,7 @@ async function run(context: Context, rule: SqlRule, object: DataObject, path?: P
   const source = await sourceOf(context, object);
   if (path) locate(source, path);
   const query = fillIn(withoutEnding(rule.query), source, path);
+  context.uses({ query: `${preamble(source, query)}${query}`, source });
   const sql = `${preamble(source, query)}SELECT * FROM (\n${query}\n) AS tripline_rule`;
   // A second row is all that it takes to know that there are too many.
   const [row, second] = await context.session.queryUntrusted(`${sql} LIMIT 2`, context.schema);

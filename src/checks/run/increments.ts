@@ -10,15 +10,14 @@ import type { Checkpoint, FailedRows, IncrementalState, TimeRange } from '../mem
 import { pathTo } from '../paths.ts';
 import { allowedShare } from '../scope.ts';
 import type { Source } from '../source.ts';
-import { Timeline } from '../timeline.ts';
+import { END_OF_TIME, Timeline } from '../timeline.ts';
 
 /** How many times further back to read, in turn, while a share over its limit may be chance. */
 const WIDENINGS = [8, 64, 512];
 /** The kinds that a missing or unreadable value breaks. */
 const NEEDING_A_VALUE = ['required', 'nullValues', 'missingValues', 'type', 'physicalType', 'format', 'pattern'];
-/** Every engine can hold the times between these, even in nanoseconds. */
+/** Every engine can hold the times from this on, even in nanoseconds. */
 const START_OF_TIME = Date.UTC(1900, 0);
-const END_OF_TIME = new Date(Date.UTC(2200, 0));
 
 type Surroundings = Pick<Context, 'contract' | 'now' | 'find'>;
 /** Runs the check on the rows for which a condition holds, or on all. */
@@ -111,6 +110,14 @@ export class Increments {
     const span = { start: reading.span?.start, end: await (this.#end ??= this.#findEnd()) };
     const since = this.#context.now.getTime();
     return { verdict, checkpoint: { ...last, through, hold: { ...span, since, rows, found, unrepaired: found } } };
+  }
+
+  /** Whether the next run would find the same in an unchanged table. It may read fewer rows, in which bad ones weigh more. */
+  wouldRepeat({ id }: PlannedCheck, { failingRows }: Verdict, checkpoint: Checkpoint | undefined): boolean {
+    if (!failingRows) return true;
+    const place = ({ through, hold }: Partial<Checkpoint> = {}): string =>
+      [through, hold?.since, hold?.unrepaired].join();
+    return !this.#incremental.fullScan.has(id) && place(checkpoint) === place(this.#checkpointOf(id));
   }
 
   /** New rows are judged apart in a full scan too: the whole would dilute them, and they are cheaper to read again. */

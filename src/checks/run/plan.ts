@@ -51,7 +51,7 @@ const MOST_STRAYS = 20;
 /** Every check that a contract calls for. Throws an `InputError` for ids that clash, and settings that match nothing. */
 export function planChecks(contract: Contract): Check[] {
   return planToRun(contract).map(
-    ({ run, tolerance, quarantine, ownId, definition, scope, allowance, line, ...check }) => check,
+    ({ run, again, tolerance, quarantine, ownId, definition, scope, allowance, line, ...check }) => check,
   );
 }
 

@@ -1,21 +1,17 @@
 import type { Contract, DataObject } from '../../contract/model.ts';
-import { describeError } from '../../telemetry/secrets.ts';
 import { getOrAdd } from '../../text/lists.ts';
-import {
-  WarehouseError,
-  type Column,
-  type Session,
-  type TableName,
-  type Warehouse,
-} from '../../warehouse/warehouse.ts';
+import type { Column, Session, TableName, Warehouse } from '../../warehouse/warehouse.ts';
 import type { RowCondition } from '../condition.ts';
-import { Skipped, statusOf, type Context, type Given, type PlannedCheck, type Verdict } from '../kind.ts';
+import { Skipped, type Context, type Given, type PlannedCheck, type Use, type Verdict } from '../kind.ts';
 import type { Checkpoint, IncrementalState, KeptWindow } from '../memory.ts';
 import type { CheckResult } from '../result.ts';
-import { coverageOf, scopeOf } from '../scope.ts';
+import { scopeOf } from '../scope.ts';
 import { Source, withRange } from '../source.ts';
+import { lastingOf, type Lasting } from './carry.ts';
 import { Increments } from './increments.ts';
 import { planToRun } from './plan.ts';
+import { Reads, type Read } from './reads.ts';
+import { resultOf, unmeasured } from './results.ts';
 
 export interface RunOptions extends Given {
   warehouse: Warehouse;
@@ -41,9 +37,13 @@ export interface Run {
   checkpoints: Map<string, Checkpoint>;
   /** Which rows break each check that counted failing rows, by id. A SQL rule has none, nor has what a type settled. */
   conditions: Map<string, RowCondition>;
+  /** Every table that the checks read or looked for, as far as that can be known. */
+  reads: Read[];
+  /** What `carry` needs of each check whose results may stand while none of `reads` changes, by id. */
+  lasting: Map<string, Lasting>;
 }
 
-type Shared = Omit<Context, 'id' | 'severity' | 'tolerance' | 'keep'>;
+type Shared = Omit<Context, 'id' | 'severity' | 'tolerance' | 'keep' | 'uses'>;
 
 /** Runs a contract's checks. A failure of the warehouse makes `error` results, and never a rejection. */
 export async function runChecks(contract: Contract, options: RunOptions): Promise<Run> {
@@ -56,6 +56,8 @@ export async function runChecks(contract: Contract, options: RunOptions): Promis
     windows: [],
     checkpoints: new Map(),
     conditions: new Map(),
+    reads: [],
+    lasting: new Map(),
   };
   let session: Session;
   try {
@@ -75,23 +77,26 @@ export async function runChecks(contract: Contract, options: RunOptions): Promis
 
   try {
     // Every table is looked up, also when only some checks run: a block covers them all.
-    const found = Promise.allSettled(
-      contract.objects.map(async (object) => [object.name, await find(object)] as const),
-    );
+    const found = Promise.allSettled(contract.objects.map(async (object) => [object, await find(object)] as const));
     const increments = incrementsOf(checks, context, incremental);
     const runs = await Promise.all(
       checks.map((check) => runOne(check, context, increments.get(check)).finally(onChecked)),
     );
+    const reads = new Reads(warehouse, session);
     for (const look of await found) {
       if (look.status === 'rejected') continue;
-      const [name, source] = look.value;
+      const [{ name, physicalName }, source] = look.value;
+      reads.add({ ref: { schema: given.schema, name: physicalName }, source });
       if (source) run.tables.set(name, source.table.name);
       if (source?.table.unlisted === undefined) run.columns.set(name, source?.table.columns ?? []);
     }
-    for (const { id, checkpoint, condition } of runs) {
+    for (const use of runs.flatMap(({ used }) => used)) reads.add(use);
+    for (const { id, checkpoint, condition, used, lasting } of runs) {
+      if ((await reads.areAll(used, given.schema)) && lasting) run.lasting.set(id, lasting);
       if (checkpoint) run.checkpoints.set(id, checkpoint);
       if (condition) run.conditions.set(id, condition);
     }
+    run.reads = reads.list();
     return { ...run, results: runs.flatMap(({ results }) => results), windows: runs.flatMap(({ windows }) => windows) };
   } finally {
     await session.close();
@@ -116,15 +121,32 @@ interface CheckRun extends Pick<Run, 'results' | 'windows'> {
   id: string;
   checkpoint?: Checkpoint;
   condition?: RowCondition;
+  used: Use[];
+  /** As far as the verdicts say. */
+  lasting?: Lasting;
 }
 
 async function runOne(check: PlannedCheck, shared: Shared, opening?: Opening): Promise<CheckRun> {
   const { id, severity, tolerance, run } = check;
   const windows: KeptWindow[] = [];
-  const context: Context = { ...shared, id, severity, tolerance, keep: (window) => windows.push(window) };
+  const used: Use[] = [];
+  const find: Context['find'] = async (object, owner) => {
+    const use: Use = { ref: { schema: (owner ?? shared).schema, name: object.physicalName }, source: undefined };
+    used.push(use);
+    return (use.source = await shared.find(object, owner));
+  };
+  const context: Context = {
+    ...shared,
+    id,
+    severity,
+    tolerance,
+    find,
+    keep: (window) => windows.push(window),
+    uses: (use) => used.push(use),
+  };
   const finish = (verdicts: Verdict[]): CheckRun => {
     const results = verdicts.map((verdict) => resultOf(check, verdict));
-    return { id, results, windows, condition: verdicts[0]?.condition };
+    return { id, results, windows, condition: verdicts[0]?.condition, used, lasting: lastingOf(check, verdicts) };
   };
   try {
     if (!run) throw new Skipped(check.skipped);
@@ -134,25 +156,14 @@ async function runOne(check: PlannedCheck, shared: Shared, opening?: Opening): P
     // Only drift checks give several verdicts.
     const read = (range?: string) => run(withRange(context, check.object, range)) as Promise<Verdict>;
     const { verdict, checkpoint } = await increments.judge(check, read);
-    return { ...finish([verdict]), checkpoint };
+    return {
+      ...finish([verdict]),
+      checkpoint,
+      ...(!increments.wouldRepeat(check, verdict, checkpoint) && { lasting: undefined }),
+    };
   } catch (error) {
-    return { id, results: [unmeasured(check, error)], windows: [] };
+    // A check that was skipped before it looked for a table may lack another contract, which no version shows.
+    const lasts = error instanceof Skipped && (!run || used.length > 0);
+    return { id, results: [unmeasured(check, error)], windows: [], used, lasting: lasts ? {} : undefined };
   }
-}
-
-function resultOf(check: PlannedCheck, { outcome, value, condition, holdsUntil, ...found }: Verdict): CheckResult {
-  const status = statusOf(outcome, check.severity);
-  const coverage = outcome !== 'skipped' && { coverage: coverageOf(check, found) };
-  return Object.assign(identity(check), { status, value: value ?? null }, coverage, found);
-}
-
-function unmeasured(check: PlannedCheck, error: unknown): CheckResult {
-  const status = error instanceof Skipped ? 'skipped' : 'error';
-  const reason = error instanceof WarehouseError && { reason: error.reason };
-  return { ...identity(check), status, value: null, message: describeError(error), ...reason };
-}
-
-function identity(check: PlannedCheck): Omit<CheckResult, 'status' | 'value' | 'message'> {
-  const { id, kind, clause, object, column, severity, expected } = check;
-  return { id, kind, clause, object, column, severity, expected };
 }
