@@ -1,4 +1,4 @@
-import { HOUR } from '../time/duration.ts';
+import { HOUR, MINUTE } from '../time/duration.ts';
 import type { Transition } from './events.ts';
 import type { Breaker, Load } from './state.ts';
 
@@ -6,6 +6,8 @@ import type { Breaker, Load } from './state.ts';
 
 /** However often loads are renewed or overlap, the checks are put off for no longer than this. */
 export const LONGEST_LOADING = 12 * HOUR;
+/** How long a load that nobody has announced may leave a table missing, empty or short before someone is paged. */
+export const LOAD_GRACE = 2 * MINUTE;
 const MOST_LOADS = 100;
 
 /** A load of the same name is renewed. */

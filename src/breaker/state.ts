@@ -156,6 +156,11 @@ export function allowOf({ override, waitingAllow }: Breaker): Override | undefin
   return override?.access === 'allow' ? override : waitingAllow;
 }
 
+/** Whether a load in progress would explain all of the incident. */
+export function mayBeLoad({ incident }: Breaker): boolean {
+  return incident?.failures.every((failure) => failure.mayBeLoad) ?? false;
+}
+
 export function standingHolds({ upstream = [] }: Breaker): UpstreamHold[] {
   return upstream.filter(({ ended }) => !ended);
 }

@@ -67,6 +67,8 @@ export interface Catalog {
   readonly every: number;
   /** The warehouse that its tables are in. Left out, it takes those of all. */
   readonly warehouse?: string;
+  /** Whether its lineage is written by the team that owns the tables, so that a block may follow it downstream. */
+  readonly carriesHolds?: true;
   readonly reader?: {
     /** Whether it starts from the tables under contract. Otherwise it is given none. */
     fromTables: boolean;

@@ -12,6 +12,7 @@ export function openDbt(file: string, home: WarehouseAddress, every: number): Ca
   return {
     every,
     warehouse: home.name,
+    carriesHolds: true,
     reader: {
       fromTables: false,
       async stamp() {

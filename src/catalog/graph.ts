@@ -64,12 +64,13 @@ export class Graph {
   }
 
   /** Everything that the contract's tables lead to, nearest first, each once, and without those tables. */
-  walk(contract: string, direction: 'upstream' | 'downstream'): Reached[] {
+  walk(contract: string, direction: 'upstream' | 'downstream', endsAt?: (node: GraphNode) => boolean): Reached[] {
     const queue = this.tablesOf(contract).map((node) => ({ node, depth: 0 }));
     const own = queue.length;
     const seen = new Uint8Array(this.#nodes.size);
     for (const { node } of queue) seen[node.id] = 1;
     for (const { node, depth } of queue) {
+      if (depth > 0 && endsAt?.(node)) continue;
       for (const next of node[direction]) {
         if (seen[next.id]) continue;
         seen[next.id] = 1;
@@ -86,6 +87,13 @@ export class Graph {
       if (node.kind === 'table') for (const { id } of node.contracts) ids.add(id);
     }
     return ids;
+  }
+
+  /** The ids of the contracts that this one feeds with no other between. */
+  contractsFedBy(contract: string): string[] {
+    const isCovered = ({ kind, contracts }: GraphNode): boolean => kind === 'table' && contracts.length > 0;
+    const reached = this.walk(contract, 'downstream', isCovered).filter(({ node }) => isCovered(node));
+    return [...new Set(reached.flatMap(({ node }) => node.contracts.map(({ id }) => id)))];
   }
 
   #addSources(names: Names, sources: Lineage[]): void {

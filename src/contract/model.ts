@@ -54,6 +54,8 @@ export interface Server {
 export interface Settings {
   /** Left out, the daemon's default applies. */
   schedule?: string;
+  /** Whether a change to its tables starts a run. */
+  onChange: boolean;
   timezone: string;
   /** The name of a calendar in the config. */
   calendar?: { name: string; line: number };

@@ -13,6 +13,7 @@ import type { Value } from './value.ts';
 
 const CONTRACT_KEYS = [
   'schedule',
+  'onChange',
   'timezone',
   'mode',
   'tripAfter',
@@ -155,6 +156,7 @@ export function readSettings(
     fields.onlyConsumers?.refuse('onlyConsumers would shut everybody out.', 'List consumers with users or groups.');
   return defined({
     schedule: fields.schedule && readCron(fields.schedule),
+    onChange: fields.onChange?.boolean() ?? !fields.schedule,
     timezone: (fields.timezone && readTimeZone(fields.timezone)) ?? 'UTC',
     calendar: fields.calendar && calendar !== undefined ? { name: calendar, line: fields.calendar.line } : undefined,
     runbook: fields.runbook?.parsed(parseWebAddress, 'an http or https address', 'Write it in full, from https://.'),

@@ -3,6 +3,7 @@ import { attachBundles } from '../features/bundles/attach.ts';
 import { announceVersion, asNotice } from '../features/consumers/notices.ts';
 import { withLineage } from '../features/lineage/alert.ts';
 import { upstreamOf } from '../features/lineage/graph.ts';
+import { unrebuilt } from '../features/lineage/holds.ts';
 import { touchLineage } from '../features/lineage/store.ts';
 import { awaitsMasks, masksOf, noticeColumns, sweepMasks, unmetMasks } from '../features/masks/hooks.ts';
 import { unsettledMasks } from '../features/masks/store.ts';
@@ -31,9 +32,10 @@ const hooks: Hooks = {
   adjustResults: markRelaxed,
   awaitsMasks,
   masksOf,
-  conditions: async ({ db, config }, open) => [
-    ...unmetMasks(await unsettledMasks(db), config.enforcers.keys(), open),
-    ...heldBatches(await pendingPublishes(db)),
+  conditions: async (tx, open) => [
+    ...unmetMasks(await unsettledMasks(tx.db), tx.config.enforcers.keys(), open),
+    ...heldBatches(await pendingPublishes(tx.db)),
+    ...(await unrebuilt(tx)),
   ],
   enrich: (runtime, row, alert) =>
     row.kind === 'notice' ? asNotice(runtime, row, alert) : withLineage(runtime, alert),

@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
 import { sendReminders } from '../features/consumers/sunsets.ts';
 import { forgetLineage, requestPasses, runPass } from '../features/lineage/catalogs.ts';
+import { settleHolds } from '../features/lineage/holds.ts';
 import { reconcileMasks } from '../features/masks/reconcile.ts';
 import { prunePublishes } from '../features/publish/store.ts';
 import { deliver, retryDeliveries } from '../loop/alerts/deliver.ts';
@@ -8,8 +9,12 @@ import { OutageWatch } from '../loop/alerts/outage.ts';
 import { watchAlerts } from '../loop/alerts/watch.ts';
 import { reconcile } from '../loop/blocks/reconcile.ts';
 import { sweep } from '../loop/blocks/sweep.ts';
+import { blockWatches } from '../loop/blocks/watch.ts';
 import { createWatcher } from '../loop/contracts/watcher.ts';
 import { expirePause, requestSweeps } from '../loop/control.ts';
+import { carryRuns } from '../loop/runs/carry.ts';
+import { searchCauses } from '../loop/runs/causes.ts';
+import { ChangeWatcher } from '../loop/runs/changes.ts';
 import { runContract } from '../loop/runs/run.ts';
 import { takeDueWork, wakeContracts } from '../loop/runs/schedule.ts';
 import type { Runtime } from '../loop/runtime.ts';
@@ -31,11 +36,20 @@ export interface Worker {
 }
 
 /** Every wait inside a job has a limit of its own. `patience` is longer, and ends the wait that nobody foresaw. */
-function tasksOf(runtime: Runtime): Tasks {
+function tasksOf(runtime: Runtime, holds: Timer): Tasks {
   const longestQuery = Math.max(0, ...[...runtime.config.warehouses.values()].map(({ timeout }) => timeout));
   const patience = 5 * MINUTE;
   return {
-    run: { patience: 2 * longestQuery + MINUTE, run: (...job) => runContract(runtime, ...job) },
+    run: {
+      patience: 2 * longestQuery + MINUTE,
+      async run(request, ...job) {
+        await runContract(runtime, request, ...job);
+        // It may have tripped a contract, and what was built from its data should be blocked along with it.
+        if (request.trigger === 'recheck') holds.hurry();
+      },
+    },
+    carry: { patience, run: (batch, signal) => carryRuns(runtime, batch, signal) },
+    cause: { patience: longestQuery + patience, run: ({ contract }, signal) => searchCauses(runtime, contract, signal) },
     reconcile: { patience, run: ({ enforcer, contract }) => reconcile(runtime, enforcer, contract) },
     govern: { patience, run: ({ enforcer, contract }) => reconcileMasks(runtime, enforcer, contract) },
     sweep: { patience, run: ({ enforcer }) => sweep(runtime, enforcer) },
@@ -56,7 +70,9 @@ export async function startWorker(runtime: Runtime): Promise<Worker> {
   const outages = new OutageWatch(runtime);
   await outages.beat();
 
-  const runner = new JobRunner(runtime, tasksOf(runtime));
+  const stopping = new AbortController();
+  const holds = timer(SECOND, 'holds', () => settleHolds(runtime));
+  const runner = new JobRunner(runtime, tasksOf(runtime, holds));
   const vital = [
     timer(2 * SECOND, 'pulse', () => outages.beat()),
     timer(SECOND, 'scheduler', () => takeDueWork(runtime)),
@@ -64,6 +80,12 @@ export async function startWorker(runtime: Runtime): Promise<Worker> {
     timer(2 * SECOND, 'alerts', () => watchAlerts(runtime)),
   ];
   const others = [
+    holds,
+    ...[...config.warehouses.values()].flatMap(({ name, warehouse: { versions } }) => {
+      const changes = versions && new ChangeWatcher(runtime, name, versions);
+      return changes ? timer(versions.every, `changes ${name}`, () => changes.turn(stopping.signal)) : [];
+    }),
+    ...blockWatches(runtime).map((watch) => timer(watch.every, watch.name, () => watch.turn())),
     timer(SECOND, 'expiries', () => wakeContracts(runtime)),
     timer(2 * SECOND, 'pause', () => expirePause(runtime)),
     timer(SECOND, 'contracts', () => watcher.scan()),
@@ -92,6 +114,7 @@ export async function startWorker(runtime: Runtime): Promise<Worker> {
   return {
     health,
     async stop() {
+      stopping.abort();
       await Promise.all([...vital, ...others, runner].map((part) => part.stop()));
       await heartbeat?.close();
     },

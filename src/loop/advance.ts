@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { accessOf, wantByItself, wantOf } from '../breaker/access.ts';
 import type { BreakerEvent, Transition } from '../breaker/events.ts';
-import { allowOf, blockOf, newBreaker, type Breaker } from '../breaker/state.ts';
+import { allowOf, blockOf, newBreaker, standingHolds, type Breaker } from '../breaker/state.ts';
 import { step } from '../breaker/step.ts';
 import { nextRecheck, nextWake } from '../breaker/timing.ts';
 import type { Config } from '../config/config.ts';
@@ -84,7 +84,7 @@ async function recordTransitions(tx: Change, row: ContractRow, transitions: Tran
 }
 
 /** All that the enforcers' work depends on. */
-function orderOf({ want, tables, profile, breaker, incident_id }: ContractRow): unknown {
+function orderOf({ want, tables, profile, breaker, signals, incident_id }: ContractRow): unknown {
   if (want === 'open') return want;
   return [
     want,
@@ -95,6 +95,8 @@ function orderOf({ want, tables, profile, breaker, incident_id }: ContractRow): 
     wantByItself(breaker),
     blockOf(breaker)?.expiresAt,
     incident_id,
+    signals.fault?.good.moment,
+    standingHolds(breaker).length > 0,
   ];
 }
 

@@ -4,7 +4,7 @@ import type { Check } from '../checks/result.ts';
 import type { Config } from '../config/config.ts';
 import type { Contract } from '../contract/model.ts';
 import type { ContractRow } from '../store/contracts.ts';
-import type { Job, RunRequest } from '../store/queue.ts';
+import type { Job, Payloads, RunRequest } from '../store/queue.ts';
 import type { Trigger } from '../store/schema.ts';
 import { SECOND } from '../time/duration.ts';
 
@@ -41,7 +41,7 @@ export function runJob(
     queue: `check:${warehouse}:${express || shared === 0 ? 'express' : bucketOf(contract, shared)}`,
     // Each request by hand is answered, and so is each load. Other runs that have piled up become one.
     key: JSON.stringify(['run', contract, trigger === 'manual' || trigger === 'load' ? occasion : (cron ?? trigger)]),
-    urgent: (trigger === 'recheck' && decides) || isAwaited(trigger),
+    urgent: (trigger === 'recheck' && decides) || trigger === 'change' || isAwaited(trigger),
     guards: trigger === 'recheck' && decides && !breaker.incident,
   };
 }
@@ -56,6 +56,16 @@ export const loadOccasion = ({ breaker }: ContractRow): string => `load ${breake
 
 export function loadJob(config: Config, row: ContractRow): Job {
   return runJob(config, row, { contract: row.id, trigger: 'load', occasion: loadOccasion(row) });
+}
+
+export function carryJob(payload: Payloads['carry']): Job {
+  return { task: 'carry', payload, queue: `carry:${payload.warehouse}`, key: randomUUID(), urgent: false };
+}
+
+/** In the queue of the contract's runs, so that it counts towards the warehouse's `concurrency`. */
+export function causeJob(config: Config, row: ContractRow): Job {
+  const { queue } = freshRunJob(config, row, 'schedule');
+  return { task: 'cause', payload: { contract: row.id }, queue, key: JSON.stringify(['cause', row.id]), urgent: false };
 }
 
 export function reconcileJob(enforcer: string, contract: string, urgent: boolean): Job {
@@ -90,6 +100,11 @@ function defaultCron(id: string): string {
   return `${offset % 60} ${Math.floor(offset / 60)}-59/5 * * * *`;
 }
 
+/** The schedule of the checks that have none of their own. */
+export function mainCron({ id, settings }: Contract): string {
+  return settings.schedule ?? defaultCron(id);
+}
+
 export function cronOf(contract: Contract, check: Check): string {
-  return check.schedule ?? contract.settings.schedule ?? defaultCron(contract.id);
+  return check.schedule ?? mainCron(contract);
 }

@@ -7,6 +7,7 @@ export type AuditAction =
   | Transition['type']
   | ('blocked' | 'restored' | 'would-block' | `${'block' | 'restore'}-${Unconfirmed}`)
   | ('late-block' | 'reopened' | 'readers-lost' | 'given-back' | 'forgotten')
+  | ('cause-found' | 'holding')
   | ('run' | 'accepted' | 'paused' | 'resumed' | 'relaxed' | 'relax-kept' | 'relax-ended')
   | ('added' | 'edited' | 'removed' | 'invalid' | 'mended' | 'agent-deploy' | 'producer-deployed')
   | ('acknowledged' | 'silenced' | 'unsilenced' | 'page-shared' | 'page-held' | 'page-released')

@@ -151,3 +151,19 @@ export async function deletePause(tx: Db, expiredBy?: Date): Promise<boolean> {
   const pause = tx.deleteFrom('pause').returning('actor');
   return (await (expiredBy ? pause.where('until', '<=', expiredBy) : pause).execute()).length > 0;
 }
+
+/** Locks those of the contracts that nobody else has locked, and so waits for none. */
+export function lockFreeContracts(tx: Db, ids: string[]): Promise<ContractRow[]> {
+  return tx.selectFrom('contracts').selectAll().where('id', '=', anyOf(ids)).forUpdate().skipLocked().execute();
+}
+
+/** For many locked contracts at once: saves all that changes when results are carried forward. */
+export async function saveCarried(tx: Db, rows: ContractRow[]): Promise<void> {
+  const given = rows.map(({ id, breaker, signals, checked_at, recheck_at }) => ({ id, breaker, signals, checked_at, recheck_at }));
+  await sql`
+    UPDATE ${storeTable('contracts')} contract
+    SET breaker = given.breaker, signals = given.signals, checked_at = given.checked_at, recheck_at = given.recheck_at
+    FROM json_populate_recordset(NULL::${storeTable('contracts')}, ${JSON.stringify(given)}::json) given
+    WHERE contract.id = given.id
+  `.execute(tx);
+}

@@ -3,7 +3,7 @@ import type { Resolution } from '../breaker/events.ts';
 import type { HistoryFilter } from './audit.ts';
 import { idsInDomains } from './contracts.ts';
 import type { StoredResult } from './results.ts';
-import type { Db, Tables } from './schema.ts';
+import type { Db, Fault, Tables } from './schema.ts';
 
 export type IncidentRow = Selectable<Tables['incidents']>;
 
@@ -26,6 +26,14 @@ export async function saveFailures(tx: Db, id: number, failures: StoredResult[])
     .set({ failures: JSON.stringify(failures) })
     .where('id', '=', id)
     .execute();
+}
+
+export async function saveFault(tx: Db, id: number, fault: Fault): Promise<void> {
+  await tx.updateTable('incidents').set({ fault: JSON.stringify(fault) }).where('id', '=', id).execute();
+}
+
+export async function saveHolding(tx: Db, id: number, holding: number): Promise<void> {
+  await tx.updateTable('incidents').set({ holding }).where('id', '=', id).execute();
 }
 
 /** Returns false if someone has done so before. */

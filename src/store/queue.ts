@@ -11,15 +11,20 @@ export interface RunRequest {
   occasion: string;
   /** For a scheduled run: only the checks on this schedule are run. */
   cron?: string;
+  /** For a scheduled run: the checks whose results were carried forward, and that it leaves out. */
+  carried?: string[];
   /** It is in the queue that is kept for quick re-runs, and gives way if it is not one. */
   express?: true;
-  /** For a run by hand that met a locked table: until when it tries again, in epoch milliseconds. */
+  /** For a run that met a locked table: until when it tries again, in epoch milliseconds. */
   tryUntil?: number;
 }
 
 /** Jobs outlive an upgrade, so a payload only ever gains optional fields. */
 export interface Payloads {
   run: RunRequest;
+  /** Runs that are due, and that may need no rows. `settled`: they have been due for as long as a change may lag. */
+  carry: { warehouse: string; runs: RunRequest[]; settled?: true };
+  cause: { contract: string };
   reconcile: { enforcer: string; contract: string };
   /** Reconciles a contract's masks. */
   govern: { enforcer: string; contract: string };
@@ -61,8 +66,8 @@ const waiting = storeTable('waiting_jobs');
 const running = storeTable('running_jobs');
 const leaseEnd = fromNow(LEASE);
 
-/** Masks share their enforcer's queue. A whole fleet's may be due at once, and no retry of a block waits for those. */
-const priorityOf = ({ guards, urgent, task }: Job): number => (guards ? -1 : urgent ? 0 : task === 'govern' ? 2 : 1);
+/** Masks share their enforcer's queue. A whole fleet's may be due at once, and no retry of a block waits for those. Nor does a run wait for a cause. */
+const priorityOf = ({ guards, urgent, task }: Job): number => (guards ? -1 : urgent ? 0 : task === 'govern' || task === 'cause' ? 2 : 1);
 
 export async function enqueue(db: Db, jobs: Job[]): Promise<void> {
   if (jobs.length === 0) return;

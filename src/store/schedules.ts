@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import type { Db, Tables } from './schema.ts';
-import { anyOf, insertNew, upsert } from './sql.ts';
+import { anyOf, insertNew, storeTable, upsert } from './sql.ts';
 
 export type ScheduleRow = Tables['schedules'];
 
@@ -38,16 +38,16 @@ export function lockDueSchedules(tx: Db, now: Date, limit: number): Promise<Sche
 }
 
 export async function advanceSchedules(tx: Db, schedules: ScheduleRow[]): Promise<void> {
-  await upsert(tx, 'schedules', ['contract_id', 'cron'], schedules, { update: ['next_at'] });
+  await upsert(tx, 'schedules', ['contract_id', 'cron'], schedules, { update: ['next_at', 'overdue_at'] });
 }
 
-export async function saveOverdueAt(db: Db, { contract_id, cron }: ScheduleRow, at: Date): Promise<void> {
-  await db
-    .updateTable('schedules')
-    .set({ overdue_at: at })
-    .where('contract_id', '=', contract_id)
-    .where('cron', '=', cron)
-    .execute();
+export async function saveOverdueAt(db: Db, schedules: Pick<ScheduleRow, 'contract_id' | 'cron' | 'overdue_at'>[]): Promise<void> {
+  if (schedules.length === 0) return;
+  await sql`
+    UPDATE ${storeTable('schedules')} schedule SET overdue_at = given.overdue_at
+    FROM json_populate_recordset(NULL::${storeTable('schedules')}, ${JSON.stringify(schedules)}::json) given
+    WHERE (schedule.contract_id, schedule.cron) = (given.contract_id, given.cron)
+  `.execute(db);
 }
 
 /** Since when each contract has been overdue, for those that are. */

@@ -1,9 +1,9 @@
 import type { ColumnType, Generated, Kysely } from 'kysely';
 import type { Access, Want } from '../breaker/access.ts';
 import type { Resolution } from '../breaker/events.ts';
-import type { Breaker } from '../breaker/state.ts';
+import type { Breaker, Sized } from '../breaker/state.ts';
 import type { Acceptance, Checkpoint, KeptWindow } from '../checks/memory.ts';
-import type { CheckResult } from '../checks/result.ts';
+import type { Cause, CheckResult } from '../checks/result.ts';
 import type { Input } from '../contract/model.ts';
 import type { Block, Door, EnforcementStatus } from '../enforce/enforcer.ts';
 import type { TableName } from '../warehouse/warehouse.ts';
@@ -12,6 +12,7 @@ import type { AuditAction } from './audit-actions.ts';
 import type { Mark } from './marks.ts';
 import type { PulseTables } from './pulse.ts';
 import type { ResultTables, StoredResult } from './results.ts';
+import type { Moment, WatchTables } from './watches.ts';
 
 export const STORE_SCHEMA = 'tripline_store';
 
@@ -61,6 +62,31 @@ export interface Signals {
   judgedAt?: number;
   /** When the last run began that a person or a gate asked for. */
   askedAt?: number;
+  /** While it has an incident, or a failure that may open one. */
+  fault?: Fault;
+  /** One for each failure or warning that has lasted since its cause was asked for. */
+  causes?: Blame[];
+}
+
+/** When a contract's rows went bad and were repaired, by the changes to its tables. Lateness is no fault of the rows. */
+export interface Fault {
+  /** Those that still fail. */
+  checks: string[];
+  /** The last time at which the rows are known to have been good. */
+  good: Moment;
+  /** When the last run began that saw it, and the text and relaxations that it ran under. */
+  failedAt: number;
+  basis: string;
+  repairedAt?: number;
+  /** It ended since the contract came to ask for less, so nothing that was built from it needs building again. */
+  excused?: true;
+}
+
+/** The search for the cause of one failure or warning, at about one size. */
+export interface Blame extends Sized {
+  /** Whether it is still to be done. */
+  due?: true;
+  cause?: Cause;
 }
 
 export type Trigger = 'schedule' | 'change' | 'recheck' | 'manual' | 'gate' | 'load' | 'edit';
@@ -75,7 +101,7 @@ export interface Withheld {
 }
 
 /** The loop's tables. A feature adds its own to this interface, in its `store.ts`. */
-export interface Tables extends AlertTables, PulseTables, ResultTables {
+export interface Tables extends AlertTables, PulseTables, ResultTables, WatchTables {
   contracts: {
     id: string;
     /** Relative to the contracts folder; null once the file is gone. */
@@ -132,6 +158,7 @@ export interface Tables extends AlertTables, PulseTables, ResultTables {
     failures: Json<StoredResult[]>;
     /** How many contracts downstream it still holds. */
     holding: Generated<number>;
+    fault: ColumnType<Fault | null, never, string>;
   };
   audit: {
     id: Generated<string>;

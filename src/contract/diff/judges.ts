@@ -183,6 +183,7 @@ export const judgeSetting = judges(
     calendar: 'recalculated',
     exempt: (was, now) => (now && !(was && growing(was, now) < 0) ? 'weakened' : 'strengthened'),
     schedule: (was, now) => compareSchedules(was?.value ?? DEFAULT_SCHEDULE, now?.value ?? DEFAULT_SCHEDULE),
+    onChange: (was, now) => ((now ? now.value === 'true' : was?.value === 'false') ? 'strengthened' : 'weakened'),
     'incremental.fullScan': (was, now) => compareSchedules(was?.value ?? NIGHTLY, now?.value ?? NIGHTLY),
     'incremental.column': 'weakened',
     supersedes: 'described',

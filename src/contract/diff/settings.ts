@@ -9,7 +9,7 @@ import { judgeSetting } from './judges.ts';
 import { compareUpcoming } from './sunsets.ts';
 
 export const COMPARED_SETTINGS =
-  'schedule timezone calendar mode tripAfter restoreAfter exempt checks quarantineLimit notice supersedes consumers upcoming masks'
+  'schedule onChange timezone calendar mode tripAfter restoreAfter exempt checks quarantineLimit notice supersedes consumers upcoming masks'
     .split(' ')
     .map((key) => `tripline.${key}`)
     .join(' ');
@@ -45,7 +45,9 @@ const finish = (difference: Difference, name: string): Difference =>
 function termsOf(settings: Settings): Facts {
   const { schedule, timezone, mode, tripAfter, restoreAfter, exempt, notice, supersedes } = settings;
   const calendar = settings.calendar?.name;
-  const terms = { schedule, timezone, calendar, mode, tripAfter, restoreAfter, exempt, notice, supersedes };
+  // What follows from the schedule is judged with it.
+  const onChange = settings.onChange === (schedule === undefined) ? undefined : String(settings.onChange);
+  const terms = { schedule, onChange, timezone, calendar, mode, tripAfter, restoreAfter, exempt, notice, supersedes };
   return factsOf(terms, (name) => (name === 'notice' ? formatDuration(notice ?? 0) : undefined));
 }
 

@@ -3,11 +3,14 @@ import { Graph, type Declaration } from '../../catalog/graph.ts';
 import type { Config } from '../../config/config.ts';
 import type { Hooks } from '../../loop/runtime.ts';
 import type { Db } from '../../store/schema.ts';
+import { getOrAdd } from '../../text/lists.ts';
 import { declaredContracts, hasLineage, lineageOf, lineageStamp, listOrigins } from './store.ts';
 
 interface Built {
   stamp: string;
   graph: Graph;
+  /** Made when it is first asked for. */
+  feeds?: Feeds;
   sources: Map<string, { revision: string; data: Lineage | null }>;
   contracts: { stamp: string; all: Declaration[] };
 }
@@ -17,6 +20,20 @@ const built = new WeakMap<Config, Built>();
 /** The graph as the store has it now. */
 export async function currentGraph(db: Db, config: Config): Promise<Graph> {
   return (await build(db, config)).graph;
+}
+
+/** Gives the contracts that one feeds with no other between. */
+export type Feeds = (contract: string) => string[];
+
+/** By the lineage that may carry a hold: the contracts' own and dbt's. Any producer can send an event. */
+export async function currentFeeds(db: Db, config: Config): Promise<Feeds> {
+  const current = await build(db, config);
+  if (current.feeds) return current.feeds;
+  const carrying = [...config.catalogs].flatMap(([name, { carriesHolds }]) => (carriesHolds ? `catalog ${name}` : []));
+  const sources = new Map([...current.sources].filter(([origin]) => carrying.includes(origin)));
+  const graph = sources.size === current.sources.size ? current.graph : graphOf(config, current.contracts.all, sources);
+  const known = new Map<string, string[]>();
+  return (current.feeds = (contract) => getOrAdd(known, contract, () => graph.contractsFedBy(contract)));
 }
 
 /** The graph as it would be with this contract added or replaced. */

@@ -1,8 +1,10 @@
 import { createHash } from 'node:crypto';
 import { sql, type ColumnType, type Generated, type Insertable, type Selectable } from 'kysely';
+import type { UpstreamHold } from '../../breaker/state.ts';
 import type { Lineage } from '../../catalog/catalog.ts';
 import type { Flow } from '../../catalog/openlineage/events.ts';
 import type { ContractRow } from '../../store/contracts.ts';
+import type { IncidentRow } from '../../store/incidents.ts';
 import { STORE_SCHEMA, type Db, type Json, type Tables } from '../../store/schema.ts';
 import { anyOf, upsert } from '../../store/sql.ts';
 
@@ -215,4 +217,33 @@ export function listDeploys(db: Db, contracts: string[], limit: number, before?:
     .orderBy('id', 'desc')
     .limit(limit);
   return (before === undefined ? query : query.where('id', '<', String(before))).execute();
+}
+
+export type Spreading = Pick<IncidentRow, 'id' | 'contract_id' | 'fault' | 'resolved_at' | 'resolution' | 'holding'> &
+  Pick<ContractRow, 'breaker'>;
+
+/** The incidents that may hold a table downstream: the open ones with bad rows, and any that still do. */
+export function spreadingIncidents(db: Db): Promise<Spreading[]> {
+  return db
+    .selectFrom('incidents')
+    .innerJoin('contracts', 'contracts.id', 'incidents.contract_id')
+    .select(['incidents.id', 'contract_id', 'fault', 'resolved_at', 'resolution', 'holding', 'breaker'])
+    .where(sql<boolean>`(resolved_at IS NULL AND fault IS NOT NULL OR holding > 0)`)
+    .orderBy('incidents.id')
+    .execute();
+}
+
+/** Those with a hold from upstream, even one that has ended. The condition is that of an index. */
+export function heldContracts(db: Db): Promise<{ id: string; upstream: UpstreamHold[] }[]> {
+  return db
+    .selectFrom('contracts')
+    .select(['id', sql<UpstreamHold[]>`breaker->'upstream'`.as('upstream')])
+    .where(sql<boolean>`breaker->'upstream' IS NOT NULL`)
+    .orderBy('id')
+    .execute();
+}
+
+/** One transaction at a time decides the holds. It is the only one that waits for several contracts' locks. */
+export async function lockHolds(tx: Db): Promise<void> {
+  await sql`SELECT pg_advisory_xact_lock(hashtext('tripline.holds'))`.execute(tx);
 }

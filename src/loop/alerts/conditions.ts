@@ -1,3 +1,5 @@
+import { LOAD_GRACE } from '../../breaker/loads.ts';
+import { mayBeLoad, stateOf } from '../../breaker/state.ts';
 import type { Alert } from '../../notify/notifier.ts';
 import type { AlertRow, Condition } from '../../store/alerts.ts';
 import type { ContractRow } from '../../store/contracts.ts';
@@ -31,6 +33,7 @@ export interface Facts {
 export const ENFORCER_GRACE = 10 * SECOND;
 /** How long a block may wait its turn before that is an alert, and once it is one, before the alert may end. */
 const LONGEST_WAIT = { opens: 30 * SECOND, lasts: 5 * SECOND };
+const CAUSE_GRACE = 10 * SECOND;
 const UNREAD_GRACE = 5 * MINUTE;
 export const NOTIFIER_GRACE = 5 * MINUTE;
 /** More blind contracts than this on one warehouse have one cause, whatever their errors say. */
@@ -43,6 +46,14 @@ export const notifierTopic = (name: string): string => `notifier:${name}`;
 /** A contract that only observes wakes nobody. */
 export function incidentSeverity({ breaker }: ContractRow): Alert['severity'] {
   return (breaker.incident?.reach ?? 'none') === 'none' ? 'warning' : 'critical';
+}
+
+/** Whether an open incident's page should wait: for the load that would explain it to end, or a moment for its cause. */
+export function isPageEarly(alert: AlertRow, row: ContractRow | undefined, now: Date): boolean {
+  if (!row || alert.incident_id === null || alert.incident_id !== row.incident_id) return false;
+  const age = Number(now) - Number(alert.opened_at);
+  if (mayBeLoad(row.breaker)) return age < LOAD_GRACE || stateOf(row.breaker) === 'recovering';
+  return age < CAUSE_GRACE && (row.signals.causes?.some(({ due }) => due) ?? false);
 }
 
 export function conditionsOf(facts: Facts): Condition[] {
@@ -197,7 +208,12 @@ function warnings({ contracts }: Facts): Condition[] {
       kind: 'warning',
       severity: 'warning',
       title: `${id} has a warning`,
-      notes: signals.warned.map((check) => `${check} has warned.`),
+      notes: [
+        ...signals.warned.map((check) => `${check} has warned.`),
+        ...(signals.causes ?? []).flatMap(({ check, cause }) =>
+          cause && signals.warned.includes(check) ? `The cause of ${check}: ${cause.summary}` : [],
+        ),
+      ],
       contracts: [id],
     }));
 }

@@ -3,7 +3,7 @@ import { findContracts, type ContractRow } from '../../store/contracts.ts';
 import { threadsOf } from '../../store/outbox.ts';
 import { listPages, type Page } from '../../store/pages.ts';
 import type { Change } from '../runtime.ts';
-import { incidentSeverity, notifierTopic } from './conditions.ts';
+import { incidentSeverity, isPageEarly, notifierTopic } from './conditions.ts';
 import { open, openingOf } from './outbox.ts';
 import { pagersOf, recipients } from './routing.ts';
 import { BURST, canShare, isForfeit, sendPages, type DuePage } from './sharing.ts';
@@ -43,8 +43,8 @@ export async function dispatchAlerts(tx: Change): Promise<boolean> {
       return { ...each, hold: holds.get(incident) ?? ({ step: 'page' } as const), place: places.get(incident) ?? -1 };
     })
     .filter(
-      ({ alert, severity, pagers, others, hold }) =>
-        alert.undecided ||
+      ({ alert, row, severity, pagers, others, hold }) =>
+        (alert.undecided && !isPageEarly(alert, row, tx.now)) ||
         severity !== alert.severity ||
         others.length > 0 ||
         (pagers.length > 0 && hold.step !== 'wait'),
@@ -89,7 +89,7 @@ async function findUntold(tx: Change, all: AlertRow[], pages: Page[]): Promise<U
       alert,
       row: contracts[0],
       severity,
-      pagers: names.filter((name) => pagers.includes(name)),
+      pagers: isPageEarly(alert, contracts[0], tx.now) ? [] : names.filter((name) => pagers.includes(name)),
       others: names.filter((name) => !pagers.includes(name)),
     };
   });

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { mayBeLoad } from '../../breaker/state.ts';
 import type { AlertEvent } from '../../notify/notifier.ts';
 import { activeSilences, addAlert, lockAlert, lockLatestAlert, saveAlert, type AlertRow } from '../../store/alerts.ts';
 import type { AuditRow } from '../../store/audit.ts';
@@ -121,7 +122,8 @@ export async function raiseIncident(
     contracts: [row.id],
     incident_id: incident,
     opened_at: tx.now,
-    undecided: atOnce.length < notifiers.length,
+    // A page that a load may make needless is not owed if the incident ends first.
+    undecided: atOnce.length < notifiers.length && !mayBeLoad(row.breaker),
   });
   await open(tx, alert, atOnce, news);
   return alert;

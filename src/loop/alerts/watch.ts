@@ -32,7 +32,7 @@ const ENDINGS: Record<AlertRow['kind'], string | null> = {
   publish: 'A batch has been published, or the contract is gone.',
   notifier: 'Nothing is held up there any more.',
   file: 'The file is mended or gone.',
-  block: 'The block by hand has ended, or an incident has taken over.',
+  block: 'The block has ended, or an incident has taken over.',
 };
 
 /** Opens and ends the alerts about conditions, and tells each notifier of the open alerts that it has not heard of. */

@@ -1,4 +1,5 @@
 import { accessOf, wantOfIncident } from '../../breaker/access.ts';
+import { standingHolds } from '../../breaker/state.ts';
 import type { EnforcerBinding } from '../../config/config.ts';
 import type { Block, Report } from '../../enforce/enforcer.ts';
 import { inScope } from '../../enforce/scope.ts';
@@ -48,6 +49,7 @@ export function decide(row: ContractRow, target: Target, last: EnforcementRow | 
     exempt: row.profile.exempt,
     reads: row.profile.reads,
     reason: reasonOf(row),
+    goodAt: goodAtOf(row),
   });
 
   if (holding && brakes.unguarded && accessOf(row.want) === 'allowed')
@@ -75,6 +77,12 @@ export function decide(row: ContractRow, target: Target, last: EnforcementRow | 
   if (tables.length === 0) return { type: 'withhold', release: holding, withheld, why: `${why}.` };
   const labels = open.map(tableLabel).join(', ');
   return { type: 'block', block: { ...block, tables }, outside, withheld, why: `${why} to ${labels}.` };
+}
+
+/** Only where the contract's own fault is all that the block is for. A person may know of more. */
+function goodAtOf({ want, breaker, signals: { fault } }: ContractRow): string | undefined {
+  const isOwn = want !== 'manual' && breaker.incident && standingHolds(breaker).length === 0;
+  return isOwn ? fault?.good.moment : undefined;
 }
 
 function reasonOf({ id, want, breaker }: ContractRow): string {

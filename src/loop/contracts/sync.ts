@@ -3,6 +3,7 @@ import { listContracts, lockContract, lockOrAddContract, type ContractRow } from
 import { saveSchedules } from '../../store/schedules.ts';
 import { deleteProblem, listProblems, saveProblem, saveVersion } from '../../store/sources.ts';
 import { isAboutValues } from '../../store/store.ts';
+import { deleteWatch } from '../../store/watches.ts';
 import { describeError } from '../../telemetry/secrets.ts';
 import { nextSlot, overdueAt } from '../../time/schedule.ts';
 import { advance, blankContract } from '../advance.ts';
@@ -76,6 +77,7 @@ async function install(tx: Change, { config, log }: Runtime, listing: Listing): 
   await saveSchedules(tx.db, id, schedules);
   await tx.hooks.onVersion(tx, before, row);
   if (policy.runnable) tx.enqueue([freshRunJob(config, row, 'edit')]);
+  else await deleteWatch(tx.db, id);
 }
 
 async function withdraw(tx: Change, id: string): Promise<void> {
@@ -90,6 +92,7 @@ async function withdraw(tx: Change, id: string): Promise<void> {
   const policy = { ...row.breaker.policy, runnable: false };
   await advance(tx, row, { type: 'edit', policy, checks: [] }, { file: null });
   await saveSchedules(tx.db, id, []);
+  await deleteWatch(tx.db, id);
 }
 
 async function syncProblems(runtime: Runtime, badFiles: BadFile[]): Promise<void> {

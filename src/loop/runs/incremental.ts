@@ -3,6 +3,7 @@ import { checksToRecheck } from '../../breaker/timing.ts';
 import type { PlannedCheck } from '../../checks/kind.ts';
 import type { Checkpoint, IncrementalState } from '../../checks/memory.ts';
 import type { CheckResult } from '../../checks/result.ts';
+import type { Lasting } from '../../checks/run/carry.ts';
 import { scopeOf } from '../../checks/scope.ts';
 import type { Contract } from '../../contract/model.ts';
 import type { ContractRow } from '../../store/contracts.ts';
@@ -13,6 +14,8 @@ import { bucketOf } from '../jobs.ts';
 
 /** Full scans that name no time are spread over the minutes before 06:00, so that a fleet's do not all come at once. */
 const NIGHT_MINUTES = 6 * 60;
+
+const isRoutine = (trigger: Trigger): boolean => trigger === 'schedule' || trigger === 'change' || trigger === 'load';
 
 /** The marks that a run began with, and those that it has moved. */
 export interface Moves {
@@ -44,14 +47,14 @@ export class IncrementalRun {
     this.#trigger = trigger;
     this.#now = now.getTime();
     this.#version = `${digest?.slice(0, 12) ?? ''} ${profile.warehouse ?? ''}`;
-    this.#thorough = trigger === 'recheck' ? checksToRecheck(breaker) === 'all' : trigger !== 'schedule';
+    this.#thorough = trigger === 'recheck' ? checksToRecheck(breaker) === 'all' : !isRoutine(trigger);
     this.#open = new Set(unsettled(breaker).map(({ check }) => check));
     this.#statuses = new Map(breaker.sightings.map(({ check, status }) => [check, status]));
   }
 
   /** Whether a check's last result stands until the next full scan. One with a schedule of its own keeps to that. */
   waits(check: PlannedCheck): boolean {
-    if (this.#trigger !== 'schedule' || check.schedule !== undefined) return false;
+    if (!isRoutine(this.#trigger) || check.schedule !== undefined) return false;
     const status = this.#statuses.get(check.id);
     const hold = this.moves.loaded.get(check.id)?.progress?.hold;
     // A warning from a full scan blocks nobody, and is not worth another on every run.
@@ -87,14 +90,24 @@ export class IncrementalRun {
     const settings = this.#settingsOf(object);
     const scan = this.moves.loaded.get(id)?.scan;
     if (this.#thorough || this.#open.has(id) || !settings || scan?.version !== this.#version) return true;
+    return this.#scanAfter(scan.at, settings.fullScan) <= this.#now;
+  }
 
+  /** A pass on the new rows alone is not carried past the time at which all rows are to be read. */
+  untilFullScan({ id, object }: PlannedCheck, lasting: Lasting): Lasting {
+    const [settings, scan] = [this.#settingsOf(object), this.moves.moved.get(id)?.scan];
+    if (!settings || !scan || scan.at === this.#now) return lasting;
+    return { ...lasting, until: Math.min(lasting.until ?? Infinity, this.#scanAfter(scan.at, settings.fullScan)) };
+  }
+
+  #scanAfter(last: number, fullScan: string | undefined): number {
     const minute = bucketOf(this.#contract.id, NIGHT_MINUTES);
-    const cron = settings.fullScan ?? `${minute % 60} ${Math.floor(minute / 60)} * * *`;
-    const key = `${scan.at} ${cron}`;
+    const cron = fullScan ?? `${minute % 60} ${Math.floor(minute / 60)} * * *`;
+    const key = `${last} ${cron}`;
     const { timezone } = this.#contract.settings;
-    const slot = this.#slots.get(key) ?? nextSlot({ cron, timezone }, new Date(scan.at)).getTime();
+    const slot = this.#slots.get(key) ?? nextSlot({ cron, timezone }, new Date(last)).getTime();
     this.#slots.set(key, slot);
-    return slot <= this.#now;
+    return slot;
   }
 
   #settingsOf(object: string | undefined): Contract['objects'][number]['incremental'] {

@@ -5,7 +5,7 @@ import type { PlannedCheck } from '../../checks/kind.ts';
 import type { KeptWindow } from '../../checks/memory.ts';
 import { logged, type TimedQuery } from '../../checks/query-log.ts';
 import type { Check, CheckResult } from '../../checks/result.ts';
-import { runChecks, type RunOptions } from '../../checks/run/run.ts';
+import { runChecks, type Run, type RunOptions } from '../../checks/run/run.ts';
 import { schemaOn } from '../../config/binding.ts';
 import { calendarOf } from '../../config/calendars.ts';
 import type { Contract } from '../../contract/model.ts';
@@ -16,16 +16,17 @@ import { loadMarks } from '../../store/marks.ts';
 import type { RunRequest } from '../../store/queue.ts';
 import { latestResults } from '../../store/results.ts';
 import { contractInFile } from '../../store/sources.ts';
+import type { Read } from '../../store/watches.ts';
 import { loadWindows } from '../../store/windows.ts';
 import { describeError } from '../../telemetry/secrets.ts';
 import { groupBy } from '../../text/lists.ts';
 import { MINUTE } from '../../time/duration.ts';
-import type { Column, TableName } from '../../warehouse/warehouse.ts';
+import { LockedError, type Column, type TableName } from '../../warehouse/warehouse.ts';
 import { compile, orUnreadable, type Compiled } from '../compiled.ts';
-import { cronOf, isAwaited } from '../jobs.ts';
+import { cronOf, isAwaited, mainCron } from '../jobs.ts';
 import type { Runtime } from '../runtime.ts';
 import { IncrementalRun, type Moves } from './incremental.ts';
-import { watched, withinConcurrency } from './warehouse.ts';
+import { watched, withinConcurrency, type Asker, type Watch } from './warehouse.ts';
 
 /** However short `blindAfter` is, a replica may be this far behind. */
 const LEAST_STALE_LAG = 2 * MINUTE;
@@ -42,8 +43,15 @@ export interface Measurement {
   queries: TimedQuery[];
   /** For a contract with append-only tables. */
   moves?: Moves;
-  /** Whether a query gave way to a lock. */
-  locked?: boolean;
+  /** Whether a query gave way to a lock: one that it waited for, or one of its own that another waited for. */
+  locked?: 'waited' | 'yielded';
+  /** The tables that it read besides the contract's own, and what of its results may be carried forward. */
+  reads: Read[];
+  lasting: Run['lasting'];
+  /** Whether it was for all the checks that have no schedule of their own. */
+  main: boolean;
+  /** The contract's setting. */
+  onChange: boolean;
 }
 
 /** Runs the checks that a request is for. Only a failure of the store rejects; any other is a result. */
@@ -66,34 +74,26 @@ export async function measure(
     ? new IncrementalRun(contract, row, await loadMarks(runtime.store.db, row.id), request.trigger, now)
     : undefined;
   const selected = select(compiled, row.breaker, request).filter((check) => !increments?.waits(check));
-  const binding = runtime.config.warehouses.get(row.profile.warehouse ?? '');
-  if (!binding) return unmeasured(selected, `The warehouse ${row.profile.warehouse ?? ''} is no longer in the config.`);
-
-  const outcome: Measurement = { results: [], full: false, tables: [], columns: [], windows: [], queries: [] };
-  const onQuery = (locked: boolean): void => {
-    outcome.locked ||= locked;
+  const outcome: Measurement = {
+    ...nothing(),
+    main: request.trigger === 'schedule' ? request.cron === mainCron(contract) && !request.carried : request.trigger !== 'recheck',
+    onChange: contract.settings.onChange,
+  };
+  const onQuery: Watch['onQuery'] = (error) => {
+    if (error instanceof LockedError && outcome.locked !== 'yielded') outcome.locked = error.yielded ? 'yielded' : 'waited';
     progress();
   };
-  const own = watched(binding.warehouse, {
-    onQuery,
-    longestLag: Math.max(runtime.config.blindAfter, LEAST_STALE_LAG),
-  });
-  const warehouse = await withinConcurrency(
-    runtime.store.db,
-    { ...binding, warehouse: logged(own, outcome.queries) },
-    request.trigger === 'recheck' ? 'recheck' : 'run',
-  );
+  const asker = request.trigger === 'recheck' ? 'recheck' : 'run';
+  const options = await optionsFor(runtime, row, { contract, checks }, asker, outcome.queries, onQuery);
+  if (!options) return unmeasured(selected, `The warehouse ${row.profile.warehouse ?? ''} is no longer in the config.`);
+
   const run = async (some: PlannedCheck[], thorough: boolean): Promise<void> => {
     if (some.length === 0) return;
     const only = new Set(some.map(({ id }) => id));
     outcome.results = outcome.results.filter(({ id }) => !only.has(id));
     try {
-      const { results, tables, columns, windows, checkpoints } = await runChecks(contract, {
-        ...surroundings(runtime, row, outcome.queries, onQuery),
-        warehouse,
-        schema: schemaOn(contract, binding.name),
-        calendar: calendarOf(contract, runtime.config.calendars),
-        plan: checks,
+      const { results, tables, columns, windows, checkpoints, reads, lasting } = await runChecks(contract, {
+        ...options,
         only,
         incremental: increments?.incremental(some, thorough),
         reread: isAwaited(request.trigger),
@@ -103,6 +103,12 @@ export async function measure(
       increments?.note(results, checkpoints);
       outcome.results = outcome.results.concat(runtime.hooks.adjustResults(results, row, now));
       outcome.windows = outcome.windows.concat(windows);
+      outcome.reads = outcome.reads.concat(reads);
+      for (const check of some) {
+        const known = lasting.get(check.id);
+        if (known) outcome.lasting.set(check.id, increments?.untilFullScan(check, known) ?? known);
+        else outcome.lasting.delete(check.id);
+      }
       outcome.tables = contract.objects.map(({ name }, index) => tables.get(name) ?? outcome.tables[index]);
       outcome.columns = contract.objects.map(({ name }, index) => columns.get(name) ?? outcome.columns[index]);
     } catch (error) {
@@ -138,16 +144,32 @@ function unmeasured(checks: Check[], message: string): Measurement {
   const results = checks.map(({ id, kind, clause, object, column, severity, expected }): CheckResult => {
     return { id, kind, clause, object, column, severity, expected, status: 'error', value: null, message };
   });
-  return { results, full: false, tables: [], columns: [], windows: [], queries: [] };
+  return { ...nothing(), results };
 }
 
-function surroundings(
+function nothing(): Measurement {
+  const lists = { results: [], tables: [], columns: [], windows: [], queries: [], reads: [] };
+  return { ...lists, full: false, lasting: new Map(), main: false, onChange: false };
+}
+
+/** All that the daemon gives a contract's checks to run with. Undefined if its warehouse has left the config. */
+export async function optionsFor(
   runtime: Runtime,
   row: ContractRow,
-  log: TimedQuery[],
-  onQuery: (locked: boolean) => void,
-): Pick<RunOptions, 'referenced' | 'elsewhere' | 'memory'> {
+  { contract, checks }: Compiled,
+  asker: Asker,
+  log: TimedQuery[] = [],
+  onQuery: Watch['onQuery'] = () => undefined,
+): Promise<Omit<RunOptions, 'now'> | undefined> {
+  const { config, store } = runtime;
+  const binding = config.warehouses.get(row.profile.warehouse ?? '');
+  if (!binding) return undefined;
+  const own = watched(binding.warehouse, { onQuery, longestLag: Math.max(config.blindAfter, LEAST_STALE_LAG) });
   return {
+    warehouse: await withinConcurrency(store.db, { ...binding, warehouse: logged(own, log) }, asker),
+    schema: schemaOn(contract, binding.name),
+    calendar: calendarOf(contract, config.calendars),
+    plan: checks,
     referenced: (file) => referenced(runtime, row, file),
     async elsewhere(name) {
       const other = runtime.config.warehouses.get(name);
@@ -180,9 +202,10 @@ async function referenced(
 export function select(
   { contract, checks }: Compiled,
   breaker: Breaker,
-  { trigger, cron }: RunRequest,
+  { trigger, cron, carried = [] }: RunRequest,
 ): PlannedCheck[] {
-  if (trigger === 'schedule') return checks.filter((check) => cronOf(contract, check) === cron);
+  if (trigger === 'schedule') return checks.filter((check) => cronOf(contract, check) === cron && !carried.includes(check.id));
+  if (trigger === 'change') return checks.filter(({ schedule }) => schedule === undefined);
   const wanted = trigger === 'recheck' ? checksToRecheck(breaker) : 'all';
   return wanted === 'all' ? checks : checks.filter(({ id }) => wanted.has(id));
 }

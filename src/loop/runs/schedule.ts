@@ -1,15 +1,21 @@
-import { contractsToWake, findContracts, takeRechecks } from '../../store/contracts.ts';
-import { advanceSchedules, lockDueSchedules } from '../../store/schedules.ts';
+import { randomUUID } from 'node:crypto';
+import { contractsToWake, findContracts, takeRechecks, type ContractRow } from '../../store/contracts.ts';
+import type { Job, RunRequest } from '../../store/queue.ts';
+import { advanceSchedules, lockDueSchedules, type ScheduleRow } from '../../store/schedules.ts';
 import { storeFault } from '../../store/store.ts';
-import { MINUTE } from '../../time/duration.ts';
-import { followingSlot } from '../../time/schedule.ts';
+import { groupBy } from '../../text/lists.ts';
+import { MINUTE, SECOND } from '../../time/duration.ts';
+import { followingSlot, overdueAt } from '../../time/schedule.ts';
 import { send } from '../advance.ts';
 import { change } from '../change.ts';
-import { freshRunJob, runJob } from '../jobs.ts';
+import { carryJob, runJob } from '../jobs.ts';
 import type { Change, Runtime } from '../runtime.ts';
+import { isAtRest } from './carry.ts';
 
 const BATCH = 500;
 const LOST_RECHECK_AFTER = 5 * MINUTE;
+/** A schedule that is quicker than this, or than the warehouse's versions, asks for the rows. */
+const QUICK_SCHEDULE = 20 * SECOND;
 
 /** Steps the breakers that time alone has changed, as by an expiry. One that fails holds up no other. */
 export async function wakeContracts(runtime: Runtime): Promise<void> {
@@ -29,7 +35,11 @@ export async function takeDueWork(runtime: Runtime): Promise<void> {
 
 async function queueRechecks(tx: Change): Promise<void> {
   const due = await takeRechecks(tx.db, tx.now, new Date(tx.now.getTime() + LOST_RECHECK_AFTER));
-  tx.enqueue(due.map((row) => freshRunJob(tx.config, row, 'recheck')));
+  const runs = due.map((row): Due => {
+    const request = { contract: row.id, trigger: 'recheck', occasion: randomUUID() } as const;
+    return { row, request, period: Infinity };
+  });
+  tx.enqueue(jobsFor(tx, runs));
 }
 
 /** Queues a batch of slots and moves their schedules on, in one transaction. Returns how many. */
@@ -38,14 +48,37 @@ async function queueSlots(tx: Change): Promise<number> {
   if (due.length === 0) return 0;
   const ids = due.map(({ contract_id }) => contract_id);
   const rows = new Map((await findContracts(tx.db, ids)).map((row) => [row.id, row]));
-  const jobs = due.flatMap(({ contract_id: contract, cron, next_at: slot }) => {
-    const row = rows.get(contract);
-    return row
-      ? runJob(tx.config, row, { contract, trigger: 'schedule', cron, occasion: `${slot.toISOString()} ${cron}` })
-      : [];
+  const runs: Due[] = [];
+  const moved = due.map((schedule): ScheduleRow => {
+    const { contract_id: contract, cron, next_at: slot } = schedule;
+    const [row, next_at] = [rows.get(contract), followingSlot(schedule, slot, tx.now)];
+    // The run at the end of the load answers this slot.
+    if (row?.breaker.loading) return { ...schedule, next_at, overdue_at: overdueAt(schedule, tx.now) };
+    const request = { contract, trigger: 'schedule', cron, occasion: `${slot.toISOString()} ${cron}` } as const;
+    if (row) runs.push({ row, request, period: Number(next_at) - Number(tx.now) });
+    return { ...schedule, next_at };
   });
-  tx.enqueue(jobs);
-  const moved = due.map((schedule) => ({ ...schedule, next_at: followingSlot(schedule, schedule.next_at, tx.now) }));
+  tx.enqueue(jobsFor(tx, runs));
   await advanceSchedules(tx.db, moved);
   return due.length;
+}
+
+interface Due {
+  row: ContractRow;
+  request: RunRequest;
+  /** How long it is until the next such run, in milliseconds. */
+  period: number;
+}
+
+/** The runs that may need no rows go together, so that they share one look and one transaction. */
+function jobsFor({ config, now }: Change, runs: Due[]): Job[] {
+  const mayCarry = ({ row, period }: Due): boolean => {
+    const versions = config.warehouses.get(row.profile.warehouse ?? '')?.warehouse.versions;
+    return versions !== undefined && period > Math.max(2 * versions.lag, QUICK_SCHEDULE) && isAtRest(row.breaker, Number(now));
+  };
+  const batches = groupBy(runs.filter(mayCarry), ({ row }) => row.profile.warehouse ?? '');
+  return [
+    ...runs.filter((each) => !mayCarry(each)).map(({ row, request }) => runJob(config, row, request)),
+    ...[...batches].map(([warehouse, batch]) => carryJob({ warehouse, runs: batch.map(({ request }) => request) })),
+  ];
 }

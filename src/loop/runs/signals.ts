@@ -19,7 +19,7 @@ export function observationOf(result: CheckResult): Observation {
 }
 
 /** The bad rows, or the measure that comes nearest to them. An age has none: it grows by itself, as everyone expects. */
-function sizeOf({ kind, failingRows, value, baseline, unit, limits, countsFaults }: CheckResult): number | undefined {
+export function sizeOf({ kind, failingRows, value, baseline, unit, limits, countsFaults }: CheckResult): number | undefined {
   if (failingRows !== undefined || value === null) return failingRows;
   if (kind === 'volume') return baseline === undefined ? undefined : Math.abs(value - baseline);
   if (kind === 'sql') return countsFaults ? value : undefined;
@@ -54,6 +54,7 @@ export function nextSignals(last: Signals, results: CheckResult[], wasSlow: bool
   }
   const unreachable = results.find(({ reason }) => reason === 'connection')?.message;
   return {
+    ...last,
     slow: slowAfter(last, results, wasSlow),
     warned: [...warned],
     unreachable,
@@ -68,11 +69,12 @@ export function slowAfter({ slow = [] }: Signals, ran: CheckResult[], wasSlow: b
 }
 
 /** Drops the signals of the checks that a new version no longer has. */
-export function keepSignals({ warned, readings, slow, ...rest }: Signals, checks: string[]): Signals {
+export function keepSignals({ warned, readings, slow, causes, ...rest }: Signals, checks: string[]): Signals {
   const kept = new Set(checks);
   return {
     ...rest,
     slow: slow?.filter((id) => kept.has(id)),
+    causes: causes?.filter(({ check }) => kept.has(check)),
     warned: warned.filter((id) => kept.has(id)),
     readings: readings.filter(({ id }) => kept.has(id)),
   };

@@ -5,7 +5,7 @@ import type { WarehouseBinding } from '../../config/config.ts';
 import { countSlots, freeSlot, makeSlots, renewSlot, SLOT_LEASE, takeSlot } from '../../store/query-slots.ts';
 import type { Db } from '../../store/schema.ts';
 import { formatDuration, SECOND } from '../../time/duration.ts';
-import { LockedError, WarehouseError, type Session, type Warehouse } from '../../warehouse/warehouse.ts';
+import { WarehouseError, type Session, type Warehouse } from '../../warehouse/warehouse.ts';
 
 /** A run that waited out a load would keep the other contracts in its queue waiting too. It is run again instead. */
 const LOCK_WAIT = SECOND;
@@ -32,8 +32,8 @@ export function staleness(lag: number, longest: number): string | undefined {
 }
 
 export interface Watch {
-  /** Called as each query ends, with whether it gave way to a lock. */
-  onQuery(locked: boolean): void;
+  /** Called as each query ends, with its error if it has failed. */
+  onQuery: (error?: unknown) => void;
   /** For the warehouse that the contract is on: how far behind it may be, as a replica, for its rows to count. */
   longestLag?: number;
 }
@@ -58,11 +58,11 @@ export function watched(warehouse: Warehouse, watch: Watch): Warehouse {
     return through(session, (ask) =>
       ask().then(
         (answer) => {
-          watch.onQuery(false);
+          watch.onQuery();
           return answer;
         },
         (error: unknown) => {
-          watch.onQuery(error instanceof LockedError);
+          watch.onQuery(error);
           throw error;
         },
       ),
@@ -74,7 +74,7 @@ export function watched(warehouse: Warehouse, watch: Watch): Warehouse {
 const POLL = 100;
 
 /** A `guest` is a reconciliation from another warehouse. A `recheck` may trip or restore, and has a slot kept for it. */
-type Asker = 'guest' | 'run' | 'recheck';
+export type Asker = 'guest' | 'run' | 'recheck';
 
 /**
  * Holds a warehouse to its `concurrency` once it has had a guest, which comes by none of its queues. A slot is held for

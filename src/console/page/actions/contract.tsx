@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useContext, useState } from 'preact/hooks';
 import type { ContractDetail, ContractView, IncidentView } from '../../../loop/views.ts';
-import { describeAccess } from '../../../loop/wording.ts';
+import { describeAccess, describeHold } from '../../../loop/wording.ts';
 import { ApiError, contractPath, get, send, SessionContext, withQuery } from '../base/api.ts';
 import { Failures } from '../base/failures.tsx';
 import { count, fullTime } from '../base/format.ts';
@@ -17,6 +17,16 @@ interface Action {
   primary?: boolean;
 }
 
+const ENDS = {
+  block: { verb: 'End block', what: 'block by hand' },
+  allow: { verb: 'End override', what: 'override' },
+  hold: { verb: 'Clear hold', what: 'hold from upstream' },
+};
+
+/** What `clear` would end. */
+const topmostOf = ({ override, upstreamHolds }: ContractView): keyof typeof ENDS =>
+  override?.access ?? (upstreamHolds.length > 0 ? 'hold' : 'allow');
+
 function actionsFor(contract: ContractView, incident: IncidentView | undefined): Action[] {
   const { access, override, waitingAllow, account } = contract;
   const { actions } = account;
@@ -29,7 +39,7 @@ function actionsFor(contract: ContractView, incident: IncidentView | undefined):
       primary: access === 'blocked' && !manual,
     },
     {
-      name: manual ? 'End block' : 'End override',
+      name: ENDS[topmostOf(contract)].verb,
       Dialog: ClearDialog,
       offered: actions.clear !== null,
       primary: manual,
@@ -162,7 +172,7 @@ function Length(): JSX.Element {
 }
 
 /** A dialog that is left open must not end something other than what it showed. */
-function ending({ id }: ContractView, only: 'allow' | 'block') {
+function ending({ id }: ContractView, only: keyof typeof ENDS) {
   return async (reason: string): Promise<string> =>
     outcome(await send('DELETE', withQuery(`${contractPath(id)}/override`, { reason, only })));
 }
@@ -176,7 +186,10 @@ function AllowDialog({ contract, onClose }: ContractDialogProps): JSX.Element {
       )}
       <Affected contract={contract} effect={contract.account.actions.allow} when="for the chosen time" />
       <h3>What it covers</h3>
-      <Failures contract={contract} />
+      {contract.upstreamHolds.map((hold) => (
+ <p key={hold.incident}>{describeHold(hold)}</p>
+))}
+      {contract.state !== 'healthy' && <Failures contract={contract} />}
       <p class="muted">The checks go on. Any other failure blocks again, and so does tenfold growth in bad rows.</p>
     </>
   );
@@ -224,14 +237,14 @@ function BlockDialog({ contract, onClose }: ContractDialogProps): JSX.Element {
 
 function ClearDialog({ contract, onClose }: ContractDialogProps): JSX.Element {
   const previews = usePreviews(contract);
-  const topmost = contract.override?.access ?? 'allow';
+  const topmost = topmostOf(contract);
   const [only] = useState(topmost);
   const effect = only === topmost ? contract.account.actions.clear : null;
   const blocks = shutsOut(effect);
   return (
     <ActionDialog
-      title={`End the ${only === 'block' ? 'block by hand' : 'override'} of ${contract.id}`}
-      confirm={only === 'block' ? 'End block' : 'End override'}
+      title={`End the ${ENDS[only].what} of ${contract.id}`}
+      confirm={ENDS[only].verb}
       danger={blocks}
       effect={
         <Affected

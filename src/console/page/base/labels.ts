@@ -39,8 +39,9 @@ export function urgency(contract: ContractView): number {
   ].indexOf(true);
 }
 
-export function incidentLabel({ state, resolution, acknowledgedAt }: IncidentView): Label {
+export function incidentLabel({ state, resolution, acknowledgedAt, holding }: IncidentView): Label {
   if (state === 'open') return acknowledgedAt ? { tone: 'warn', text: 'Acknowledged' } : { tone: 'bad', text: 'Open' };
+  if (holding > 0) return { tone: 'warn', text: `Holds ${holding} downstream` };
   if (resolution === 'accepted') return { tone: 'good', text: 'Accepted' };
   if (resolution === 'repaired') return { tone: 'good', text: 'Resolved' };
   return { tone: 'idle', text: resolution === 'released' ? 'Released' : 'Withdrawn' };

@@ -89,11 +89,12 @@ function Course({ incident: { contract, failures, timeline } }: Pick<Story, 'inc
 function Ending({ incident, contract, at }: Story & { at: string }): JSX.Element {
   const access = describeAccess(contract.account);
   return (
-    <Banner tone={access.tone}>
+    <Banner tone={incident.holding > 0 ? 'warn' : access.tone}>
       <strong>
         This incident ended after {roughly(Date.parse(at) - Date.parse(incident.openedAt))}, at {fullTime(at)}.
       </strong>{' '}
       <a href={link.contract(contract.id)}>The contract now</a>: {stateLabel(contract).text}. {access.sentence}.
+      {incident.holding > 0 && ' What was built from its bad data stays blocked until it is rebuilt. The timeline names it.'}
     </Banner>
   );
 }

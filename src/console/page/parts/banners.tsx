@@ -36,6 +36,11 @@ export function Banners(): JSX.Element {
         <Banner tone="warn" action={<Resume />}>
           <strong>Blocking is paused.</strong> New automatic blocks are withheld. {pause.actor},{' '}
           <Ago time={pause.since} />: “{pause.reason}”
+          {pause.until !== null && (
+<>
+{' '}The pause ends <Ago time={pause.until} />.
+</>
+)}
         </Banner>
       )}
       {enforcers.map(({ name, fault }) => (

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import type { ContractView, IncidentView } from '../../../loop/views.ts';
-import { describeAccess } from '../../../loop/wording.ts';
+import { describeAccess, describeHold } from '../../../loop/wording.ts';
 import { ContractActions, type ContractStory } from '../actions/contract.tsx';
 import { Ago, Chips, ContractChips, Icon, OutsideLink, Tally, Titled } from '../base/atoms.tsx';
 import { Failures } from '../base/failures.tsx';
@@ -31,9 +31,23 @@ export function Verdict({ contract, incident }: ContractStory): JSX.Element {
         <ContractActions contract={contract} incident={incident} />
       </div>
       <Decisions contract={contract} />
+      {contract.loads.length > 0 && (
+        <div class="decisions">
+          {contract.loads.map(({ name, actor, until }) => (
+            <p key={name}>
+              {actor} is loading it (“{name}”). The checks wait until that ends, <Ago time={until} /> at the latest.
+            </p>
+          ))}
+        </div>
+      )}
       {(tone !== 'good' || contract.blind) && (
         <div class="answers">
           <Titled title="What broke">
+            {contract.upstreamHolds.map((hold) => (
+              <p key={hold.incident}>
+                {describeHold(hold)} <a href={link.incident(hold.incident)}>See the incident.</a>
+              </p>
+            ))}
             <Failures contract={contract} />
           </Titled>
           <Titled title="Who is affected">
@@ -141,6 +155,8 @@ function advice(contract: ContractView): string {
     return 'End the block by hand once the data is fit to read, or let it expire. An allow does not end it.';
   if (account.until?.event === 'release')
     return 'It has no checks to run. Give it some, or end any block with tripline release.';
+  if (account.cause === 'upstream')
+    return 'Rebuild its tables once the data upstream is repaired. If their rows are good as they are, clear the hold.';
   if (state === 'recovering') return 'Nothing. The incident resolves by itself if the checks stay clear.';
   if (state === 'tripped') {
     const repair =

@@ -1,0 +1,105 @@
+import type { Breaker, UpstreamHold } from '../../breaker/state.ts';
+import type { Dated } from '../../store/watches.ts';
+import { getOrAdd } from '../../text/lists.ts';
+import { SECOND } from '../../time/duration.ts';
+
+// How far the bad data of one incident has flowed down. Times are epoch milliseconds.
+
+/** A load's changes have all been seen by this long after its end. */
+const CHANGES_SHOW = 15 * SECOND;
+
+/** While a table had bad rows. `until` is `Infinity` for as long as it has them. */
+export interface Spell {
+  from: number;
+  until: number;
+}
+
+export interface Source extends Spell {
+  contract: string;
+  incident: number;
+}
+
+/** A contract downstream. */
+export interface Fed extends Pick<Breaker, 'loading' | 'loaded' | 'upstream'> {
+  enforces: boolean;
+  /** Undefined for a table without a version. */
+  tables: (Dated | undefined)[];
+}
+
+/** The contracts downstream of one, each with those among them, or that one, that feed it directly. */
+export function feedersBelow(contract: string, feeds: (contract: string) => string[]): Map<string, string[]> {
+  const feeders = new Map<string, string[]>([[contract, []]]);
+  for (const [id] of feeders) for (const fed of feeds(id)) getOrAdd(feeders, fed, () => []).push(id);
+  feeders.delete(contract);
+  return feeders;
+}
+
+/** The hold that an incident calls for on each contract downstream. One that has ended is among them. */
+export function spread(
+  source: Source,
+  feeders: Map<string, string[]>,
+  contracts: Map<string, Fed>,
+  now: number,
+): Map<string, UpstreamHold> {
+  const holds = new Map<string, UpstreamHold>();
+  const spells = new Map<string, Spell | undefined>([[source.contract, source]]);
+
+  function spellOf(id: string): Spell | undefined {
+    if (spells.has(id)) return spells.get(id);
+    // In a cycle, a contract is not fed by itself.
+    spells.set(id, undefined);
+    const fed = contracts.get(id);
+    const above = (feeders.get(id) ?? []).flatMap((feeder) => spellOf(feeder) ?? []);
+    const until = Math.max(...above.map((spell) => spell.until));
+    const exposed = above.length > 0 ? { from: source.from, until } : undefined;
+    const hold = fed?.enforces ? holdOf(source, fed, exposed, now) : undefined;
+    if (hold) holds.set(id, hold);
+    spells.set(id, passedOn(fed, hold, exposed, now));
+    return spells.get(id);
+  }
+  for (const id of contracts.keys()) spellOf(id);
+  return holds;
+}
+
+/** When the contract's tables changed, or may have, as far as that is still known. */
+function changesOf({ tables, loading, loaded }: Fed, now: number): number[] {
+  const isUnseen = loaded && (now - loaded.at < CHANGES_SHOW || tables.includes(undefined));
+  return [...tables.flatMap((table) => table?.changedAt ?? []), ...(loading ? [now] : []), ...(isUnseen ? [loaded.at] : [])];
+}
+
+/** `exposed` is the time during which a table that feeds it had bad rows. */
+function holdOf(source: Source, fed: Fed, exposed: Spell | undefined, now: number): UpstreamHold | undefined {
+  const { contract, incident } = source;
+  const last = fed.upstream?.find((hold) => hold.incident === incident);
+  const changes = changesOf(fed, now);
+  if (!last || last.ended) {
+    const from = Math.max(source.from, last?.ended?.at ?? -Infinity);
+    const spoiling = changes.filter((time) => exposed && time > from && time < exposed.until);
+    return spoiling.length > 0 ? { contract, incident, since: Math.min(...spoiling) } : last;
+  }
+
+  // A repair is known only some time after it was made, and a load may turn out to have written nothing.
+  const cleanFrom = Math.max(source.until, exposed?.until ?? -Infinity);
+  const from = Math.min(source.from, last.since - 1);
+  if (last.since >= cleanFrom || !changes.some((time) => time > from)) return undefined;
+  const at = rebuiltAt(fed, from, cleanFrom);
+  return at === undefined ? last : { ...last, ended: { at, by: 'rebuild' } };
+}
+
+/** When all that had changed since `from` was built again, if that was from `cleanFrom` on. An append proves nothing. */
+function rebuiltAt({ tables, loaded }: Fed, from: number, cleanFrom: number): number | undefined {
+  const touched = tables.filter((table) => !table || (table.changedAt ?? -Infinity) > from);
+  const rebuilds = touched.map((table) => table?.rebuiltAt ?? -Infinity);
+  if (rebuilds.length > 0 && rebuilds.every((time) => time >= cleanFrom)) return Math.max(...rebuilds);
+  if (loaded?.wellAt === undefined || loaded.wellAt < cleanFrom) return undefined;
+  // A pipeline may end its loads together, long after it wrote this table and those below.
+  const written = Math.max(...tables.map((table) => table?.changedAt ?? Infinity));
+  return Math.min(Math.max(written, cleanFrom), loaded.wellAt);
+}
+
+/** While the contract's own tables had the bad rows. One that is never held passes them on if it may have changed. */
+function passedOn(fed: Fed | undefined, hold: UpstreamHold | undefined, exposed: Spell | undefined, now: number): Spell | undefined {
+  if (hold) return hold.ended?.by === 'person' ? undefined : { from: hold.since, until: hold.ended?.at ?? Infinity };
+  if (!fed || !exposed || fed.tables.includes(undefined)) return exposed;
+  return !fed.enforces && changesOf(fed, now).some((time) => time > exposed.from) ? exposed : undefined;
+}

@@ -1,0 +1,131 @@
+import { isDeepStrictEqual } from 'node:util';
+import { subjectKey } from '../../breaker/state.ts';
+import type { CheckResult } from '../../checks/result.ts';
+import type { ContractRow } from '../../store/contracts.ts';
+import { stallingBlocks } from '../../store/enforcement.ts';
+import { findIncident, saveFailures, saveFault } from '../../store/incidents.ts';
+import { loadMarks, saveMarks } from '../../store/marks.ts';
+import { latestResults } from '../../store/results.ts';
+import type { Signals, Trigger } from '../../store/schema.ts';
+import { findWatch, saveWatch } from '../../store/watches.ts';
+import { saveWindows } from '../../store/windows.ts';
+import { advance } from '../advance.ts';
+import { causeJob, QUICK_RUN } from '../jobs.ts';
+import type { Change } from '../runtime.ts';
+import { nextBlames } from './causes.ts';
+import { explainedByLoad, nextFault } from './fault.ts';
+import { mergeMarks } from './incremental.ts';
+import type { Measurement } from './measure.ts';
+import { nextWatch } from './readings.ts';
+import { nextSignals, observationOf, stalledBy } from './signals.ts';
+import { dated, datesOf, stoodUntil, type Sight } from './versions.ts';
+
+/** A run that has been saved. `sight` is from just before it read any row. */
+export interface Saved {
+  run: number;
+  trigger: Trigger;
+  basis: string;
+  sight: Sight;
+}
+
+/** Takes a locked contract through all that follows from a run of its current version. */
+export async function judge(tx: Change, before: ContractRow, saved: Saved, outcome: Measurement): Promise<void> {
+  const { run, trigger, basis, sight } = saved;
+  const { sightings, suspects, incident } = before.breaker;
+  const overtaken = new Set(sightings.filter((each) => each.run > run).map(({ check }) => check));
+  const outdated = await moveMarks(tx, before, outcome, overtaken);
+  const results = outcome.results.filter(({ id, status }) => status !== 'pass' || !outdated.has(id));
+  const news = results.filter(({ id }) => !overtaken.has(id));
+  const full = outcome.full && results.length === outcome.results.length;
+  await saveWindows(
+    tx.db,
+    before.id,
+    outcome.windows.filter(({ check }) => !overtaken.has(check)),
+  );
+
+  const watch = await findWatch(tx.db, before.id);
+  // The run may have seen a change before the watcher has.
+  const tables = dated(watch?.seen.tables ?? [], sight);
+  const changes = { own: datesOf(sight.reads, tables, true), others: datesOf(sight.reads, tables, false) };
+  const explained = explainedByLoad(results, changes, sight.at);
+  const observations = results.map((each) => ({ ...observationOf(each), ...(explained.has(each) && { mayBeLoad: true as const }) }));
+  const fault = nextFault((incident ?? suspects.length > 0) ? before.signals.fault : undefined, {
+    results: news,
+    started: sight.at,
+    basis,
+    sightings,
+    stoodUntil: (check) => watch && stoodUntil(watch, check),
+    changedAt: tables.flatMap(([, { changedAt }]) => changedAt ?? []).sort((a, b) => b - a)[0],
+  });
+
+  const isSlow = outcome.locked === 'waited' || Number(tx.now) - sight.at > QUICK_RUN;
+  const latest = (time = 0): number => Math.max(time, sight.at);
+  const signals: Signals = {
+    ...nextSignals(before.signals, news, isSlow),
+    ...(outcome.main && { judgedAt: latest(before.signals.judgedAt) }),
+    ...((trigger === 'manual' || trigger === 'gate') && { askedAt: latest(before.signals.askedAt) }),
+    fault,
+    causes: nextBlames(before.signals.causes, news),
+  };
+  const row = await advance(
+    tx,
+    before,
+    { type: 'run', run, full, observations, waitsFor: await waitsFor(tx, before, results) },
+    {
+      checked_at: tx.now,
+      signals,
+      tables: before.tables.map((table, index) => outcome.tables[index] ?? table),
+      // A run of other checks must not put off the re-run of the failed ones.
+      ...((trigger === 'recheck' || outcome.full) && { recheck_at: null }),
+    },
+  );
+  await saveWatch(tx.db, nextWatch(watch, { row, trigger, basis, sight, outcome: { ...outcome, results: news } }, tx.now));
+  // A late run may have seen the columns as they were before a rename.
+  if (overtaken.size === 0) await tx.hooks.onColumns(tx, row, outcome.columns);
+
+  const open = row.incident_id ?? before.incident_id;
+  if (open !== null && fault && (open !== before.incident_id || !isDeepStrictEqual(fault, before.signals.fault)))
+    await saveFault(tx.db, open, fault);
+  if (row.incident_id !== null && results.some(({ status }) => status === 'fail'))
+    await keepEvidence(tx, row, row.incident_id);
+  // The re-run that confirms a failure comes first.
+  if (signals.causes?.some(({ due }) => due) && row.breaker.suspects.every(({ failures }) => failures < row.breaker.policy.tripAfter))
+    tx.enqueue([causeJob(tx.config, row)]);
+}
+
+async function waitsFor(tx: Change, row: ContractRow, results: CheckResult[]): Promise<string[] | undefined> {
+  const errors = results.filter(({ status }) => status === 'error');
+  if (errors.length === 0) return undefined;
+  // A refusal is all that a block can cause.
+  if (errors.some(({ reason }) => reason !== 'privilege' && reason !== 'query')) return [];
+  return stalledBy(row, await stallingBlocks(tx.db));
+}
+
+/** Returns the checks whose passes no longer count. */
+async function moveMarks(
+  tx: Change,
+  { id }: ContractRow,
+  { moves, full, results }: Measurement,
+  overtaken: Set<string>,
+): Promise<Set<string>> {
+  if (!moves || moves.moved.size === 0) return new Set();
+  const { marks, outdated } = mergeMarks(await loadMarks(tx.db, id), moves, overtaken);
+  // Only a full run shows which checks an edit has removed.
+  const ran = new Set(results.map((result) => result.id));
+  await saveMarks(tx.db, id, full ? new Map([...marks].filter(([check]) => ran.has(check))) : marks);
+  return outdated;
+}
+
+/** Results are pruned and incidents are not, so an incident keeps the first failing result of each of its failures. */
+async function keepEvidence(tx: Change, { id, breaker }: ContractRow, incident: number): Promise<void> {
+  const kept = (await findIncident(tx.db, incident))?.failures ?? [];
+  const missing = new Set(breaker.incident?.failures.map(subjectKey));
+  for (const result of kept) missing.delete(subjectKey(observationOf(result)));
+  if (missing.size === 0) return;
+
+  const failing = breaker.sightings.filter(({ status }) => status === 'fail');
+  const fresh = (await latestResults(tx.db, id, failing)).filter(
+    (result) => result.status === 'fail' && missing.has(subjectKey(observationOf(result))),
+  );
+  await saveFailures(tx.db, incident, [...kept, ...fresh]);
+}

@@ -1,0 +1,275 @@
+import { join } from 'node:path';
+import { expect, it, onTestFinished } from 'vitest';
+import { loadConfig } from '../../src/config/config.ts';
+import { createRuntime } from '../../src/daemon/runtime.ts';
+import { settleHolds } from '../../src/features/lineage/holds.ts';
+import { deliver } from '../../src/loop/alerts/deliver.ts';
+import { watchAlerts } from '../../src/loop/alerts/watch.ts';
+import { reconcile } from '../../src/loop/blocks/reconcile.ts';
+import { inventoryReader, stampFiles } from '../../src/loop/contracts/inventory.ts';
+import { syncContracts } from '../../src/loop/contracts/sync.ts';
+import { send } from '../../src/loop/advance.ts';
+import { carryRuns } from '../../src/loop/runs/carry.ts';
+import { searchCauses } from '../../src/loop/runs/causes.ts';
+import { ChangeWatcher } from '../../src/loop/runs/changes.ts';
+import { runContract } from '../../src/loop/runs/run.ts';
+import { takeDueWork, wakeContracts } from '../../src/loop/runs/schedule.ts';
+import { gate } from '../../src/loop/gate.ts';
+import { viewContract } from '../../src/loop/status.ts';
+import { listIncidents } from '../../src/store/incidents.ts';
+import { openStore } from '../../src/store/store.ts';
+import { createLog } from '../../src/telemetry/log.ts';
+import { DAY, HOUR, MINUTE, SECOND } from '../../src/time/duration.ts';
+import { orders, useShops } from '../daemon/shop.ts';
+import { startPagerDuty } from '../notify/doubles/pagerduty.ts';
+import { describeWith, sql } from '../support/servers.ts';
+import { scratch } from '../support/tripline.ts';
+
+/** With default settings, which the shop's own contract does not have. */
+const contract = ({ settings, ...rest } = {}) => orders({ settings: { schedule: undefined, ...settings }, ...rest });
+const withRules = (given, quality) => ({ ...given, schema: [{ ...given.schema[0], quality }] });
+
+describeWith(['postgres'], 'a warehouse that changes, with the daemon turned by hand', () => {
+  const shops = useShops();
+
+  async function start(contracts, setup = '') {
+    const [shop, pager] = await Promise.all([shops.open(), startPagerDuty()]);
+    /** The counters of a write are in before the next look. */
+    const write = (text) => sql(shop.url(), `${text}; SELECT pg_stat_force_next_flush()`);
+    await write(`ALTER DEFAULT PRIVILEGES IN SCHEMA sales GRANT SELECT ON TABLES TO analyst, checks; ${setup}`);
+    const files = Object.fromEntries(contracts.map((each) => [`contracts/${each.id}.yaml`, each]));
+    const home = scratch({ 'tripline.yaml': { ...shop.config, notifiers: { pager: pager.settings } }, ...files });
+    const config = await loadConfig(join(home.folder, 'tripline.yaml'), {});
+    const log = createLog('silent');
+    const store = await openStore(config.store, log);
+    onTestFinished(() => Promise.all([store, config, pager].map((each) => each.close())));
+    let now = Date.now();
+    const runtime = createRuntime(config, store, log, () => new Date(now));
+    const { signal } = new AbortController();
+    const watcher = new ChangeWatcher(runtime, 'shop', config.warehouses.get('shop').warehouse.versions);
+    const tasks = {
+      // The clock stands still in a turn, and a re-run keeps a second from the run before it.
+      run: (request) => runContract(runtime, request, signal),
+      carry: (batch) => carryRuns(runtime, batch, signal),
+      cause: ({ contract }) => searchCauses(runtime, contract, signal),
+      reconcile: ({ enforcer, contract }) => reconcile(runtime, enforcer, contract),
+      deliver: ({ notifier }) => deliver(runtime, notifier, signal, () => undefined),
+    };
+    async function work() {
+      // A job that was put off has a time of the test's clock, and any other one of the store's.
+      const due = store.db.deleteFrom('waiting_jobs').where('run_at', '<=', new Date(Math.max(now, Date.now() + 5)));
+      const jobs = await due.returning(['task', 'payload']).execute();
+      for (const { task, payload } of jobs) await tasks[task]?.(payload);
+      if (jobs.length > 0) await work();
+    }
+    const site = {
+      ...shop,
+      runtime,
+      write,
+      now: () => now,
+      /** Moves the clock on by each of these, and has every timer take a turn. */
+      async pass(...lengths) {
+        for (const length of lengths) {
+          now += length;
+          await watcher.turn(signal);
+          for (const timer of [wakeContracts, takeDueWork, work, settleHolds, watchAlerts, work]) await timer(runtime);
+        }
+      },
+      /** Long enough to see a change, wait for stillness, and confirm a failure or a repair. */
+      settle: () => site.pass(...Array(4).fill(2 * SECOND)),
+      /** What started each run that read rows since this was last asked. */
+      async scans(id = 'orders') {
+        const runs = await store.db.selectFrom('runs').selectAll().where('contract_id', '=', id).orderBy('id').execute();
+        const fresh = runs.filter((run) => Number(run.id) > (seen.get(id) ?? 0) && run.queries?.calls > 0);
+        seen.set(id, Number(runs.at(-1).id));
+        return fresh.map(({ trigger }) => trigger);
+      },
+      view: (id = 'orders') => viewContract(runtime, id),
+      pages: () => pager.incidents.length,
+      readable: async (...tables) => {
+        const can = await Promise.all(tables.map((table) => shop.canRead('analyst', table)));
+        return tables.filter((_, index) => can[index]);
+      },
+    };
+    const seen = new Map();
+    await syncContracts(runtime, await inventoryReader(config)(await stampFiles(config)));
+    await site.pass(0, 15 * SECOND, 15 * SECOND);
+    for (const { id } of contracts) await site.scans(id);
+    return site;
+  }
+
+  const SLOT = 5 * MINUTE;
+  const SPOIL = 'INSERT INTO sales.orders VALUES (2, -5)';
+  const REPAIR = 'UPDATE sales.orders SET amount = 5 WHERE amount < 0';
+
+  it('reads an unchanged table once a day, and still sees it grow stale', async () => {
+    const fresh = contract({ slaProperties: [{ property: 'latency', value: 30, unit: 'h', element: 'orders.at' }] });
+    fresh.schema[0].properties.push({ name: 'at', logicalType: 'timestamp' });
+    const site = await start([fresh], 'ALTER TABLE sales.orders ADD at timestamptz DEFAULT now()');
+    await site.pass(SLOT, SLOT, 20 * HOUR);
+    expect(await site.scans()).toEqual([]);
+    const { results, blind, checkedAt } = await site.view();
+    expect([blind, Date.parse(checkedAt)]).toEqual([false, site.now()]);
+    expect(results.find(({ kind }) => kind === 'freshness').value / 3600).toBeCloseTo(20.2, 1);
+
+    await site.pass(4 * HOUR, SLOT);
+    expect(await site.scans()).toEqual(['schedule']);
+    await site.pass(6 * HOUR, 2 * SECOND);
+    expect(await site.readable('orders')).toEqual([]);
+  });
+
+  it('blocks after a change and restores after another, with no slot between', async () => {
+    const site = await start([contract({ settings: { schedule: '0 0 1 1 *', onChange: true } })]);
+    await site.write(SPOIL);
+    await site.pass(SECOND);
+    expect(await site.scans()).toEqual([]);
+    await site.pass(SECOND, 2 * SECOND);
+    expect([await site.scans(), await site.readable('orders'), site.pages()]).toEqual([['change', 'recheck'], [], 1]);
+    await site.write(REPAIR);
+    await site.settle();
+    expect(await site.readable('orders')).toEqual(['orders']);
+    await site.scans();
+    await site.settle();
+    expect(await site.scans()).toEqual([]);
+  });
+
+  it('reads a table that stays broken once an hour, and sees its repair at once', async () => {
+    const site = await start([contract()]);
+    await site.write(SPOIL);
+    await site.settle();
+    await site.pass(9 * MINUTE);
+    await site.scans();
+    await site.pass(...Array(4).fill(10 * MINUTE));
+    expect(await site.scans()).toEqual([]);
+    await site.pass(30 * MINUTE);
+    expect(await site.scans()).not.toEqual([]);
+    await site.write(REPAIR);
+    await site.settle();
+    expect(await site.readable('orders')).toEqual(['orders']);
+  });
+
+  it('keeps to a schedule, and waits there for counters that may lag', async () => {
+    const site = await start([contract({ settings: { schedule: '0 * * * *' } })]);
+    await site.pass(HOUR, 15 * SECOND);
+    expect(await site.scans()).toEqual([]);
+    await site.pass(HOUR);
+    await site.write(SPOIL);
+    await site.pass(15 * SECOND, 2 * SECOND);
+    expect([await site.scans(), await site.readable('orders')]).toEqual([['schedule', 'recheck'], []]);
+  });
+
+  it('runs at each slot only the rule that reads the clock', async () => {
+    const query = 'SELECT count(*) FROM {object} WHERE amount > extract(epoch FROM now())';
+    const site = await start([withRules(contract(), [{ type: 'sql', name: 'clock', query, mustBe: 0 }])]);
+    const before = await site.view();
+    await site.pass(SLOT);
+    const { results, blind } = await site.view();
+    const reread = results.filter(({ id, run }) => run !== before.results.find((each) => each.id === id).run);
+    expect([reread.map(({ kind }) => kind), blind]).toEqual([['sql'], false]);
+  });
+
+  it("runs when a foreign key's parent changes", async () => {
+    const child = contract();
+    child.schema[0].properties[0].relationships = [{ to: 'refunds.id' }];
+    child.schema.push({ name: 'refunds', properties: [{ name: 'id' }] });
+    const site = await start([child]);
+    await site.write('DELETE FROM sales.refunds');
+    await site.settle();
+    expect(await site.readable('orders')).toEqual([]);
+  });
+
+  it.each([
+    [20 * SECOND, 0],
+    [3 * MINUTE, 1],
+  ])('blocks a table that is empty for %i ms at once, and sends %i pages', async (length, pages) => {
+    const site = await start([withRules(contract(), [{ metric: 'rowCount', mustBeGreaterThan: 0 }])]);
+    await site.write('TRUNCATE sales.orders');
+    await site.settle();
+    expect([await site.readable('orders'), site.pages()]).toEqual([[], 0]);
+    await site.pass(length);
+    await site.write('INSERT INTO sales.orders VALUES (1, 10)');
+    await site.settle();
+    await site.pass(SLOT);
+    expect([await site.readable('orders'), site.pages()]).toEqual([['orders'], pages]);
+  });
+
+  it.each(['ends', 'expires'])('puts off the checks until a load %s', async (how) => {
+    const site = await start([contract()]);
+    await send(site.runtime, 'orders', { type: 'load', load: { name: 'n', actor: 'etl', until: site.now() + HOUR } });
+    await site.write(SPOIL);
+    await site.settle();
+    await site.pass(SLOT, SLOT, SLOT, SLOT);
+    expect([await site.scans(), (await site.view()).blind]).toEqual([[], false]);
+    expect(await gate(site.runtime, 'orders')).toMatchObject({ gate: 'unknown', reason: /etl is loading it/ });
+    if (how === 'ends') await send(site.runtime, 'orders', { type: 'loaded', name: 'n', failed: false });
+    await site.pass(how === 'ends' ? 0 : HOUR, 2 * SECOND);
+    expect([(await site.scans())[0], await site.readable('orders')]).toEqual(['load', []]);
+  });
+
+  it('names the cause in the result, the incident and the page', async () => {
+    const given = contract();
+    given.schema[0].properties.push({ name: 'feed', logicalType: 'string' });
+    const site = await start(
+      [given],
+      `ALTER TABLE sales.orders ADD feed text;
+       INSERT INTO sales.orders SELECT n, 10, (ARRAY['atlas', 'birch', 'cedar'])[1 + n % 3] FROM generate_series(2, 3000) n`,
+    );
+    await site.write("UPDATE sales.orders SET amount = -1 WHERE feed = 'birch'");
+    await site.settle();
+    const cause = { summary: expect.stringContaining('birch'), where: expect.stringContaining("'birch'") };
+    expect((await site.view()).results.find(({ status }) => status === 'fail').cause).toEqual(cause);
+    expect((await listIncidents(site.runtime.store.db, { limit: 1 }))[0].failures[0].cause).toEqual(cause);
+  });
+
+  const MARTS = ['orders', 'daily', 'totals', 'refunds'];
+  const build = (table, from) => `DROP TABLE IF EXISTS sales.${table};
+    CREATE TABLE sales.${table} AS SELECT 1 AS id, abs(sum(amount))::int AS amount FROM sales.${from}`;
+  /** `orders` feeds `daily` and `refunds`, and `daily` feeds `totals`. Only `orders` ever breaks a rule of its own. */
+  const marts = () =>
+    start(
+      [['orders'], ['daily', 'orders'], ['totals', 'daily'], ['refunds', 'orders']].map(([id, ...inputs]) =>
+        contract({ id, table: id, settings: inputs.length > 0 ? { inputs } : {} }),
+      ),
+      `${build('daily', 'orders')}; ${build('totals', 'daily')}`,
+    );
+  const BAD_NIGHT = `${SPOIL}; ${build('daily', 'orders')}; ${build('totals', 'daily')}`;
+
+  it('holds what was built from bad data until it is rebuilt, and keeps the incident in sight', async () => {
+    const site = await marts();
+    const open = async () => (await listIncidents(site.runtime.store.db, { open: true, limit: 9 })).map(({ holding }) => holding);
+    await site.write(BAD_NIGHT);
+    await site.settle();
+    expect([await site.readable(...MARTS), site.pages(), await open()]).toEqual([['refunds'], 1, [2]]);
+    expect(await site.view('totals')).toMatchObject({
+      state: 'healthy',
+      account: { canRead: 'no', cause: 'upstream' },
+      upstreamHolds: [{ contract: 'orders', repaired: false }],
+    });
+    expect((await gate(site.runtime, 'daily')).gate).toBe('shut');
+
+    await site.write(`${REPAIR}; INSERT INTO sales.daily VALUES (2, 1); ${build('totals', 'daily')}`);
+    await site.settle();
+    await site.pass(3 * MINUTE);
+    expect([await site.readable(...MARTS), await open()]).toEqual([['orders', 'refunds'], [2]]);
+    const alerts = await site.runtime.store.db.selectFrom('alerts').select('title').where('resolved_at', 'is', null).execute();
+    expect(alerts).toEqual([{ title: expect.stringMatching(/repaired, but 2 contracts downstream are still blocked/) }]);
+
+    await site.write(`${build('daily', 'orders')}; ${build('totals', 'daily')}`);
+    await site.settle();
+    expect([await site.readable(...MARTS), site.pages(), await open()]).toEqual([MARTS, 1, []]);
+  });
+
+  it('lifts the holds for an allow upstream, and one for a clear', async () => {
+    const site = await marts();
+    await site.write(BAD_NIGHT);
+    await site.settle();
+    const override = { access: 'allow', actor: 'on-call', reason: 'r', expiresAt: site.now() + HOUR };
+    await send(site.runtime, 'orders', { type: 'override', override });
+    await site.pass(SECOND);
+    expect(await site.readable(...MARTS)).toEqual(MARTS);
+    await site.pass(HOUR);
+    await send(site.runtime, 'totals', { type: 'clear', actor: 'on-call' });
+    await site.pass(SECOND, DAY);
+    expect(await site.readable(...MARTS)).toEqual(['totals', 'refunds']);
+  });
+});
