@@ -28,6 +28,16 @@ export function countsFaults(comparisons: Comparison[]): boolean {
   );
 }
 
+/** Whether a value misses a limit that only a greater one could meet. */
+export function isTooLow(comparisons: Comparison[], value: number): boolean {
+  return comparisons.some((each) => {
+    if (!('value' in each)) return each.operator === 'mustBeBetween' && value < Number(each.low);
+    const [, signs] = MEANINGS[each.operator];
+    const sign = Math.sign(value - Number(each.value));
+    return !signs.includes(sign) && signs.every((wanted) => wanted > sign);
+  });
+}
+
 /** Judges the fraction `value / per` without dividing, so that nothing is rounded. `found` says what was measured. */
 export function judgeLimits(
   comparisons: Comparison[],

@@ -54,6 +54,8 @@ export interface CheckResult extends Omit<Check, 'schedule' | 'skipped' | 'targe
   failingRows?: number;
   /** For a SQL rule that fails: whether its value counts what is wrong, so that more is worse. */
   countsFaults?: boolean;
+  /** For a `rowCount` that is missed: more rows would meet it. */
+  tooFew?: true;
   /** A few of the rows that break it, by column, with classified columns hidden. */
   samples?: Record<string, string | null>[];
   /** A query that shows the rows that break it. */

@@ -49,7 +49,10 @@ function tasksOf(runtime: Runtime, holds: Timer): Tasks {
       },
     },
     carry: { patience, run: (batch, signal) => carryRuns(runtime, batch, signal) },
-    cause: { patience: longestQuery + patience, run: ({ contract }, signal) => searchCauses(runtime, contract, signal) },
+    cause: {
+      patience: longestQuery + patience,
+      run: ({ contract }, signal) => searchCauses(runtime, contract, signal),
+    },
     reconcile: { patience, run: ({ enforcer, contract }) => reconcile(runtime, enforcer, contract) },
     govern: { patience, run: ({ enforcer, contract }) => reconcileMasks(runtime, enforcer, contract) },
     sweep: { patience, run: ({ enforcer }) => sweep(runtime, enforcer) },

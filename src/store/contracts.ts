@@ -159,7 +159,13 @@ export function lockFreeContracts(tx: Db, ids: string[]): Promise<ContractRow[]>
 
 /** For many locked contracts at once: saves all that changes when results are carried forward. */
 export async function saveCarried(tx: Db, rows: ContractRow[]): Promise<void> {
-  const given = rows.map(({ id, breaker, signals, checked_at, recheck_at }) => ({ id, breaker, signals, checked_at, recheck_at }));
+  const given = rows.map(({ id, breaker, signals, checked_at, recheck_at }) => ({
+    id,
+    breaker,
+    signals,
+    checked_at,
+    recheck_at,
+  }));
   await sql`
     UPDATE ${storeTable('contracts')} contract
     SET breaker = given.breaker, signals = given.signals, checked_at = given.checked_at, recheck_at = given.recheck_at

@@ -29,7 +29,11 @@ export async function saveFailures(tx: Db, id: number, failures: StoredResult[])
 }
 
 export async function saveFault(tx: Db, id: number, fault: Fault): Promise<void> {
-  await tx.updateTable('incidents').set({ fault: JSON.stringify(fault) }).where('id', '=', id).execute();
+  await tx
+    .updateTable('incidents')
+    .set({ fault: JSON.stringify(fault) })
+    .where('id', '=', id)
+    .execute();
 }
 
 export async function saveHolding(tx: Db, id: number, holding: number): Promise<void> {

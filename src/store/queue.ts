@@ -67,7 +67,8 @@ const running = storeTable('running_jobs');
 const leaseEnd = fromNow(LEASE);
 
 /** Masks share their enforcer's queue. A whole fleet's may be due at once, and no retry of a block waits for those. Nor does a run wait for a cause. */
-const priorityOf = ({ guards, urgent, task }: Job): number => (guards ? -1 : urgent ? 0 : task === 'govern' || task === 'cause' ? 2 : 1);
+const priorityOf = ({ guards, urgent, task }: Job): number =>
+  guards ? -1 : urgent ? 0 : task === 'govern' || task === 'cause' ? 2 : 1;
 
 export async function enqueue(db: Db, jobs: Job[]): Promise<void> {
   if (jobs.length === 0) return;

@@ -41,7 +41,10 @@ export async function advanceSchedules(tx: Db, schedules: ScheduleRow[]): Promis
   await upsert(tx, 'schedules', ['contract_id', 'cron'], schedules, { update: ['next_at', 'overdue_at'] });
 }
 
-export async function saveOverdueAt(db: Db, schedules: Pick<ScheduleRow, 'contract_id' | 'cron' | 'overdue_at'>[]): Promise<void> {
+export async function saveOverdueAt(
+  db: Db,
+  schedules: Pick<ScheduleRow, 'contract_id' | 'cron' | 'overdue_at'>[],
+): Promise<void> {
   if (schedules.length === 0) return;
   await sql`
     UPDATE ${storeTable('schedules')} schedule SET overdue_at = given.overdue_at

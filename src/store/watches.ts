@@ -88,11 +88,25 @@ export function findWatch(db: Db, contract: string): Promise<(WatchRow & { settl
 
 export type WatchOutline = Omit<WatchRow, 'basis' | 'readings'>;
 
-const OUTLINE = ['contract_id', 'warehouse', 'on_change', 'reads', 'read_stamp', 'rested_at', 'seen', 'touched_at'] as const;
+const OUTLINE = [
+  'contract_id',
+  'warehouse',
+  'on_change',
+  'reads',
+  'read_stamp',
+  'rested_at',
+  'seen',
+  'touched_at',
+] as const;
 
 /** Those of a warehouse that a run has written since then. */
 export function touchedWatches(db: Db, warehouse: string, since: Date): Promise<WatchOutline[]> {
-  return db.selectFrom('watches').select(OUTLINE).where('warehouse', '=', warehouse).where('touched_at', '>=', since).execute();
+  return db
+    .selectFrom('watches')
+    .select(OUTLINE)
+    .where('warehouse', '=', warehouse)
+    .where('touched_at', '>=', since)
+    .execute();
 }
 
 export function outlinesOf(db: Db, contracts: string[]): Promise<WatchOutline[]> {

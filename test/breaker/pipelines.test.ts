@@ -15,8 +15,10 @@ function story(reach = 'enforcers') {
       return refusal ?? `${transitions.map(({ type }) => type).join(' ')}: ${wantOf(breaker)}`;
     },
     run: (...observations) => self.send({ type: 'run', run: ++run, full: true, observations }),
-    hold: (...incidents) => self.send({ type: 'holds', holds: incidents.map((incident) => ({ contract: 'a', incident, since: 0 })) }),
-    allow: () => self.send({ type: 'override', override: { access: 'allow', actor: 'x', reason: 'r', expiresAt: HOUR } }),
+    hold: (...incidents) =>
+      self.send({ type: 'holds', holds: incidents.map((incident) => ({ contract: 'a', incident, since: 0 })) }),
+    allow: () =>
+      self.send({ type: 'override', override: { access: 'allow', actor: 'x', reason: 'r', expiresAt: HOUR } }),
   };
   return self;
 }

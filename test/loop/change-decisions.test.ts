@@ -67,7 +67,10 @@ describe('dating a change', () => {
 describe('what may be carried forward', () => {
   const carried = (status, age, whole = 'v') => {
     const readings = [{ at: 0, whole: 'v', checks: [['c', {}], ['clock']] }];
-    const sightings = [{ check: 'c', status }, { check: 'clock', status: 'pass' }];
+    const sightings = [
+      { check: 'c', status },
+      { check: 'clock', status: 'pass' },
+    ];
     return [...lastingOf([{ id: 'c' }, { id: 'clock' }], { sightings }, readings, whole, age).keys()];
   };
   it.each([
@@ -89,7 +92,12 @@ describe('a load in progress', () => {
   const empty = { id: 'required', kind: 'required', status: 'pass', rows: 0, coverage: { scope: 'table' } };
   it.each([
     ['a missing table', [failed('table')], {}, ['table']],
-    ['too few rows, and a sum over them', [failed('rowCount', { tooFew: true }), failed('sql')], {}, ['rowCount', 'sql']],
+    [
+      'too few rows, and a sum over them',
+      [failed('rowCount', { tooFew: true }), failed('sql')],
+      {},
+      ['rowCount', 'sql'],
+    ],
     ['too many rows', [failed('rowCount')], { own: moving }, []],
     ['a short window', [failed('volume', { baseline: 9 })], {}, ['volume']],
     ['a doubled window', [failed('volume', { value: 18, baseline: 9 })], { own: moving }, []],
@@ -98,7 +106,12 @@ describe('a load in progress', () => {
     ['no rule on a table that has its rows', [failed('sql')], { own: moving }, []],
     ['old rows that have come first', [failed('freshness')], { own: moving }, ['freshness']],
     ['no table that is simply late', [failed('freshness')], { own: [{ changedAt: -HOUR }] }, []],
-    ['orphans of a parent that is changing', [failed('foreignKey', { failingRows: 3 })], { others: moving }, ['foreignKey']],
+    [
+      'orphans of a parent that is changing',
+      [failed('foreignKey', { failingRows: 3 })],
+      { others: moving },
+      ['foreignKey'],
+    ],
     ['no orphans that were just loaded', [failed('foreignKey', { failingRows: 3 })], { own: moving }, []],
   ])('explains %s', (_, results, changes, expected) => {
     const explained = explainedByLoad(results, { own: [], others: [], ...changes }, 0);
@@ -109,7 +122,14 @@ describe('a load in progress', () => {
 describe('a fault', () => {
   const sightings = ['minimum', 'required'].map((check) => ({ check, status: 'pass' }));
   const run = (last, results, more) =>
-    nextFault(last, { results, started: 100, basis: 'b', sightings, stoodUntil: () => ({ at: 50, moment: 'm' }), ...more });
+    nextFault(last, {
+      results,
+      started: 100,
+      basis: 'b',
+      sightings,
+      stoodUntil: () => ({ at: 50, moment: 'm' }),
+      ...more,
+    });
   const passed = (kind) => failed(kind, { status: 'pass' });
   const fault = run(undefined, [failed('minimum')]);
 
@@ -146,7 +166,9 @@ describe('a cause', () => {
   const found = [{ check: 'minimum', size: 100, cause }];
 
   it('is searched for once, and again when the failure has another size', () => {
-    expect(nextBlames(undefined, [bad(100), failed('freshness')])).toEqual([{ check: 'minimum', size: 100, due: true }]);
+    expect(nextBlames(undefined, [bad(100), failed('freshness')])).toEqual([
+      { check: 'minimum', size: 100, due: true },
+    ]);
     expect(nextBlames(found, [bad(150)])).toEqual(found);
     expect(nextBlames(found, [bad(300)])).toEqual([{ check: 'minimum', size: 300, due: true }]);
     expect(nextBlames(found, [failed('minimum', { status: 'pass' })])).toBeUndefined();

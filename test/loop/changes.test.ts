@@ -6,6 +6,7 @@ import { settleHolds } from '../../src/features/lineage/holds.ts';
 import { deliver } from '../../src/loop/alerts/deliver.ts';
 import { watchAlerts } from '../../src/loop/alerts/watch.ts';
 import { reconcile } from '../../src/loop/blocks/reconcile.ts';
+import { blockWatches } from '../../src/loop/blocks/watch.ts';
 import { inventoryReader, stampFiles } from '../../src/loop/contracts/inventory.ts';
 import { syncContracts } from '../../src/loop/contracts/sync.ts';
 import { send } from '../../src/loop/advance.ts';
@@ -47,8 +48,8 @@ describeWith(['postgres'], 'a warehouse that changes, with the daemon turned by 
     const runtime = createRuntime(config, store, log, () => new Date(now));
     const { signal } = new AbortController();
     const watcher = new ChangeWatcher(runtime, 'shop', config.warehouses.get('shop').warehouse.versions);
+    const [blocks] = blockWatches(runtime);
     const tasks = {
-      // The clock stands still in a turn, and a re-run keeps a second from the run before it.
       run: (request) => runContract(runtime, request, signal),
       carry: (batch) => carryRuns(runtime, batch, signal),
       cause: ({ contract }) => searchCauses(runtime, contract, signal),
@@ -72,6 +73,7 @@ describeWith(['postgres'], 'a warehouse that changes, with the daemon turned by 
         for (const length of lengths) {
           now += length;
           await watcher.turn(signal);
+          await blocks.turn();
           for (const timer of [wakeContracts, takeDueWork, work, settleHolds, watchAlerts, work]) await timer(runtime);
         }
       },
@@ -79,13 +81,18 @@ describeWith(['postgres'], 'a warehouse that changes, with the daemon turned by 
       settle: () => site.pass(...Array(4).fill(2 * SECOND)),
       /** What started each run that read rows since this was last asked. */
       async scans(id = 'orders') {
-        const runs = await store.db.selectFrom('runs').selectAll().where('contract_id', '=', id).orderBy('id').execute();
+        const runs = await store.db
+          .selectFrom('runs')
+          .selectAll()
+          .where('contract_id', '=', id)
+          .orderBy('id')
+          .execute();
         const fresh = runs.filter((run) => Number(run.id) > (seen.get(id) ?? 0) && run.queries?.calls > 0);
         seen.set(id, Number(runs.at(-1).id));
         return fresh.map(({ trigger }) => trigger);
       },
       view: (id = 'orders') => viewContract(runtime, id),
-      pages: () => pager.incidents.length,
+      pages: () => pager.pages(),
       readable: async (...tables) => {
         const can = await Promise.all(tables.map((table) => shop.canRead('analyst', table)));
         return tables.filter((_, index) => can[index]);
@@ -200,7 +207,10 @@ describeWith(['postgres'], 'a warehouse that changes, with the daemon turned by 
     await site.settle();
     await site.pass(SLOT, SLOT, SLOT, SLOT);
     expect([await site.scans(), (await site.view()).blind]).toEqual([[], false]);
-    expect(await gate(site.runtime, 'orders')).toMatchObject({ gate: 'unknown', reason: /etl is loading it/ });
+    expect(await gate(site.runtime, 'orders')).toMatchObject({
+      gate: 'unknown',
+      reason: expect.stringMatching(/etl is loading it/),
+    });
     if (how === 'ends') await send(site.runtime, 'orders', { type: 'loaded', name: 'n', failed: false });
     await site.pass(how === 'ends' ? 0 : HOUR, 2 * SECOND);
     expect([(await site.scans())[0], await site.readable('orders')]).toEqual(['load', []]);
@@ -236,7 +246,8 @@ describeWith(['postgres'], 'a warehouse that changes, with the daemon turned by 
 
   it('holds what was built from bad data until it is rebuilt, and keeps the incident in sight', async () => {
     const site = await marts();
-    const open = async () => (await listIncidents(site.runtime.store.db, { open: true, limit: 9 })).map(({ holding }) => holding);
+    const open = async () =>
+      (await listIncidents(site.runtime.store.db, { open: true, limit: 9 })).map(({ holding }) => holding);
     await site.write(BAD_NIGHT);
     await site.settle();
     expect([await site.readable(...MARTS), site.pages(), await open()]).toEqual([['refunds'], 1, [2]]);
@@ -251,8 +262,14 @@ describeWith(['postgres'], 'a warehouse that changes, with the daemon turned by 
     await site.settle();
     await site.pass(3 * MINUTE);
     expect([await site.readable(...MARTS), await open()]).toEqual([['orders', 'refunds'], [2]]);
-    const alerts = await site.runtime.store.db.selectFrom('alerts').select('title').where('resolved_at', 'is', null).execute();
-    expect(alerts).toEqual([{ title: expect.stringMatching(/repaired, but 2 contracts downstream are still blocked/) }]);
+    const alerts = await site.runtime.store.db
+      .selectFrom('alerts')
+      .select('title')
+      .where('resolved_at', 'is', null)
+      .execute();
+    expect(alerts).toEqual([
+      { title: expect.stringMatching(/repaired, but 2 contracts downstream are still blocked/) },
+    ]);
 
     await site.write(`${build('daily', 'orders')}; ${build('totals', 'daily')}`);
     await site.settle();

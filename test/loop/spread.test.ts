@@ -56,8 +56,16 @@ describe('after a repair at 200', () => {
     ['rebuilt', fed(rebuilt(250), held(150)), ['b rebuild']],
     ['rebuilt within the same look', fed(rebuilt(200), held(150)), ['b rebuild']],
     ['rebuilt just before', fed(rebuilt(199), held(150)), ['b held']],
-    ['whose load has ended', fed(table({ changedAt: 250 }), { ...held(150), loaded: { at: 260, wellAt: 260 } }), ['b rebuild']],
-    ['whose load has failed', fed(table({ changedAt: 250 }), { ...held(150), loaded: { at: 260, wellAt: 160 } }), ['b held']],
+    [
+      'whose load has ended',
+      fed(table({ changedAt: 250 }), { ...held(150), loaded: { at: 260, wellAt: 260 } }),
+      ['b rebuild'],
+    ],
+    [
+      'whose load has failed',
+      fed(table({ changedAt: 250 }), { ...held(150), loaded: { at: 260, wellAt: 160 } }),
+      ['b held'],
+    ],
     ['that was held before the repair was known', fed(table({ changedAt: 210 }), held(210)), []],
     ['that first changes now', fed(table({ changedAt: 250 })), []],
     ['of two, of which the other is still bad', fed([rebuilt(250), rebuilt(150)], held(150)), ['b held']],

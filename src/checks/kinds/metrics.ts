@@ -1,7 +1,7 @@
 import Big from 'big.js';
 import type { DataObject, MetricRule, Rule } from '../../contract/model.ts';
 import { formatPercent, quantity } from '../../text/words.ts';
-import { describeComparisons, judgeLimits } from '../comparisons.ts';
+import { describeComparisons, isTooLow, judgeLimits } from '../comparisons.ts';
 import { draftOfRule, draftOn, labelOfWhere, narrowed } from '../drafts.ts';
 import { fieldOf, isAbsent, isPresent, type Field } from '../field.ts';
 import { slug } from '../ids.ts';
@@ -71,7 +71,13 @@ function qualifiers({ metric, properties, pattern, unit, severity, comparisons }
 async function rowCount(context: Context, rule: MetricRule, object: DataObject): Promise<Verdict> {
   const { rows } = await (await sourceOf(context, object)).scan.count();
   const found = `The table has ${quantity(rows, 'row')}`;
-  return { ...judgeLimits(rule.comparisons, found, new Big(rows)), value: rows, unit: 'rows' };
+  const tooFew = isTooLow(rule.comparisons, rows);
+  return {
+    ...judgeLimits(rule.comparisons, found, new Big(rows)),
+    value: rows,
+    unit: 'rows',
+    ...(tooFew && { tooFew }),
+  };
 }
 
 async function measure(context: Context, rule: MetricRule, object: DataObject, path?: PropertyPath): Promise<Breaches> {

@@ -60,7 +60,8 @@ async function settle(tx: Change): Promise<void> {
     const holds = source ? [...spread(source, feeders, concerned, tx.now.getTime())] : [];
     const still = holds.filter(([, { ended }]) => !ended).map(([id]) => id);
     standing.set(incident, still);
-    if (incident.resolved_at === null || still.length > 0) for (const [id, hold] of holds) getOrAdd(wanted, id, () => []).push(hold);
+    if (incident.resolved_at === null || still.length > 0)
+      for (const [id, hold] of holds) getOrAdd(wanted, id, () => []).push(hold);
   }
 
   // Contracts are locked in the order of their ids, and before their incidents.
@@ -77,12 +78,24 @@ async function settle(tx: Change): Promise<void> {
   }
   for (const incident of telling) {
     const ids = new Set(standing.get(incident));
-    await tell(tx, incident, rows.filter(({ id }) => ids.has(id)), locked.get(incident.contract_id)?.profile.domain);
+    await tell(
+      tx,
+      incident,
+      rows.filter(({ id }) => ids.has(id)),
+      locked.get(incident.contract_id)?.profile.domain,
+    );
   }
 }
 
 async function fedOf(db: Db, rows: ContractRow[]): Promise<Map<string, Fed>> {
-  const watches = new Map((await outlinesOf(db, rows.map(({ id }) => id))).map((watch) => [watch.contract_id, watch]));
+  const watches = new Map(
+    (
+      await outlinesOf(
+        db,
+        rows.map(({ id }) => id),
+      )
+    ).map((watch) => [watch.contract_id, watch]),
+  );
   return new Map(
     rows.map(({ id, breaker: { policy, loading, loaded, upstream } }): [string, Fed] => {
       const watch = watches.get(id);
@@ -93,21 +106,36 @@ async function fedOf(db: Db, rows: ContractRow[]): Promise<Map<string, Fed>> {
 }
 
 /** Whoever may see the incident reads its timeline, so it names no contract of another domain. */
-async function tell(tx: Change, { id, contract_id }: Spreading, held: ContractRow[], domain: string | undefined): Promise<void> {
+async function tell(
+  tx: Change,
+  { id, contract_id }: Spreading,
+  held: ContractRow[],
+  domain: string | undefined,
+): Promise<void> {
   await saveHolding(tx.db, id, held.length);
   const named = held.filter(({ profile }) => profile.domain === domain).map((row) => row.id);
   const others = held.length - named.length;
-  const names = listNames([...named.sort(), ...(others > 0 ? [`${quantity(others, 'contract')} of another domain`] : [])]);
-  const message = held.length > 0 ? `Held downstream until they are rebuilt after the repair: ${names}.` : 'Nothing downstream is held any more.';
+  const names = listNames([
+    ...named.sort(),
+    ...(others > 0 ? [`${quantity(others, 'contract')} of another domain`] : []),
+  ]);
+  const message =
+    held.length > 0
+      ? `Held downstream until they are rebuilt after the repair: ${names}.`
+      : 'Nothing downstream is held any more.';
   await tx.record({ action: 'holding', contract: contract_id, incident: id, message });
 }
 
 /** An incident's own alert ends with its repair, so the tables that nobody has rebuilt get another. */
 export async function unrebuilt({ db, now }: Change): Promise<Condition[]> {
-  const over = (await spreadingIncidents(db)).filter(({ resolved_at }) => resolved_at && Number(now) - Number(resolved_at) >= REBUILD_GRACE);
+  const over = (await spreadingIncidents(db)).filter(
+    ({ resolved_at }) => resolved_at && Number(now) - Number(resolved_at) >= REBUILD_GRACE,
+  );
   const held = over.length > 0 ? await heldContracts(db) : [];
   return over.flatMap(({ id }): Condition[] => {
-    const contracts = held.filter(({ upstream }) => upstream.some((hold) => hold.incident === id && !hold.ended)).map((row) => row.id);
+    const contracts = held
+      .filter(({ upstream }) => upstream.some((hold) => hold.incident === id && !hold.ended))
+      .map((row) => row.id);
     if (contracts.length === 0) return [];
     const notes = [
       `They were built from its bad data: ${listNames(contracts)}.`,

@@ -26,11 +26,23 @@ export interface Fed extends Pick<Breaker, 'loading' | 'loaded' | 'upstream'> {
   tables: (Dated | undefined)[];
 }
 
-/** The contracts downstream of one, each with those among them, or that one, that feed it directly. */
+/**
+ * The contracts downstream of one, each with those among them, or that one, that feed it directly. An edge that closes
+ * a cycle is left out, or each table in the cycle would wait for another's rebuild.
+ */
 export function feedersBelow(contract: string, feeds: (contract: string) => string[]): Map<string, string[]> {
-  const feeders = new Map<string, string[]>([[contract, []]]);
-  for (const [id] of feeders) for (const fed of feeds(id)) getOrAdd(feeders, fed, () => []).push(id);
-  feeders.delete(contract);
+  const feeders = new Map<string, string[]>();
+  const path = new Set<string>();
+  function visit(id: string): void {
+    path.add(id);
+    for (const fed of feeds(id).filter((each) => !path.has(each))) {
+      const isNew = !feeders.has(fed);
+      getOrAdd(feeders, fed, () => []).push(id);
+      if (isNew) visit(fed);
+    }
+    path.delete(id);
+  }
+  visit(contract);
   return feeders;
 }
 
@@ -46,8 +58,6 @@ export function spread(
 
   function spellOf(id: string): Spell | undefined {
     if (spells.has(id)) return spells.get(id);
-    // In a cycle, a contract is not fed by itself.
-    spells.set(id, undefined);
     const fed = contracts.get(id);
     const above = (feeders.get(id) ?? []).flatMap((feeder) => spellOf(feeder) ?? []);
     const until = Math.max(...above.map((spell) => spell.until));
@@ -64,7 +74,11 @@ export function spread(
 /** When the contract's tables changed, or may have, as far as that is still known. */
 function changesOf({ tables, loading, loaded }: Fed, now: number): number[] {
   const isUnseen = loaded && (now - loaded.at < CHANGES_SHOW || tables.includes(undefined));
-  return [...tables.flatMap((table) => table?.changedAt ?? []), ...(loading ? [now] : []), ...(isUnseen ? [loaded.at] : [])];
+  return [
+    ...tables.flatMap((table) => table?.changedAt ?? []),
+    ...(loading ? [now] : []),
+    ...(isUnseen ? [loaded.at] : []),
+  ];
 }
 
 /** `exposed` is the time during which a table that feeds it had bad rows. */
@@ -98,7 +112,12 @@ function rebuiltAt({ tables, loaded }: Fed, from: number, cleanFrom: number): nu
 }
 
 /** While the contract's own tables had the bad rows. One that is never held passes them on if it may have changed. */
-function passedOn(fed: Fed | undefined, hold: UpstreamHold | undefined, exposed: Spell | undefined, now: number): Spell | undefined {
+function passedOn(
+  fed: Fed | undefined,
+  hold: UpstreamHold | undefined,
+  exposed: Spell | undefined,
+  now: number,
+): Spell | undefined {
   if (hold) return hold.ended?.by === 'person' ? undefined : { from: hold.since, until: hold.ended?.at ?? Infinity };
   if (!fed || !exposed || fed.tables.includes(undefined)) return exposed;
   return !fed.enforces && changesOf(fed, now).some((time) => time > exposed.from) ? exposed : undefined;

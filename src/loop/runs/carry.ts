@@ -34,7 +34,12 @@ export function isAtRest(breaker: Breaker, now: number): boolean {
   if (suspects.length > 0 || blind) return false;
   if (!incident) return true;
   const isStuck = stateOf(breaker) === 'tripped' && unsettled(breaker).every(({ clear }) => clear === 0);
-  return isStuck && !incident.unverified && incident.reach === breaker.policy.reach && now - incident.movedAt >= YOUNG_INCIDENT;
+  return (
+    isStuck &&
+    !incident.unverified &&
+    incident.reach === breaker.policy.reach &&
+    now - incident.movedAt >= YOUNG_INCIDENT
+  );
 }
 
 /** What is known of each of these checks that may be carried forward while the tables have the stamp `whole`. */
@@ -98,10 +103,12 @@ export async function carryRuns(runtime: Runtime, batch: Payloads['carry'], sign
     const found = known && (await carryOne(runtime, row, request, known, now));
     if (!found) jobs.push(runJob(config, row, request));
     // No watcher makes up for a change that had not shown yet, and the next slot may be a day away.
-    else if (lag > 0 && !settled && !(found.contract.settings.onChange && found.main) && request.trigger === 'schedule') later.push(request);
+    else if (lag > 0 && !settled && !(found.contract.settings.onChange && found.main) && request.trigger === 'schedule')
+      later.push(request);
     else carried.push(found);
   }
-  if (later.length > 0) jobs.push({ ...carryJob({ warehouse, runs: later, settled: true }), at: new Date(Number(now) + lag) });
+  if (later.length > 0)
+    jobs.push({ ...carryJob({ warehouse, runs: later, settled: true }), at: new Date(Number(now) + lag) });
   await change(runtime, async (tx) => {
     tx.enqueue(jobs);
     if (carried.length > 0) await record(tx, carried, now, lag);
@@ -134,7 +141,9 @@ async function sightsOf(
     doubted.set(binding, performance.now() + DOUBT_LASTS);
     return [];
   });
-  return new Map(hopeful.map(({ row, watch }, index) => [row.id, { readings: watch.readings, whole: sights[index]?.whole }]));
+  return new Map(
+    hopeful.map(({ row, watch }, index) => [row.id, { readings: watch.readings, whole: sights[index]?.whole }]),
+  );
 }
 
 async function carryOne(
@@ -161,11 +170,26 @@ async function carryOne(
   const count = held.length + results.length;
   if (count === 0 || (request.trigger === 'recheck' && count < checks.length)) return undefined;
   const main = checks.some(({ schedule }) => schedule === undefined);
-  return { request, row, contract, held, results: hooks.adjustResults(results, row, now), whole: count === checks.length, main };
+  return {
+    request,
+    row,
+    contract,
+    held,
+    results: hooks.adjustResults(results, row, now),
+    whole: count === checks.length,
+    main,
+  };
 }
 
 async function record(tx: Change, all: Carried[], at: Date, lag: number): Promise<void> {
-  const locked = new Map((await lockFreeContracts(tx.db, all.map(({ row }) => row.id))).map((row) => [row.id, row]));
+  const locked = new Map(
+    (
+      await lockFreeContracts(
+        tx.db,
+        all.map(({ row }) => row.id),
+      )
+    ).map((row) => [row.id, row]),
+  );
   // One that is busy, or that anything has happened to meanwhile, is run as usual.
   const stateOfRow = (row?: ContractRow): string => JSON.stringify([row?.digest, row?.breaker, row?.relaxations]);
   const sure = new Set(all.filter(({ row }) => stateOfRow(locked.get(row.id)) === stateOfRow(row)));
@@ -192,13 +216,16 @@ async function record(tx: Change, all: Carried[], at: Date, lag: number): Promis
     const run = runs.get(each);
     const recheck = each.request.trigger === 'recheck' ? nextRecheck(row.breaker, Number(tx.now)) : undefined;
     if (recheck !== undefined) moved.set(row.id, { ...row, recheck_at: new Date(recheck) });
-    else if (run !== undefined) moved.set(row.id, { ...afterCarrying(row, each, run, Number(at) - lag), checked_at: tx.now });
+    else if (run !== undefined)
+      moved.set(row.id, { ...afterCarrying(row, each, run, Number(at) - lag), checked_at: tx.now });
   }
   await saveCarried(tx.db, [...moved.values()]);
   await saveOverdueAt(
     tx.db,
     slots.flatMap(({ row, contract, whole, request: { cron } }) =>
-      whole && cron ? { contract_id: row.id, cron, overdue_at: overdueAt({ cron, timezone: contract.settings.timezone }, tx.now) } : [],
+      whole && cron
+        ? { contract_id: row.id, cron, overdue_at: overdueAt({ cron, timezone: contract.settings.timezone }, tx.now) }
+        : [],
     ),
   );
 }

@@ -1,11 +1,12 @@
 import { subjectKey } from '../../breaker/state.ts';
-import { findCauses } from '../../checks/cause/find.ts';
+import { findCauses, mayHaveCause as isSearchable } from '../../checks/cause/find.ts';
 import type { Cause, CheckResult } from '../../checks/result.ts';
 import { InputError } from '../../contract/problem.ts';
 import { findContract, lockContract, saveContract } from '../../store/contracts.ts';
 import { findIncident, saveFailures } from '../../store/incidents.ts';
 import { latestResults, saveCause, type StoredResult } from '../../store/results.ts';
 import type { Blame } from '../../store/schema.ts';
+import { describeError } from '../../telemetry/secrets.ts';
 import { change } from '../change.ts';
 import { compile, orUnreadable } from '../compiled.ts';
 import { listSubjects } from '../narrate.ts';
@@ -20,9 +21,7 @@ const OTHER_SIZE = 2;
 
 const keyOf = (result: CheckResult): string => subjectKey(observationOf(result));
 
-/** Only some of a table's rows can be to blame for these. */
-const mayHaveCause = ({ status, failingRows, window, severity }: CheckResult): boolean =>
-  (status === 'fail' || (status === 'warn' && severity !== 'info')) && (Boolean(failingRows) || window !== undefined);
+const mayHaveCause = (result: CheckResult): boolean => isSearchable({ ...result, cause: undefined });
 
 function isAbout({ size = 0 }: Blame, result: CheckResult): boolean {
   const now = sizeOf(result) ?? 0;
@@ -61,16 +60,26 @@ export async function searchCauses(runtime: Runtime, id: string, signal: AbortSi
     (result) => mayHaveCause(result) && due.has(keyOf(result)),
   );
   const now = runtime.now();
+  const onError = (error: unknown): void =>
+    runtime.log.info({ contract: id }, `Found no cause: ${describeError(error)}`);
   const compiled = await orUnreadable(compile(db, row));
   const adjusted = compiled instanceof InputError ? undefined : runtime.hooks.adjustChecks(compiled, row, now);
   const options = adjusted && (await optionsFor(runtime, row, adjusted, 'run'));
-  const causes = options && results.length > 0 ? await findCauses(adjusted.contract, results, { ...options, now, signal }) : [];
+  const causes =
+    options && results.length > 0
+      ? await findCauses(adjusted.contract, results, { ...options, now, signal, onError })
+      : [];
   signal.throwIfAborted();
   const found = results.flatMap((result, index) => (causes[index] ? { result, cause: causes[index] } : []));
   await change(runtime, (tx) => record(tx, id, due, found));
 }
 
-async function record(tx: Change, id: string, searched: Set<string>, all: { result: StoredResult; cause: Cause }[]): Promise<void> {
+async function record(
+  tx: Change,
+  id: string,
+  searched: Set<string>,
+  all: { result: StoredResult; cause: Cause }[],
+): Promise<void> {
   const row = await lockContract(tx.db, id);
   if (!row) return;
   const blames = new Map(row.signals.causes?.map((blame) => [subjectKey(blame), blame]));
@@ -93,9 +102,21 @@ async function record(tx: Change, id: string, searched: Set<string>, all: { resu
     if (cause) await saveCause(tx.db, id, { run: result.run, check: result.id, window: result.window?.start }, cause);
   }
   const failed = found.filter(({ result }) => result.status === 'fail');
-  const incident = row.incident_id === null || failed.length === 0 ? undefined : await findIncident(tx.db, row.incident_id);
+  const incident =
+    row.incident_id === null || failed.length === 0 ? undefined : await findIncident(tx.db, row.incident_id);
   if (!incident) return;
-  await saveFailures(tx.db, incident.id, incident.failures.map((each) => ({ cause: causes.get(keyOf(each)), ...each })));
-  const message = failed.map(({ result, cause }) => `The cause of ${listSubjects([observationOf(result)])}: ${cause.summary}`);
-  await tx.record({ action: 'cause-found', contract: id, incident: incident.id, message: message.map((each) => each.replace(/\.?$/, '.')).join(' ') });
+  await saveFailures(
+    tx.db,
+    incident.id,
+    incident.failures.map((each) => ({ cause: causes.get(keyOf(each)), ...each })),
+  );
+  const message = failed.map(
+    ({ result, cause }) => `The cause of ${listSubjects([observationOf(result)])}: ${cause.summary}`,
+  );
+  await tx.record({
+    action: 'cause-found',
+    contract: id,
+    incident: incident.id,
+    message: message.map((each) => each.replace(/\.?$/, '.')).join(' '),
+  });
 }

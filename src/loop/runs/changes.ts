@@ -1,6 +1,13 @@
 import { findContracts } from '../../store/contracts.ts';
 import { leadOf } from '../../store/leads.ts';
-import { saveSeen, saveSettled, touchedWatches, type Moment, type Seen, type WatchOutline } from '../../store/watches.ts';
+import {
+  saveSeen,
+  saveSettled,
+  touchedWatches,
+  type Moment,
+  type Seen,
+  type WatchOutline,
+} from '../../store/watches.ts';
 import { getOrAdd } from '../../text/lists.ts';
 import { MINUTE, SECOND } from '../../time/duration.ts';
 import { tableKey } from '../../warehouse/names.ts';
@@ -113,7 +120,11 @@ export class ChangeWatcher {
     for (const each of this.#watched.values()) {
       each.places = each.reads.map(({ table, warehouse }) =>
         warehouse === undefined
-          ? getOrAdd(places, JSON.stringify([table.database, table.schema, table.name]), () => this.#tables.push(table) - 1)
+          ? getOrAdd(
+              places,
+              JSON.stringify([table.database, table.schema, table.name]),
+              () => this.#tables.push(table) - 1,
+            )
           : -1,
       );
     }
@@ -153,8 +164,17 @@ export class ChangeWatcher {
 
   async #record(changed: Watched[], due: Watched[], now: number): Promise<void> {
     await change(this.#runtime, async (tx) => {
-      await saveSeen(tx.db, changed.map(({ contract_id, seen }) => ({ contract_id, seen })));
-      const rows = due.length > 0 ? await findContracts(tx.db, due.map(({ contract_id }) => contract_id)) : [];
+      await saveSeen(
+        tx.db,
+        changed.map(({ contract_id, seen }) => ({ contract_id, seen })),
+      );
+      const rows =
+        due.length > 0
+          ? await findContracts(
+              tx.db,
+              due.map(({ contract_id }) => contract_id),
+            )
+          : [];
       tx.enqueue(rows.filter(({ breaker }) => !breaker.loading).map((row) => freshRunJob(tx.config, row, 'change')));
     });
     for (const { unread } of due) if (unread) unread.askedAt = now;

@@ -25,9 +25,11 @@ export interface Changes {
 /** The failures among a run's results that a load in progress would explain. None explains a row that is bad in itself. */
 export function explainedByLoad(results: CheckResult[], { own, others }: Changes, now: number): Set<CheckResult> {
   const failing = results.filter(({ status }) => status === 'fail');
-  const isMoving = (tables: Changes['own']): boolean => tables.some((each) => now - (each?.changedAt ?? -Infinity) < LOAD_GRACE);
+  const isMoving = (tables: Changes['own']): boolean =>
+    tables.some((each) => now - (each?.changedAt ?? -Infinity) < LOAD_GRACE);
   const isEmptied =
-    failing.some(isShort) || (isMoving(own) && results.some(({ rows, coverage }) => rows === 0 && coverage?.scope === 'table'));
+    failing.some(isShort) ||
+    (isMoving(own) && results.some(({ rows, coverage }) => rows === 0 && coverage?.scope === 'table'));
   return new Set(
     failing.filter((result) => {
       if (isShort(result)) return true;
@@ -60,10 +62,17 @@ export function nextFault(last: Fault | undefined, findings: Findings): Fault | 
 
   if (failing.length > 0) {
     const fresh = failing.filter(({ id }) => !last?.checks.includes(id)).map((result) => goodUntil(result, findings));
-    const good = [...(last && last.repairedAt === undefined ? [last.good] : []), ...fresh].reduce((a, b) => (b.at < a.at ? b : a));
+    const good = [...(last && last.repairedAt === undefined ? [last.good] : []), ...fresh].reduce((a, b) =>
+      b.at < a.at ? b : a,
+    );
     // A materialized view may still hold the rows of the first fault, after a relapse too.
     const moment = last && last.good.at <= good.at ? last.good.moment : good.moment;
-    return { checks: [...new Set([...left, ...failing.map(({ id }) => id)])], good: { at: good.at, moment }, failedAt: started, basis };
+    return {
+      checks: [...new Set([...left, ...failing.map(({ id }) => id)])],
+      good: { at: good.at, moment },
+      failedAt: started,
+      basis,
+    };
   }
   if (!last || last.repairedAt !== undefined) return last;
   if (left.length > 0) return { ...last, checks: left };

@@ -48,7 +48,10 @@ export async function judge(tx: Change, before: ContractRow, saved: Saved, outco
   const tables = dated(watch?.seen.tables ?? [], sight);
   const changes = { own: datesOf(sight.reads, tables, true), others: datesOf(sight.reads, tables, false) };
   const explained = explainedByLoad(results, changes, sight.at);
-  const observations = results.map((each) => ({ ...observationOf(each), ...(explained.has(each) && { mayBeLoad: true as const }) }));
+  const observations = results.map((each) => ({
+    ...observationOf(each),
+    ...(explained.has(each) && { mayBeLoad: true as const }),
+  }));
   const fault = nextFault((incident ?? suspects.length > 0) ? before.signals.fault : undefined, {
     results: news,
     started: sight.at,
@@ -79,7 +82,10 @@ export async function judge(tx: Change, before: ContractRow, saved: Saved, outco
       ...((trigger === 'recheck' || outcome.full) && { recheck_at: null }),
     },
   );
-  await saveWatch(tx.db, nextWatch(watch, { row, trigger, basis, sight, outcome: { ...outcome, results: news } }, tx.now));
+  await saveWatch(
+    tx.db,
+    nextWatch(watch, { row, trigger, basis, sight, outcome: { ...outcome, results: news } }, tx.now),
+  );
   // A late run may have seen the columns as they were before a rename.
   if (overtaken.size === 0) await tx.hooks.onColumns(tx, row, outcome.columns);
 
@@ -89,7 +95,10 @@ export async function judge(tx: Change, before: ContractRow, saved: Saved, outco
   if (row.incident_id !== null && results.some(({ status }) => status === 'fail'))
     await keepEvidence(tx, row, row.incident_id);
   // The re-run that confirms a failure comes first.
-  if (signals.causes?.some(({ due }) => due) && row.breaker.suspects.every(({ failures }) => failures < row.breaker.policy.tripAfter))
+  if (
+    signals.causes?.some(({ due }) => due) &&
+    row.breaker.suspects.every(({ failures }) => failures < row.breaker.policy.tripAfter)
+  )
     tx.enqueue([causeJob(tx.config, row)]);
 }
 

@@ -76,11 +76,15 @@ export async function measure(
   const selected = select(compiled, row.breaker, request).filter((check) => !increments?.waits(check));
   const outcome: Measurement = {
     ...nothing(),
-    main: request.trigger === 'schedule' ? request.cron === mainCron(contract) && !request.carried : request.trigger !== 'recheck',
+    main:
+      request.trigger === 'schedule'
+        ? request.cron === mainCron(contract) && !request.carried
+        : request.trigger !== 'recheck',
     onChange: contract.settings.onChange,
   };
   const onQuery: Watch['onQuery'] = (error) => {
-    if (error instanceof LockedError && outcome.locked !== 'yielded') outcome.locked = error.yielded ? 'yielded' : 'waited';
+    if (error instanceof LockedError && outcome.locked !== 'yielded')
+      outcome.locked = error.yielded ? 'yielded' : 'waited';
     progress();
   };
   const asker = request.trigger === 'recheck' ? 'recheck' : 'run';
@@ -204,7 +208,8 @@ export function select(
   breaker: Breaker,
   { trigger, cron, carried = [] }: RunRequest,
 ): PlannedCheck[] {
-  if (trigger === 'schedule') return checks.filter((check) => cronOf(contract, check) === cron && !carried.includes(check.id));
+  if (trigger === 'schedule')
+    return checks.filter((check) => cronOf(contract, check) === cron && !carried.includes(check.id));
   if (trigger === 'change') return checks.filter(({ schedule }) => schedule === undefined);
   const wanted = trigger === 'recheck' ? checksToRecheck(breaker) : 'all';
   return wanted === 'all' ? checks : checks.filter(({ id }) => wanted.has(id));

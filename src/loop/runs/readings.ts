@@ -16,7 +16,11 @@ export interface Judged {
 }
 
 /** What is known of a contract's tables after a run. */
-export function nextWatch(last: WatchRow | undefined, { row, trigger, basis, sight, outcome }: Judged, now: Date): WatchRow {
+export function nextWatch(
+  last: WatchRow | undefined,
+  { row, trigger, basis, sight, outcome }: Judged,
+  now: Date,
+): WatchRow {
   const isSame = last?.basis === basis;
   // An error says nothing of the rows, so the reading before it still dates them.
   const ran = new Set(outcome.results.filter(({ status }) => status !== 'error').map(({ id }) => id));

@@ -71,7 +71,8 @@ export async function runContract(
       current.profile.warehouse === profile.warehouse &&
       isDeepStrictEqual(current.relaxations, row.relaxations);
     // A table that changes all the time would outvote the slots, by which a promise's attainment is measured.
-    if (saved && trigger !== 'recheck' && trigger !== 'change' && trigger !== 'gate') await countRun(tx.db, contract, started, worstOfEach(outcome.results));
+    if (saved && trigger !== 'recheck' && trigger !== 'change' && trigger !== 'gate')
+      await countRun(tx.db, contract, started, worstOfEach(outcome.results));
     await putOffOverdue(tx.db, request, outcome.full, started, tx.now);
     if (saved && sameVersion) await judge(tx, current, { run: id, trigger, basis, sight }, outcome);
     else if (current && trigger === 'gate') tx.enqueue([freshRunJob(tx.config, current, trigger)]);
@@ -107,7 +108,13 @@ function leaveExpress(runtime: Runtime, request: RunRequest, { results }: Measur
 }
 
 /** A failed look spoils no run. The run's own queries say what is wrong. */
-async function look({ config }: Runtime, row: ContractRow, reads: Read[], now: Date, signal: AbortSignal): Promise<Sight> {
+async function look(
+  { config }: Runtime,
+  row: ContractRow,
+  reads: Read[],
+  now: Date,
+  signal: AbortSignal,
+): Promise<Sight> {
   const [sight] = await lookAt(config, row.profile.warehouse ?? '', [reads], now, signal).catch(() => []);
   return sight ?? { at: now.getTime(), reads, versions: [] };
 }
@@ -133,7 +140,10 @@ async function putOffOverdue(
   if (cron === undefined && !full) return;
   const answered = (await schedulesOf(db, [contract])).filter((schedule) => full || schedule.cron === cron);
   const took = Number(now) - Number(started);
-  await saveOverdueAt(db, answered.map((schedule) => ({ ...schedule, overdue_at: overdueAt(schedule, now, took) })));
+  await saveOverdueAt(
+    db,
+    answered.map((schedule) => ({ ...schedule, overdue_at: overdueAt(schedule, now, took) })),
+  );
 }
 
 /** A re-run confirms something only if it looks at another moment than the run before it. */

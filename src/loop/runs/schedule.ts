@@ -55,7 +55,7 @@ async function queueSlots(tx: Change): Promise<number> {
     // The run at the end of the load answers this slot.
     if (row?.breaker.loading) return { ...schedule, next_at, overdue_at: overdueAt(schedule, tx.now) };
     const request = { contract, trigger: 'schedule', cron, occasion: `${slot.toISOString()} ${cron}` } as const;
-    if (row) runs.push({ row, request, period: Number(next_at) - Number(tx.now) });
+    if (row) runs.push({ row, request, period: Number(next_at) - Number(slot) });
     return { ...schedule, next_at };
   });
   tx.enqueue(jobsFor(tx, runs));
@@ -66,7 +66,7 @@ async function queueSlots(tx: Change): Promise<number> {
 interface Due {
   row: ContractRow;
   request: RunRequest;
-  /** How long it is until the next such run, in milliseconds. */
+  /** How far apart such runs are, in milliseconds. */
   period: number;
 }
 
@@ -74,7 +74,11 @@ interface Due {
 function jobsFor({ config, now }: Change, runs: Due[]): Job[] {
   const mayCarry = ({ row, period }: Due): boolean => {
     const versions = config.warehouses.get(row.profile.warehouse ?? '')?.warehouse.versions;
-    return versions !== undefined && period > Math.max(2 * versions.lag, QUICK_SCHEDULE) && isAtRest(row.breaker, Number(now));
+    return (
+      versions !== undefined &&
+      period > Math.max(2 * versions.lag, QUICK_SCHEDULE) &&
+      isAtRest(row.breaker, Number(now))
+    );
   };
   const batches = groupBy(runs.filter(mayCarry), ({ row }) => row.profile.warehouse ?? '');
   return [

@@ -19,7 +19,15 @@ export function observationOf(result: CheckResult): Observation {
 }
 
 /** The bad rows, or the measure that comes nearest to them. An age has none: it grows by itself, as everyone expects. */
-export function sizeOf({ kind, failingRows, value, baseline, unit, limits, countsFaults }: CheckResult): number | undefined {
+export function sizeOf({
+  kind,
+  failingRows,
+  value,
+  baseline,
+  unit,
+  limits,
+  countsFaults,
+}: CheckResult): number | undefined {
   if (failingRows !== undefined || value === null) return failingRows;
   if (kind === 'volume') return baseline === undefined ? undefined : Math.abs(value - baseline);
   if (kind === 'sql') return countsFaults ? value : undefined;

@@ -68,7 +68,10 @@ export async function lookAt(
 }
 
 /** Dates each table's change since it was last seen. A table that is seen for the first time has not changed. */
-export function dated(last: Seen['tables'], { reads, versions, at }: Pick<Sight, 'reads' | 'versions' | 'at'>): Seen['tables'] {
+export function dated(
+  last: Seen['tables'],
+  { reads, versions, at }: Pick<Sight, 'reads' | 'versions' | 'at'>,
+): Seen['tables'] {
   const known = new Map(last);
   return reads.flatMap(({ table, warehouse }, index): Seen['tables'] => {
     const [key, version] = [tableKey(table), versions[index]];
@@ -92,7 +95,10 @@ export function datesOf(reads: Read[], tables: Seen['tables'], own: boolean): (D
 }
 
 /** The last time at which a check's tables are known to have been as its latest reading found them. */
-export function stoodUntil({ readings, seen, settled }: WatchRow & { settled: Moment | null }, check: string): Moment | undefined {
+export function stoodUntil(
+  { readings, seen, settled }: WatchRow & { settled: Moment | null },
+  check: string,
+): Moment | undefined {
   const reading = readings.find(({ checks }) => checks.some(([id]) => id === check));
   if (!reading) return undefined;
   const watched = seen.stamp === reading.local ? settled : seen.stood?.stamp === reading.local ? seen.stood : undefined;

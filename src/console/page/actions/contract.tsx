@@ -187,8 +187,8 @@ function AllowDialog({ contract, onClose }: ContractDialogProps): JSX.Element {
       <Affected contract={contract} effect={contract.account.actions.allow} when="for the chosen time" />
       <h3>What it covers</h3>
       {contract.upstreamHolds.map((hold) => (
- <p key={hold.incident}>{describeHold(hold)}</p>
-))}
+        <p key={hold.incident}>{describeHold(hold)}</p>
+      ))}
       {contract.state !== 'healthy' && <Failures contract={contract} />}
       <p class="muted">The checks go on. Any other failure blocks again, and so does tenfold growth in bad rows.</p>
     </>

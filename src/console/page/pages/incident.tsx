@@ -94,7 +94,8 @@ function Ending({ incident, contract, at }: Story & { at: string }): JSX.Element
         This incident ended after {roughly(Date.parse(at) - Date.parse(incident.openedAt))}, at {fullTime(at)}.
       </strong>{' '}
       <a href={link.contract(contract.id)}>The contract now</a>: {stateLabel(contract).text}. {access.sentence}.
-      {incident.holding > 0 && ' What was built from its bad data stays blocked until it is rebuilt. The timeline names it.'}
+      {incident.holding > 0 &&
+        ' What was built from its bad data stays blocked until it is rebuilt. The timeline names it.'}
     </Banner>
   );
 }

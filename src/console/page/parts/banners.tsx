@@ -37,10 +37,11 @@ export function Banners(): JSX.Element {
           <strong>Blocking is paused.</strong> New automatic blocks are withheld. {pause.actor},{' '}
           <Ago time={pause.since} />: “{pause.reason}”
           {pause.until !== null && (
-<>
-{' '}The pause ends <Ago time={pause.until} />.
-</>
-)}
+            <>
+              {' '}
+              The pause ends <Ago time={pause.until} />.
+            </>
+          )}
         </Banner>
       )}
       {enforcers.map(({ name, fault }) => (
