@@ -1,6 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
+import { backtestWith } from '../src/authoring/backtest.ts';
+import { storyOf } from '../src/cli/render/backtest.ts';
+import { contractOf, NOW, onEveryWarehouse } from './checks/support.ts';
 import { scratch, tripline } from './support/tripline.ts';
 
 const HOSTILE = '<img src=x>\u001b[2J';
@@ -74,3 +77,59 @@ it('claims nothing when no window could be judged, and refuses a range that runs
   expect(young).toMatchObject({ code: 0, stdout: expect.stringContaining('No window could be judged.') });
   expect(backwards).toMatchObject({ code: 2, stderr: '--from must be before --to.\n' });
 });
+
+const TIMED = (properties) => `
+  schema:
+    - name: sales
+      quality:
+        - { type: custom, engine: tripline, implementation: { check: deadline, timeColumn: sold_at, by: '06:00' } }
+      properties: [{ name: sold_at, logicalType: timestamp }, { name: amount, required: true }, ${properties}]
+  slaProperties: [{ property: latency, value: 30, unit: h, element: sales.sold_at }]`;
+
+onEveryWarehouse(
+  'a backtest of freshness and deadlines',
+  (engine) => {
+    it('finds a late load by its load time, and without one claims only the gaps', async () => {
+      // Each day is loaded at 03:00. The 5th came at 09:00, and the 9th never did.
+      const data = await engine.tables(`
+        CREATE TABLE sales AS SELECT timestamp '2026-01-01 00:00:00' + i * interval '1 hour' AS sold_at,
+          timestamp '2026-01-02 03:00:00' + (i - i % 24 + CASE WHEN i - i % 24 = 96 THEN 6 ELSE 0 END) * interval '1 hour' AS loaded_at,
+          nullif(i, 7) AS amount
+        FROM (SELECT CAST(n AS integer) AS i FROM generate_series(0, 335) AS s(n)) AS s WHERE i - i % 24 <> 192`);
+      const warehouse = data.open({ timeout: 60_000 });
+      const range = { from: Date.UTC(2026, 0, 3), to: Date.UTC(2026, 0, 14) };
+      const replay = async (properties) => {
+        const found = await backtestWith(
+          contractOf(TIMED(properties)),
+          { warehouse, schema: data.schema },
+          { range, now: NOW },
+        );
+        const days = (kind, status) =>
+          found.results.flatMap((each) =>
+            each.kind === kind && each.status === status ? new Date(each.window.start).getUTCDate() : [],
+          );
+        return { ...found, days, story: storyOf(contractOf(TIMED(properties)), range, found) };
+      };
+      try {
+        const timed = await replay('{ name: loaded_at, logicalType: timestamp }');
+        expect([timed.days('deadline', 'fail'), timed.days('freshness', 'fail')]).toEqual([
+          [6, 10],
+          [6, 10, 11],
+        ]);
+        expect(timed.days('deadline', 'pass')).toHaveLength(9);
+        expect(timed.story.headline).toMatch(
+          /^The contract would have tripped 2 times. \d+ checks were not replayed. 1 check fails today.$/,
+        );
+        expect(timed.story.today).toMatchObject([{ id: 'sales.amount.required' }]);
+
+        const untimed = await replay('');
+        expect([untimed.days('deadline', 'fail'), untimed.days('freshness', 'fail')]).toEqual([[10], []]);
+        expect([untimed.days('deadline', 'pass'), untimed.days('freshness', 'pass')]).toEqual([[], []]);
+        expect(untimed.story.headline).toMatch(/at least once. A late load would not show in/);
+      } finally {
+        await warehouse.close();
+      }
+    });
+  },
+  ['parquet', 'csv'],
+);

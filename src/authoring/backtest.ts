@@ -1,14 +1,17 @@
 import { drift } from '../checks/kinds/drift.ts';
+import { Skipped, type PlannedCheck } from '../checks/kind.ts';
 import type { Check, CheckResult } from '../checks/result.ts';
-import { planChecks } from '../checks/run/plan.ts';
-import { runChecks } from '../checks/run/run.ts';
+import { planToRun } from '../checks/run/plan.ts';
+import { runChecks, type RunOptions } from '../checks/run/run.ts';
 import type { Contract } from '../contract/model.ts';
+import { MINUTE } from '../time/duration.ts';
 import { withSource, type RunChoice } from './check.ts';
+import { replaysOf } from './lateness.ts';
 
-interface BacktestRequest extends RunChoice {
+interface BacktestRequest {
   range: { from: number; to: number };
   now: Date;
-  /** Told at the start, and as each check ends. */
+  /** Told at the start, and as each replay ends. */
   onProgress?: (done: number, total: number) => void;
 }
 
@@ -24,28 +27,66 @@ interface Trip {
 }
 
 export interface Backtest {
-  /** For each drift check, one for each window in the range. */
+  /** For each drift check, one for each window in the range. For freshness and deadlines, one for each day. */
   results: CheckResult[];
   trips: Trip[];
   /** The checks that speak of the table as it is now, and so have no past to replay. */
   notReplayed: Pick<Check, 'id' | 'kind'>[];
+  /** The checks that fail, warn or cannot run now. Drift checks are among them only if the range reaches the present. */
+  today: Pick<CheckResult, 'id' | 'kind' | 'status' | 'message'>[];
 }
 
-/** Judges each past window from what lay before it. Stores nothing and blocks nobody. */
-export async function backtest(contract: Contract, request: BacktestRequest): Promise<Backtest> {
-  const checks = planChecks(contract);
-  const only = new Set(checks.filter(({ kind }) => drift.names.includes(kind)).map(({ id }) => id));
-  const notReplayed = checks.filter(({ id }) => !only.has(id)).map(({ id, kind }) => ({ id, kind }));
-  if (only.size === 0) return { results: [], trips: [], notReplayed };
+/** Tells the replay of a check from its run at the present. No id of a contract's can start with it. */
+const PAST = '\0';
 
-  return withSource(contract, request, async ({ warehouse, schema, calendar }) => {
-    const { now, range, onProgress } = request;
-    let done = 0;
-    onProgress?.(done, only.size);
-    const onChecked = (): void => onProgress?.(++done, only.size);
-    const { results } = await runChecks(contract, { warehouse, schema, now, only, calendar, range, onChecked });
-    return { results, trips: tripsOf(results), notReplayed };
+/** Judges each past window from what lay before it, and the other checks now. Stores nothing and blocks nobody. */
+export function backtest(contract: Contract, request: BacktestRequest & RunChoice): Promise<Backtest> {
+  return withSource(contract, request, (source) => backtestWith(contract, source, request));
+}
+
+/** The same, on a warehouse that is open already. */
+export async function backtestWith(
+  contract: Contract,
+  source: Omit<RunOptions, 'now'>,
+  { now, range, onProgress }: BacktestRequest,
+): Promise<Backtest> {
+  const checks = planToRun(contract);
+  const isDrift = ({ kind }: Pick<Check, 'kind'>): boolean => drift.names.includes(kind);
+  const replays = replaysOf(contract);
+  const past = checks.flatMap((check): PlannedCheck[] => {
+    const replay = check.run && replays.get(check.kind)?.shift();
+    if (!replay) return [];
+    const run: PlannedCheck['run'] = async (context) => {
+      const verdicts = await replay(context, { from: range.from, to: Math.min(range.to, now.getTime()) });
+      if (verdicts.length === 0) throw new Skipped('The range holds no whole day that is over.');
+      return verdicts;
+    };
+    return [{ ...check, id: PAST + check.id, run }];
   });
+  const notReplayed = checks
+    .filter((check) => !isDrift(check) && !past.some(({ id }) => id === PAST + check.id))
+    .map(({ id, kind }) => ({ id, kind }));
+
+  const plan = [...checks, ...past];
+  const total = checks.length - notReplayed.length;
+  let done = 0;
+  onProgress?.(done, total);
+  const counted = plan.map(({ run, ...check }): PlannedCheck => {
+    if (!run || !(isDrift(check) || check.id.startsWith(PAST))) return { ...check, run };
+    return { ...check, run: (context) => run(context).finally(() => onProgress?.(++done, total)) };
+  });
+  const run = await runChecks(contract, { ...source, now, plan: counted, range });
+  const isPast = (result: CheckResult): boolean => isDrift(result) || result.id.startsWith(PAST);
+  const results = run.results
+    .filter(isPast)
+    .map((result) => Object.assign(result, { id: result.id.replace(PAST, '') }));
+  const replayed = new Set(results);
+  const isCurrent = range.to > now.getTime() - MINUTE;
+  const latest = new Map(results.filter((result) => isCurrent && isDrift(result)).map((result) => [result.id, result]));
+  const today = [...run.results.filter((result) => !replayed.has(result)), ...latest.values()]
+    .filter(({ status }) => ['fail', 'warn', 'error'].includes(status))
+    .map(({ id, kind, status, message }) => ({ id, kind, status, message }));
+  return { results, trips: tripsOf(results), notReplayed, today };
 }
 
 export function tripsOf(results: Pick<CheckResult, 'id' | 'status' | 'window' | 'message'>[]): Trip[] {

@@ -39,7 +39,7 @@ export async function backtest(file: string, options: BacktestOptions): Promise<
 }
 
 function onProgress(done: number, total: number): void {
-  const text = done === 0 ? `Replaying ${quantity(total, 'drift check')}...` : `Replayed ${done} of ${total}`;
+  const text = done === 0 ? `Replaying ${quantity(total, 'check')}...` : `Replayed ${done} of ${total}`;
   if (process.stderr.isTTY) process.stderr.write(`\r\u001b[K${done < total ? text : ''}`);
   else remark(text);
 }

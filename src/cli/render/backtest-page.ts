@@ -22,7 +22,7 @@ th, td { padding: 6px 16px 6px 0; border-top: 1px solid var(--rule); text-align:
 td:not(:last-child) { overflow-wrap: normal } td:first-child { white-space: nowrap; font-variant-numeric: tabular-nums }
 summary { cursor: pointer } .faint, th, summary { color: var(--faint); font-weight: 400 }
 .good { color: var(--good) } .unsure, .warn { color: var(--warn) } .bad, .fail { color: var(--fail) }
-.pass { color: var(--line) } .learning { color: var(--faint) } .swatch { color: var(--band) }
+.pass { color: var(--line) } .learning, .skipped { color: var(--faint) } .swatch { color: var(--band) }
 figure { margin: 8px 0; overflow-x: auto } svg { display: block; width: 100%; min-width: 640px }
 svg text { fill: var(--faint); font-size: 12px } svg line { stroke: var(--rule) } svg g { fill: currentColor }
 .band { fill: var(--band) } .series { fill: none; stroke: var(--line); stroke-width: 1.2; stroke-linejoin: round }`;
@@ -32,8 +32,20 @@ function escape(text: string): string {
 }
 
 /** One file with no script, that loads nothing. */
-export function renderBacktestPage({ title, period, headline, tone, trips, charts, notReplayed }: Story): string {
-  const listed = trips.map(({ when, checks, message }) => [when, checks, message].map(escape));
+export function renderBacktestPage({
+  title,
+  period,
+  headline,
+  tone,
+  trips,
+  today,
+  charts,
+  notReplayed,
+}: Story): string {
+  const listed = [
+    ...trips.map(({ when, checks, message }) => [when, checks, message].map(escape)),
+    ...today.map(({ id, status, message }) => [`today: ${status}`, id, message].map(escape)),
+  ];
   return `<!doctype html>
 <html lang="en">
 <head>
@@ -75,7 +87,10 @@ function section(chart: Chart): string {
   const shown = odd.length > rows.length ? `, of which the first ${MOST_LISTED} are listed` : '';
   const details = `<details><summary>${quantity(odd.length, 'window')} failed or warned${shown}</summary>
 ${table(['Window', 'Status', 'What was found'], rows)}</details>`;
-  const measure = { volume: 'rows', distribution: 'KS D' }[results[0]?.kind ?? ''] ?? 'share of rows that moved';
+  const measure =
+    { volume: 'rows', deadline: 'rows by the deadline', freshness: 'greatest age in hours', distribution: 'KS D' }[
+      results[0]?.kind ?? ''
+    ] ?? 'share of rows that moved';
   const ofWhom = results.some(({ segment }) => segment !== undefined) ? ', in the worst segment' : '';
   const key = `<span class="pass">●</span> ${measure}${ofWhom} &ensp; <span class="swatch">■</span> expected &ensp;
 <span class="warn">◆</span> warned &ensp; <span class="fail">●</span> failed`;

@@ -4,9 +4,9 @@ import type { Status } from '../../breaker/state.ts';
 import type { CheckResult } from '../../checks/result.ts';
 import type { Contract } from '../../contract/model.ts';
 import { whole, type Range } from '../../drift/model.ts';
-import { listValues } from '../../text/lists.ts';
+import { listNames, listValues } from '../../text/lists.ts';
 import { quantity } from '../../text/words.ts';
-import { DAY } from '../../time/duration.ts';
+import { DAY, HOUR, SECOND } from '../../time/duration.ts';
 import { columns, indent, paint, plain, type Style } from '../shared/output.ts';
 import { countStatuses, tally } from './results.ts';
 
@@ -15,9 +15,11 @@ export interface Story {
   title: string;
   period: string;
   headline: string;
-  /** Whether the headline is the whole truth: every drift check judged some window. */
+  /** Whether the headline is the whole truth: every replay judged its windows, and nothing fails today. */
   tone: 'good' | 'bad' | 'unsure';
   trips: { when: string; checks: string; message: string }[];
+  /** The checks that fail today, or cannot run. */
+  today: { id: string; status: Status; message: string }[];
   charts: Chart[];
   notReplayed?: string;
 }
@@ -47,7 +49,7 @@ export function storyOf(
     DateTime.fromJSDate(new Date(time), { zone: settings.timezone }).toISO()?.slice(0, 16).replace('T', ' ') ?? '';
   const brief = (time: number | string): string => clock(time).replace(' 00:00', '');
   const charts = [...new Set(found.results.map((result) => result.id))].map((check): Chart => {
-    const results = found.results.filter((result) => result.id === check);
+    const results = found.results.filter((result) => result.id === check).map(inHours);
     const { expected = '', window, message } = results[0] ?? {};
     const short = window && Date.parse(window.end) - Date.parse(window.start) < DAY * 0.9;
     const when = (place: number): string => (short ? clock : brief)(results[place]?.window?.start ?? 0);
@@ -55,23 +57,15 @@ export function storyOf(
   });
 
   const { trips, notReplayed } = found;
-  const blind = charts.filter(
-    ({ results }) => !results.some(({ status }) => ['pass', 'warn', 'fail'].includes(status)),
-  );
-  const times = trips.length === 1 ? 'once' : quantity(trips.length, 'time');
-  const verdict = trips.length > 0 ? `The contract would have tripped ${times}` : 'The contract would not have tripped';
-  const learning = found.results.filter(({ status }) => status === 'learning').length;
-  const thin =
-    learning > found.results.length / 2
-      ? `, but ${learning} of ${found.results.length} windows had too little history to judge`
-      : '';
-  const doubt = blind.length > 0 ? `, but ${quantity(blind.length, 'drift check')} could judge no window` : thin;
-  const nothing = charts.length === 0 ? 'The contract has no drift check to replay.' : 'No window could be judged.';
+  const today = found.today.filter(({ status }) => status === 'fail' || status === 'error');
+  const past = pastOf(charts, found);
+  const isBad = trips.length > 0 || today.some(({ status }) => status === 'fail');
   return {
     title: `${id} ${version}`,
     period: `${brief(range.from)} to ${brief(range.to)}, ${settings.timezone}`,
-    headline: blind.length === charts.length ? nothing : `${verdict}${doubt}.`,
-    tone: trips.length > 0 ? 'bad' : doubt !== '' || charts.length === 0 ? 'unsure' : 'good',
+    headline: [...past.sentences, ...presentOf(found)].join(' '),
+    tone: isBad ? 'bad' : past.isWhole && today.length === 0 ? 'good' : 'unsure',
+    today,
     trips: trips.map(({ start, checks, windows, message }) => ({
       when: brief(start),
       checks: listValues(checks),
@@ -83,6 +77,56 @@ export function storyOf(
         ? undefined
         : `Not replayed, as they judge the table as it is now: ${notReplayed.map((check) => check.id).join(', ')}.`,
   };
+}
+
+/** An age is drawn in hours. */
+function inHours(result: CheckResult): CheckResult {
+  const { unit, value, band } = result;
+  if (unit !== 'seconds' || value === null) return result;
+  const hours = (seconds: number): number => (seconds * SECOND) / HOUR;
+  return { ...result, value: hours(value), band: band && { low: hours(band.low), high: hours(band.high) } };
+}
+
+/** A day whose rows are all there, though the table does not say when they came. */
+const isUntimed = ({ kind, status, value }: CheckResult): boolean =>
+  ['freshness', 'deadline'].includes(kind) && status === 'skipped' && value !== null;
+
+function pastOf(charts: Chart[], { results, trips }: Backtest): { sentences: string[]; isWhole: boolean } {
+  const isJudged = (result: CheckResult): boolean =>
+    ['pass', 'warn', 'fail'].includes(result.status) || isUntimed(result);
+  const blind = charts.filter((chart) => !chart.results.some(isJudged));
+  if (charts.length === 0) return { sentences: ['The contract has no check with a past to replay.'], isWhole: false };
+  if (blind.length === charts.length) return { sentences: ['No window could be judged.'], isWhole: false };
+
+  const untimed = charts.filter((chart) => chart.results.some(isUntimed)).map(({ id }) => id);
+  const times = trips.length === 1 ? 'once' : quantity(trips.length, 'time');
+  const verdict =
+    trips.length > 0
+      ? `The contract would have tripped ${untimed.length > 0 ? 'at least ' : ''}${times}`
+      : 'No replayed check would have tripped the contract';
+  const learning = results.filter(({ status }) => status === 'learning').length;
+  const thin =
+    learning > results.length / 2
+      ? `, but ${learning} of ${results.length} windows had too little history to judge`
+      : '';
+  const doubt = blind.length > 0 ? `, but ${quantity(blind.length, 'check')} could judge no window` : thin;
+  const days = new Set(results.filter(isUntimed).map(({ window }) => window?.start)).size;
+  const hidden = `A late load would not show in ${listNames(untimed)} on ${quantity(days, 'day')}, for which the table does not say when its rows arrived.`;
+  return {
+    sentences: [`${verdict}${doubt}.`, ...(untimed.length > 0 ? [hidden] : [])],
+    isWhole: doubt === '' && untimed.length === 0,
+  };
+}
+
+function presentOf({ notReplayed, today }: Backtest): string[] {
+  const count = (wanted: Status): number => today.filter(({ status }) => status === wanted).length;
+  const [failing, unrun] = [count('fail'), count('error')];
+  const left = `${quantity(notReplayed.length, 'check was', 'checks were')} not replayed`;
+  const found = [
+    ...(failing > 0 ? [`${quantity(failing, 'check fails', 'checks fail')} today`] : []),
+    ...(unrun > 0 ? [`${quantity(unrun, 'check')} cannot run today`] : []),
+  ];
+  return found.length > 0 ? [`${left}.`, `${found.join(', and ')}.`] : [`${left}, and none of those fails today.`];
 }
 
 const GRAVITY: Record<Status, number> = { fail: 4, error: 4, warn: 3, pass: 2, learning: 1, skipped: 0 };
@@ -119,11 +163,12 @@ const SIGNS: Partial<Record<Status, [string, Style]>> = {
   warn: ['!', 'yellow'],
   fail: ['X', 'red'],
   learning: ['·', 'cyan'],
+  skipped: ['?', 'dim'],
 };
 const TONES = { good: 'green', bad: 'red', unsure: 'yellow' } as const;
 
 export function renderBacktest(
-  { title, period, headline, tone, trips, charts, notReplayed }: Story,
+  { title, period, headline, tone, trips, today, charts, notReplayed }: Story,
   width = 100,
 ): string[] {
   const key = Object.entries(SIGNS).map(([status, [sign, style]]) => `${paint(style, sign)} ${status}`);
@@ -139,6 +184,7 @@ export function renderBacktest(
     paint('bold', paint(TONES[tone], headline)),
     ...indent(columns(listed)),
     ...(more > 0 ? [`  and ${more} more, which --html and --format json list`] : []),
+    ...indent(columns(today.map(({ id, status, message }) => [`today: ${status}`, plain(id), plain(message)]))),
     ...(notReplayed === undefined ? [] : ['', paint('dim', plain(notReplayed))]),
   ];
 }
@@ -148,7 +194,13 @@ function renderChart(chart: Chart, width: number): string[] {
   const heading = `${paint('bold', plain(id))}  ${paint('dim', plain(expected))}`;
   const counts = tally(countStatuses(results));
   if (note !== undefined) return [heading, `  ${counts}: ${plain(note)}`, ''];
-  return [heading, `  ${quantity(results.length, 'window')}: ${counts}`, ...indent(plot(chart, width - 16)), ''];
+  const measure = results[0]?.kind === 'freshness' ? '. The greatest age on each day, in hours:' : '';
+  return [
+    heading,
+    `  ${quantity(results.length, 'window')}: ${counts}${measure}`,
+    ...indent(plot(chart, width - 16)),
+    '',
+  ];
 }
 
 function plot(chart: Chart, width: number): string[] {
