@@ -22,7 +22,7 @@ interface Replay {
   causes: string[];
 }
 
-const DATA = fileURLToPath(new URL('../data/', import.meta.resolve('vega-datasets')));
+export const DATA = fileURLToPath(new URL('../data/', import.meta.resolve('vega-datasets')));
 const timeout = 300_000;
 const dayOf = (instant: number): number => Math.floor(instant / DAY);
 
@@ -40,7 +40,7 @@ export async function replayDraft(select: string): Promise<Replay> {
   const numbers = async (sql: string): Promise<number[][]> =>
     (await connection.runAndReadAll(sql)).getRows().map((row) => row.map(Number));
   try {
-    await connection.run(`SET TimeZone = 'UTC'; CREATE TABLE t AS ${select.replace('{data}/', DATA)}`);
+    await connection.run(`SET TimeZone = 'UTC'; CREATE VIEW t AS ${select.replace('{data}/', DATA)}`);
     const [[first = 0, last = 0] = []] = await numbers('SELECT epoch_ms(min(date)), epoch_ms(max(date)) FROM t');
     const start = DateTime.fromMillis(first, { zone: 'UTC' }).startOf('day');
     const [from, to] = [
@@ -63,9 +63,9 @@ export async function replayDraft(select: string): Promise<Replay> {
       }
     };
 
-    // Drift: every later window, each judged from those before it.
+    // Drift and freshness: every later window, each judged from those before it.
     await keepUpTo(to);
-    const { results, notReplayed } = await backtest(contract, {
+    const { results, notReplayed, today } = await backtest(contract, {
       source,
       timeout,
       now: new Date(to + 7 * DAY),
@@ -76,19 +76,8 @@ export async function replayDraft(select: string): Promise<Replay> {
       if (status === 'fail' && window) trip(id, Date.parse(window.start), Date.parse(window.end));
     }
 
-    // Freshness: every moment at which the newest row was too old. A date counts from the end of its day.
-    const sla = contract.slas.find((each) => each.type === 'freshness');
-    if (sla && blocking.some(({ kind }) => kind === 'freshness')) {
-      const isDate = draft.profile.columns.some(
-        ({ name, logicalType }) => name === sla.column && logicalType === 'date',
-      );
-      const due = `epoch_ms(date) + ${sla.maxAge + (isDate ? DAY : 0)} AS due, lead(epoch_ms(date)) OVER (ORDER BY date) AS next`;
-      const late = await numbers(`SELECT ${due} FROM (SELECT DISTINCT date FROM t) QUALIFY next > due`);
-      for (const [since = 0, until = 0] of late) trip('freshness', since, until);
-    }
-
     // The rest: a bad row stays in the table, so every day from the first such row on counts.
-    const only = new Set(notReplayed.filter(({ kind }) => kind !== 'freshness').map(({ id }) => id));
+    const only = new Set(notReplayed.map(({ id }) => id));
     const failing = async (day: number): Promise<string | undefined> => {
       await keepUpTo((day + 1) * DAY);
       const warehouse = await openAt(source, { timeout });
@@ -97,7 +86,7 @@ export async function replayDraft(select: string): Promise<Replay> {
       return run.results.find(({ status }) => status === 'fail' || status === 'error')?.id;
     };
     let [sound, broken] = [dayOf(from) - 1, dayOf(to) - 1];
-    let cause = await failing(broken);
+    let cause = today.find(({ id, status }) => only.has(id) && (status === 'fail' || status === 'error'))?.id;
     while (cause !== undefined && broken - sound > 1) {
       const middle = Math.floor((sound + broken) / 2);
       const found = await failing(middle);

@@ -39,8 +39,9 @@ const NAMES: [what: string, words: string][] = [
   ['credentials', 'password|passwd|pwd|secret|token|api ?key|pin'],
 ];
 const BY_NAME = NAMES.map(([what, words]) => ({ what, pattern: new RegExp(`(?:^| )(?:${words})(?: |$)`) }));
-/** `email_status` and `phone_count` speak about such a value, and do not hold it. */
-const ABOUT = /^(?:is|has|num) | (?:count|status|type|verified|enabled|(?<!birth |born )at)$/;
+/** `email_status`, `phone_count` and `mobile_sessions` speak about such a value, and do not hold it. */
+const ABOUT =
+  /^(?:is|has|num) | (?:count|volume|share|pct|percent|revenue|sales|sessions|clicks|opens|views|visits|status|type|verified|enabled|(?<!birth |born )at)$/;
 
 /** What a column of this name is likely to hold, if that is personal. */
 export function personalByName(name: string): string | undefined {

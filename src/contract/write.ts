@@ -1,4 +1,4 @@
-import { isLosslessNumber, type LosslessNumber } from 'lossless-json';
+import { isLosslessNumber, stringify, type LosslessNumber } from 'lossless-json';
 import { Document, isScalar, Pair, Scalar, YAMLMap, YAMLSeq, type Node, type ScalarTag } from 'yaml';
 
 /** A value, and the comment that goes with it. */
@@ -40,9 +40,19 @@ export function ownSettings(value: Keys): Written {
 
 /** ODCS text, with each of `preface` as a line of comment above it. */
 export function writeContract(contract: Keys, preface: string[]): string {
+  return asYaml(toNode(contract), preface);
+}
+
+/** A part of a contract, to be put into the text of one. JSON is on one line, with no comments. Undefined if it is empty. */
+export function writeFragment(value: Written, format: 'yaml' | 'json'): string | undefined {
+  const node = toNode(value);
+  return node && (format === 'json' ? stringify(node.toJSON()) : asYaml(node, []));
+}
+
+function asYaml(node: Node | undefined, preface: string[]): string {
   // Other tools read YAML 1.1, in which a bare NO is false and 18:30 a number.
   const document = new Document(null, { compat: 'yaml-1.1', customTags: [EXACT_NUMBER] });
-  document.contents = toNode(contract) ?? null;
+  document.contents = node ?? null;
   document.commentBefore = preface.map(comment).join('\n');
   return document.toString({ lineWidth: 0, flowCollectionPadding: false, singleQuote: true });
 }

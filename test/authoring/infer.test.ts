@@ -3,7 +3,6 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { replayDraft } from '../../bench/drafts/replay.ts';
 import { inferOn } from '../../src/authoring/infer/infer.ts';
-import { profileTable } from '../../src/authoring/infer/profile.ts';
 import { proposeRules } from '../../src/authoring/infer/propose.ts';
 import { runChecks } from '../../src/checks/run/run.ts';
 import { personalByName } from '../../src/contract/personal.ts';
@@ -21,13 +20,15 @@ const SOURCES = {
 };
 
 /** Infers a draft, and checks that it is sound and passes. `seen` is every cell that the warehouse sent to the profiler. */
-async function infer(data, table, { engine, now = NOW } = {}) {
+async function infer(data, table, { engine, now = NOW, ...told } = {}) {
   const warehouse = data.open({ timeout: 300_000 });
   const [queries, seen] = [[], []];
+  let profiling = true;
   const spy = {
     ...warehouse,
     async open() {
       const session = await warehouse.open();
+      if (!profiling) return session;
       const query = async (sql) => {
         const rows = await session.query(sql);
         queries.push(sql);
@@ -39,8 +40,9 @@ async function infer(data, table, { engine, now = NOW } = {}) {
   };
   try {
     const name = data.schema ? `${data.schema}.${table}` : table;
-    await profileTable(spy, { name }, now);
-    const inferred = await inferOn(warehouse, { table: name, source: SOURCES[engine?.name] ?? data.folder, now });
+    const onStep = (step) => (profiling = step.startsWith('Profiling'));
+    const source = SOURCES[engine?.name] ?? data.folder;
+    const inferred = await inferOn(spy, { table: name, source, now, onStep, ...told });
     const contract = expectSound(inferred.contract);
     const { results } = await runChecks(contract, { warehouse, schema: contract.servers[0].schema, now });
     expect(results.filter(({ status }) => ['fail', 'error'].includes(status))).toEqual([]);
@@ -106,6 +108,7 @@ onEveryWarehouse(
       ]);
 
       const personal = /Zebulon|zq@|7946|41111|10\.9\.8|Zinnia|Zolotova|1951|415555/;
+      expect(seen).toContain('paid');
       expect(seen.filter((cell) => personal.test(cell))).toEqual([]);
       const all = JSON.stringify([contract, profile, proposals]);
       expect(all).not.toMatch(personal);
@@ -148,9 +151,49 @@ describe('infer', () => {
     const data = await files.tables(series(144 * 70, everyTenMinutes));
     const later = (length) => infer(data, 't', { now: new Date(NOW.getTime() + length) });
     const batched = await later(20 * HOUR);
-    expect(batched.loaded.slas[0].maxAge).toBe(48 * HOUR);
+    expect(batched.loaded.slas[0].maxAge).toBe(41 * HOUR);
+    expect(batched.contract).toContain('This assumes a nightly load');
     expect(severities(batched)).toEqual({ freshness: 'error', volume: 'error' });
     expect(severities(await later(9 * DAY))).toEqual({ freshness: 'warning', volume: 'warning' });
+  });
+
+  test('takes its limits from a load time, and its days from the zone that it is told', async () => {
+    const rows = `timestamp '2026-01-14 23:50:00' - i * interval '10 minutes' AS sold_at,
+      (sold_at::date + interval '27 hours' - interval '9 hours')::timestamptz AS _loaded_at`;
+    const { loaded, contract } = await infer(await files.tables(series(144 * 20, rows)), 't', {
+      timezone: 'Asia/Tokyo',
+    });
+    expect(loaded.settings.timezone).toBe('Asia/Tokyo');
+    expect(loaded.objects[0].properties[0].options.defaultTimezone).toBe('Asia/Tokyo');
+    expect(loaded.slas).toMatchObject([{ column: 'sold_at', maxAge: 30 * HOUR }]);
+    expect(loaded.objects[0].rules.at(-1)).toMatchObject({ time: { column: { name: 'sold_at' } }, delay: 5 * HOUR });
+    expect(contract).toContain('a nightly load, as _loaded_at shows');
+  });
+
+  test('warns of a new column', async () => {
+    const { loaded } = await infer(files.files({ 't.csv': 'a\n1\n' }), 't');
+    const warehouse = files.files({ 't.csv': 'a,b\n1,2\n' }).open({ timeout: 300_000 });
+    const { results } = await runChecks(loaded, { warehouse, now: NOW }).finally(() => warehouse.close());
+    expect(unpassed(results)).toEqual({ 't.closed': 'warn' });
+  });
+
+  test('no margin crosses a natural bound, and no amount is taken for a phone number', async () => {
+    const list = `100 + i * 37 % 500 AS sessions, 100 + i * 37 % 500 AS x, 5 + i * 7 % 20 AS temperature,
+      (i * 37 % 90 + 5) / 100 AS win_probability, i * 37 % 90 + 5 AS fill_pct, -1 - i * 7 % 20 AS y, i % 24 AS hour,
+      4155550134 + i AS volume, 2100000000 + i * 7919 * 3001 AS v, 4155550000 + i * 100 AS w`;
+    const { columns, proposals } = await infer(await files.tables(series(300, list)), 't');
+    const bound = (column, kind) => proposals.find((each) => each.column === column && each.kind === kind);
+    const expectBound = (column, kind, value, warning) =>
+      expect([bound(column, kind).keys[kind], bound(column, kind).warning], column).toEqual([value, warning]);
+    expectBound('sessions', 'minimum', 0, undefined);
+    expectBound('x', 'minimum', 0, true);
+    expectBound('win_probability', 'maximum', 1, undefined);
+    expectBound('fill_pct', 'maximum', 100, undefined);
+    expectBound('hour', 'maximum', 24, undefined);
+    expectBound('y', 'maximum', 0, true);
+    expectBound('volume', 'minimum', 0, undefined);
+    expect(columns.temperature.logicalTypeOptions.minimum).toBeLessThan(0);
+    expect(Object.keys(columns).filter((name) => columns[name].classification)).toEqual([]);
   });
 
   test('promises nothing of what is still moving, or what only the first rows keep', async () => {
@@ -246,7 +289,7 @@ describe('infer', () => {
       'EMail customerEmail phone_no mobile DOB date_of_birth birth_at billing_address_1 ZipCode lastName surname name created_by client_ip ssn card_number';
     expect(personal.split(' ').filter((name) => !personalByName(name))).toEqual([]);
     expect(
-      'email_status email_sent_at product_name shipping description customer_id is_mobile hotel'
+      'email_status email_sent_at product_name shipping description customer_id is_mobile hotel mobile_sessions'
         .split(' ')
         .filter(personalByName),
     ).toEqual([]);

@@ -6,7 +6,7 @@ import { pathOf } from '../../warehouse/duckdb/descriptor.ts';
 import { Finder, statOf } from '../../warehouse/duckdb/locate.ts';
 import type { TableName, Warehouse, WarehouseOptions } from '../../warehouse/warehouse.ts';
 import { openAt } from '../source.ts';
-import type { Proposal, TableProfile } from './model.ts';
+import type { Known, Proposal, TableProfile } from './model.ts';
 import { profileTable } from './profile.ts';
 import { proposeRules } from './propose.ts';
 import { renderDraft } from './render.ts';
@@ -15,21 +15,23 @@ import { backtestProposals, checkProposals } from './trial.ts';
 export interface Inferred {
   profile: TableProfile;
   proposals: Proposal[];
+  /** The draft's entry of `servers`. */
+  server: Keys;
   /** The draft, as commented YAML. */
   contract: string;
 }
 
-interface InferRequest {
+export interface InferRequest extends Known {
   /** A name, or `schema.table`. */
   table: string;
+  /** The schema of a table whose name cannot be written after it, as when it holds a dot. */
+  schema?: string;
   /** The URL or path of the warehouse. Only its host or path reaches the draft. */
   source: string;
   now: Date;
   /** The contract's id, and its server's name. By default the table's name, and `warehouse`. */
   id?: string;
   server?: string;
-  /** As for `profileTable`. */
-  classified?: ReadonlySet<string>;
   /** Where the draft will be saved, if that is known. A file's path is then relative to it, and else absolute. */
   folder?: string;
   onStep?: (step: string) => void;
@@ -45,8 +47,14 @@ export async function inferContract(request: InferRequest & WarehouseOptions): P
 export async function inferOn(warehouse: Warehouse, request: InferRequest): Promise<Inferred> {
   const { table, source, now, id, folder, onStep } = request;
   onStep?.(`Profiling ${table}...`);
-  const found = await profileTable(warehouse, { name: table }, now, request.classified);
-  const name = formatOf(table) ? table.replace(/^.*\/|\.\w+(\.gz)?$/gi, '') : found.table.name;
+  const found = await profileTable(
+    warehouse,
+    { schema: request.schema, name: table },
+    now,
+    request.classified,
+    request,
+  );
+  const name = (found.table.schema === undefined ? fileTableName(table) : undefined) ?? found.table.name;
   const profile = { ...found, table: { ...found.table, name } };
   const place = serverAt(source, found.table) ?? (await filesAt(resolve(pathOf(source)), table, folder));
   const naming = {
@@ -60,7 +68,12 @@ export async function inferOn(warehouse: Warehouse, request: InferRequest): Prom
   const trial = { warehouse, schema, now, profile, render };
   onStep?.('Trying the draft on it...');
   const proposals = await checkProposals(await backtestProposals(proposeRules(profile), trial), trial);
-  return { profile, proposals, contract: render(proposals) };
+  return { profile, proposals, server: naming.server, contract: render(proposals) };
+}
+
+/** `orders` for `exports/orders.csv`. Undefined for a name that is not a file's. */
+export function fileTableName(table: string): string | undefined {
+  return formatOf(table) ? table.replace(/^.*\/|\.\w+(\.gz)?$/gi, '') : undefined;
 }
 
 /** Undefined for files. */

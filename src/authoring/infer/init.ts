@@ -1,19 +1,20 @@
-import { lstat, mkdir, rm, writeFile } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { stringify } from 'yaml';
+import { parseDocument, stringify } from 'yaml';
+import { readText } from '../../contract/files.ts';
 import { InputError } from '../../contract/problem.ts';
-import { describeError } from '../../telemetry/secrets.ts';
 import { packageFile } from '../../telemetry/version.ts';
 import { engineFor, URL_REMEDY } from '../../warehouse/all/engines.ts';
 import { pathOf } from '../../warehouse/duckdb/descriptor.ts';
 import { statOf } from '../../warehouse/duckdb/locate.ts';
 import type { WarehouseOptions } from '../../warehouse/warehouse.ts';
 import { isUrl } from '../source.ts';
-import { inferOn } from './infer.ts';
+import { draftTables, type Drafts, type DraftsRequest } from './drafts.ts';
+import { alreadyThere, create, exists } from './folder.ts';
 
-interface InitRequest extends WarehouseOptions {
-  /** A table at `source` or, without one, the path of a file. */
+interface InitRequest extends WarehouseOptions, Omit<DraftsRequest, 'source' | 'out' | 'id'> {
+  /** A table or a pattern at `source` or, without one, the path of a file. */
   table: string;
   source?: string;
   /** The URL of a login that may revoke the table's grants. */
@@ -21,25 +22,27 @@ interface InitRequest extends WarehouseOptions {
   server: string;
   /** The path of the config to write. The contract goes in `contracts` beside it. */
   config: string;
-  now: Date;
   environment: Record<string, string | undefined>;
-  onStep?: (step: string) => void;
 }
 
-export interface Started {
+export interface Started extends Drafts {
   config: string;
-  contract: string;
-  id: string;
+  /** False if it was there already, or if no table could be drafted. */
+  wroteConfig: boolean;
+  /** The file and id of the first table's contract. */
+  contract?: string;
+  id?: string;
   /** What the config needs from the environment and does not have yet, with the option whose value it stands for. */
   variables: { name: string; option: string }[];
 }
 
-/** Writes a config, and a draft contract that the table passes. Either both are written, or neither. */
+/** Writes a config, and for each table a draft contract that it passes. A config that is there is never changed. */
 export async function initialise(request: InitRequest): Promise<Started> {
   const { config, server, enforcer, environment } = request;
   const home = dirname(resolve(config));
-  const contracts = join(dirname(config), 'contracts');
-  await refuseTaken(config, 'To add a table, save what `tripline infer` prints in the contracts folder.');
+  const hasConfig = await exists(config);
+  if (hasConfig && !request.add) throw alreadyThere(config, 'To keep it, and add tables or rules, give --add.');
+  const contracts = hasConfig ? await contractsIn(request) : join(dirname(config), 'contracts');
   const { url, table, id } = await locate(request, home);
   const grants = grantsAt(url);
   if (enforcer !== undefined && (grants === undefined || grantsAt(enforcer) !== grants)) {
@@ -54,14 +57,14 @@ export async function initialise(request: InitRequest): Promise<Started> {
   const warehouse = await engineFor(url)?.open(url, request, home);
   if (!warehouse) throw new InputError(`--source ${URL_REMEDY}, or be the path of a file.`);
   const source = isUrl(url) ? url : resolve(home, pathOf(url));
-  const draft = await inferOn(warehouse, { ...request, table, id, source, folder: contracts }).finally(() =>
+  const drafts = await draftTables(warehouse, { ...request, table, id, source, out: contracts }).finally(() =>
     warehouse.close(),
   );
-  const name = id ?? draft.profile.table.name;
-  const contract = join(contracts, `${name.replace(/[^\p{L}\p{N}_-]+/gu, '-').replace(/^-/, '')}.odcs.yaml`);
-  await refuseTaken(contract, 'Move it away, or run this in another folder.');
-
+  const done = drafts.tables.filter((each) => each.outcome !== 'failed');
   const variables: Started['variables'] = [];
+  const started = { config, wroteConfig: false, contract: done[0]?.file, id: done[0]?.id, variables, ...drafts };
+  if (hasConfig || done.length === 0) return started;
+
   const refer = (address: string, option: string, fallback: string): string => {
     const held = Object.keys(environment).find((each) => /^[A-Z]\w*$/.test(each) && environment[each] === address);
     if (held === undefined && PLAIN_URL.test(address)) return address;
@@ -75,8 +78,23 @@ export async function initialise(request: InitRequest): Promise<Started> {
     grants,
     enforcerUrl: enforcer && refer(enforcer, '--enforcer', 'ENFORCER_URL'),
   });
-  await writeAll({ [contract]: draft.contract, [config]: text });
-  return { config, contract, id: name, variables };
+  await create(config, text).catch(async (error: unknown) => {
+    for (const { outcome, file } of done) if (outcome === 'drafted' && file !== undefined) await rm(file);
+    throw error;
+  });
+  return { ...started, wroteConfig: true };
+}
+
+/** The contracts folder of a config that exists, which must know the warehouse that the drafts will name. */
+async function contractsIn({ config, server }: InitRequest): Promise<string> {
+  const document = parseDocument(await readText(config));
+  const refuse = (message: string, remedy: string): InputError => new InputError([{ file: config, message, remedy }]);
+  if (!document.hasIn(['warehouses', server]))
+    throw refuse(`It has no warehouse "${server}".`, 'Give the name that it has there as --server.');
+  const folder = document.get('contracts') ?? 'contracts';
+  if (typeof folder !== 'string' || folder.includes('${'))
+    throw refuse('Its contracts are not in one plain folder.', 'Name one with `tripline infer --out`.');
+  return isAbsolute(folder) ? folder : join(dirname(config), folder);
 }
 
 /** A user, a host and a path. A password has no place in it, and nor has a query, which can hold one. */
@@ -110,25 +128,6 @@ function schemaFrom(home: string): string {
   const schema = packageFile('dist/config.schema.json');
   const path = relative(home, fileURLToPath(schema));
   return path.startsWith('..') || isAbsolute(path) ? schema.href : `./${path.replaceAll(sep, '/')}`;
-}
-
-async function refuseTaken(file: string, remedy: string): Promise<void> {
-  if (await lstat(file).catch(() => undefined))
-    throw new InputError([{ file, message: 'It exists already, so nothing was written.', remedy }]);
-}
-
-async function writeAll(files: Record<string, string>): Promise<void> {
-  const written: string[] = [];
-  try {
-    for (const [file, text] of Object.entries(files)) {
-      await mkdir(dirname(file), { recursive: true });
-      await writeFile(file, text, { flag: 'wx' });
-      written.push(file);
-    }
-  } catch (error) {
-    for (const file of written) await rm(file);
-    throw new InputError(`The files could not be written: ${describeError(error)}.`);
-  }
 }
 
 interface FirstConfig {

@@ -1,4 +1,5 @@
 import { personalByShape, wordsOf } from '../../contract/personal.ts';
+import { isRewritten } from '../load-time.ts';
 
 /** What a column's name suggests. */
 
@@ -13,9 +14,35 @@ export const isLabel = says(
   /(?:^| )(?:code|year|month|week|quarter|day|date|version|seq|sequence|epoch|ts|timestamp)$/,
 );
 export const isNeverNegative = says(
-  /(?:^| )(?:count|qty|quantity|price|amount|cost|fee|total|distance|duration|size|weight|length|volume)(?: |$)/,
+  /(?:^| )(?:count|cnt|qty|quantity|price|amount|amt|cost|fee|total|distance|duration|size|weight|length|volume)(?: |$)|^(?:n|num|nb|number of) /,
 );
-export const isRewritten = says(/updat|modif|chang|last|sync|refresh/);
+/** Zero is no bound of these, even where no value has crossed it yet. */
+export const isSigned = says(
+  /(?:^| )(?:temp|temperature|celsius|fahrenheit|dew ?point|delta|diff|difference|change|growth|balance|profit|pnl|margin|net|offset|variance|adjustment|delay|elevation|altitude)(?: |$)/,
+);
+/** `sessions` or `page_views`. In whole numbers, it is a count. */
+export const isPlural = says(/[^su]s$/);
+/** An amount of something. However many digits it has, it is nobody's number. */
+export const isMeasure = (name: string): boolean =>
+  !isIdentifier(name) &&
+  (isNeverNegative(name) ||
+    isSigned(name) ||
+    says(
+      /(?:^| )(?:vol|turnover|revenue|sales|spend|budget|cap|gdp|population|shares|bytes|bits|views|impressions|sum|avg|cents|micros|usd|eur|ms|ns|millis|nanos)(?: |$)/,
+    )(name));
+
+const SCALES: [named: (name: string) => boolean, tops: number[]][] = [
+  [says(/(?:^| )(?:probability|prob|fraction|proportion|share|confidence)(?: |$)/), [1, 100]],
+  [says(/(?:^| )(?:percent|percentage|percentile|pct|humidity)(?: |$)/), [100]],
+  [says(/(?:^| )hour(?: of day)?$/), [24]],
+  [says(/(?:^| )(?:minute|second)$/), [60]],
+  [says(/(?:^| )(?:bearing|heading|azimuth)(?: |$)/), [360]],
+];
+
+/** The top of the scale that a column of this name is on, if its greatest value fits one. */
+export function topOfScale(name: string, greatest: number): number | undefined {
+  return SCALES.find(([named]) => named(name))?.[1].find((top) => greatest <= top);
+}
 
 /** `id`, or `order_id` in `orders` or `dim_order`. */
 export function isOwnKey(column: string, table: string): boolean {

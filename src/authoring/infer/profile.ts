@@ -4,7 +4,7 @@ import { personalByName, personalByShape } from '../../contract/personal.ts';
 import { InputError } from '../../contract/problem.ts';
 import { SPELLING } from '../../warehouse/standard-sql.ts';
 import { WarehouseError, type ColumnType, type TableRef, type Warehouse } from '../../warehouse/warehouse.ts';
-import { SETTLED, type TableProfile } from './model.ts';
+import { SETTLED, type Known, type TableProfile } from './model.ts';
 import { areLabels, isIdentifier } from './names.ts';
 import { readRhythm } from './rhythm.ts';
 import { readMagnitudes, readShapes } from './shapes.ts';
@@ -25,6 +25,7 @@ export async function profileTable(
   ref: TableRef,
   now: Date,
   classified: ReadonlySet<string> = new Set(),
+  told: Omit<Known, 'classified'> = {},
 ): Promise<TableProfile> {
   const session = await warehouse.open();
   try {
@@ -33,14 +34,15 @@ export async function profileTable(
     if (table.columns.length === 0) throw new InputError(`${ref.name} has no columns, so there is nothing to infer.`);
     if (!table.typed && table.columns.some(({ name }) => /[\d@]| \p{Lu}/u.test(name) && personalByShape(name)))
       throw new InputError(`The column names of ${ref.name} look like personal data. Give the file a header row.`);
-    return await profileOf(new TableSurvey(session, warehouse.dialect, table), now.getTime(), classified);
+    return await profileOf(new TableSurvey(session, warehouse.dialect, table), now.getTime(), { ...told, classified });
   } finally {
     await session.close();
   }
 }
 
-async function profileOf(survey: TableSurvey, now: number, classified: ReadonlySet<string>): Promise<TableProfile> {
+async function profileOf(survey: TableSurvey, now: number, known: Known): Promise<TableProfile> {
   const { table } = survey;
+  const { classified, timezone } = known;
   const all = table.columns.map((column): SurveyedColumn => {
     const { name, type, unreadable } = column;
     const what = type.family === 'boolean' ? undefined : namesIn(name, type).map(personalByName).find(Boolean);
@@ -55,7 +57,7 @@ async function profileOf(survey: TableSurvey, now: number, classified: ReadonlyS
         unreadable,
         personal: what
           ? { what, by: 'name' }
-          : classified.has(name.toLowerCase())
+          : classified?.has(name.toLowerCase())
             ? { what: 'classified values', by: 'contract' }
             : undefined,
       },
@@ -87,12 +89,12 @@ async function profileOf(survey: TableSurvey, now: number, classified: ReadonlyS
       found.logicalType = 'string';
 
   await findKeys(survey, filled, rows);
-  const timing = await readRhythm(survey, filled, { rows, now });
+  const timing = await readRhythm(survey, filled, { rows, now, known });
   const open = filled.filter(({ found, guarded }) => !found.personal && !guarded && !isIdentifier(found.name));
   await readNumbers(survey, open, timing?.isEarly);
   await readValues(survey, open, timing?.isEarly);
   const columns = all.map(({ found }) => found);
-  return { table: table.name, at: new Date(now).toISOString(), rows, columns, rhythm: timing?.rhythm };
+  return { table: table.name, at: new Date(now).toISOString(), rows, columns, timezone, rhythm: timing?.rhythm };
 }
 
 /** A column's name, and those of its fields at any depth. */
@@ -186,8 +188,9 @@ async function findType(survey: TableSurvey, subject: SurveyedColumn): Promise<v
   const { family } = value.type;
   const isText = !table.typed && family === 'string';
   const text = (): string => dialect.text(value);
-  const [present, ...spelt] = await Promise.all([
+  const [present, zoned, ...spelt] = await Promise.all([
     survey.count(survey.isPresent(value)),
+    isText ? survey.count(dialect.matches(text(), SPELLING.timestamptz)) : Number(family === 'timestamptz'),
     ...(isText ? SPELT.map(([, pattern]) => survey.count(dialect.matches(text(), pattern))) : []),
   ]);
   found.present = present;
@@ -196,7 +199,7 @@ async function findType(survey: TableSurvey, subject: SurveyedColumn): Promise<v
 
   if (type === 'integer' || type === 'number') subject.number = isText ? dialect.parseNumber(text()) : value;
   if (type === 'date') subject.time = isText ? dialect.parseTime(text(), 'date') : value;
-  if (type === 'timestamp') subject.time = value;
+  if (type === 'timestamp') [subject.time, subject.local] = [value, zoned === 0];
   if (type === 'timestamp' && isText) {
     const readings = (['timestamptz', 'timestamp', 'date'] as const).map((each) => dialect.parseTime(text(), each));
     const sql = `coalesce(${readings.map((reading) => reading.sql).join(', ')})`;

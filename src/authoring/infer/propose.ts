@@ -1,8 +1,8 @@
-import type { Keys, Written } from '../../contract/write.ts';
+import { ownSettings, type Keys, type Written } from '../../contract/write.ts';
 import { quantity } from '../../text/words.ts';
-import { DAY, formatDuration, HOUR } from '../../time/duration.ts';
-import { SETTLED, type ColumnProfile, type Proposal, type Rhythm, type TableProfile } from './model.ts';
-import { isIdentifier, isLabel, isNeverNegative, isOwnKey } from './names.ts';
+import { SETTLED, type ColumnProfile, type Proposal, type TableProfile } from './model.ts';
+import { isIdentifier, isLabel, isNeverNegative, isOwnKey, isPlural, isSigned, topOfScale } from './names.ts';
+import { isMoving, proposeTiming } from './propose-timing.ts';
 
 /** Fewer values than this show no range, list or format. */
 const SOME = 30;
@@ -21,7 +21,15 @@ export function proposeRules(profile: TableProfile): Proposal[] {
   const key =
     keys.find(({ name }) => isOwnKey(name, table.name)) ?? keys.find((each) => each === columns[0] && rows >= SOME);
   const filled = rule('rowCount', { metric: 'rowCount', mustBeGreaterThan: 0 }, `It has ${quantity(rows, 'row')}.`);
+  const closed: Proposal = {
+    kind: 'closed',
+    place: 'property',
+    keys: { customProperties: ownSettings({ closed: true }) },
+    warning: true,
+    reason: 'Warns of a new column.',
+  };
   return [
+    closed,
     ...(rows > 0 ? [filled] : []),
     ...columns.flatMap((column): Proposal[] => {
       const { name } = column;
@@ -109,11 +117,6 @@ const HEADROOM = 3;
 const TAIL_HEADROOM = 10;
 const LONG_TAIL = 6;
 
-/** Whether the mean moved by half a deviation between the halves of the history, as a counter's or a season's does. */
-function isMoving({ numbers }: ColumnProfile): boolean {
-  return numbers?.shift !== undefined && Math.abs(numbers.shift) > numbers.deviation / 2;
-}
-
 /** Whole numbers that seldom repeat and lie evenly, where no time column shows whether they rise. */
 function mayCount({ numbers, logicalType, present = 0 }: ColumnProfile): boolean {
   if (!numbers || numbers.shift !== undefined || logicalType !== 'integer') return false;
@@ -127,89 +130,34 @@ function proposeRange(column: ColumnProfile): ColumnProposal[] {
   const { min, max, mean, deviation } = numbers;
   const reach = (end: number): number =>
     (end - mean) * (Math.abs(end - mean) > LONG_TAIL * deviation ? TAIL_HEADROOM : HEADROOM);
-  const bound = (kind: 'minimum' | 'maximum', exact: number, reason: string): ColumnProposal => {
-    const round = kind === 'minimum' ? Math.floor : Math.ceil;
-    const unit = Math.max(10 ** Math.floor(Math.log10(max - min)), logicalType === 'integer' ? 1 : 0);
-    return option(kind, Number((round(exact / unit) * unit).toPrecision(15)) || 0, reason);
-  };
+  const unit = Math.max(10 ** Math.floor(Math.log10(max - min)), logicalType === 'integer' ? 1 : 0);
+  const rounded = (end: number, round: (exact: number) => number): number =>
+    Number((round((mean + reach(end)) / unit) * unit).toPrecision(15)) || 0;
+  const [low, high] = [rounded(min, Math.floor), rounded(max, Math.ceil)];
   const seen = (word: string, value: number): string => `The ${word} so far is ${Number(value.toPrecision(7))}.`;
 
-  // A summer's temperatures are all above zero too. Zero is a floor where values crowd towards it, or the name says so.
-  const floored = min >= 0 && (isNeverNegative(name) || max - mean > 2 * (mean - min));
-  const floor = floored ? [bound('minimum', 0, 'No value is negative.')] : [];
-  if (isMoving(column)) return [...floor, note('maximum', 'It has no range, since it moves with time.')];
-  const [low, high] = [mean + reach(min), mean + reach(max)];
-  return [
-    ...(floored ? floor : [bound('minimum', low, seen('least', min))]),
-    mayCount(column)
-      ? warns(bound('maximum', high, `${seen('greatest', max)} It may be a counter, so this only warns.`))
-      : bound('maximum', high, seen('greatest', max)),
-  ];
-}
+  // A margin never crosses a natural bound. One that only the values suggest may be none, so it only warns.
+  const signed = isSigned(name);
+  const top = min >= 0 && !signed ? topOfScale(name, max) : undefined;
+  const isCount = logicalType === 'integer' && isPlural(name);
+  const crowdsAtZero = max - mean > 2 * (mean - min);
+  const floored = min >= 0 && !signed && (isNeverNegative(name) || isCount || top !== undefined || crowdsAtZero);
+  const floor = option('minimum', 0, 'No value is negative.');
+  if (isMoving(column))
+    return [...(floored ? [floor] : []), note('maximum', 'It has no range, since it moves with time.')];
 
-const FEWEST_PAUSES = 7;
-/** A newest row up to this old suggests loads in batches. Beyond it, the feed has stopped or this is an old copy. */
-const BATCH_AGE = 2 * DAY;
-/** The rows that a window needs for its count, and for its shape, to say anything. */
-const ROWS_FOR = { volume: 20, shape: 100 };
-/** Each is a query in every run, and a chance of a false alarm. */
-const MOST_SHAPES = 8;
-const MOST_CATEGORIES = 250;
-
-/** Freshness and drift, from when the rows arrived. */
-function proposeTiming({ rhythm, columns, table }: TableProfile): Proposal[] {
-  if (!rhythm || rhythm.pauses < FEWEST_PAUSES) {
-    const cause = rhythm ? `${rhythm.column} has too few different times` : 'no column says when a row arrived';
-    return [note('freshness', `There is no rule on freshness or drift: ${cause}.`)];
-  }
-  const { column, age, longestPause } = rhythm;
-  const behind = age > 2 * longestPause && age > HOUR;
-  const batched = behind && age <= BATCH_AGE;
-  const hours = roundHours(batched ? age + DAY + longestPause : 2 * longestPause);
-  const pause = `The longest pause in ${formatDuration(rhythm.span)} was ${formatDuration(longestPause)}`;
-  const lag = `${pause}, but the newest row is ${formatDuration(age)} old`;
-  const freshness: Proposal = {
-    column,
-    kind: 'freshness',
-    place: 'sla',
-    keys: { property: 'latency', ...(hours > 48 ? { value: hours / 24, unit: 'd' } : { value: hours, unit: 'h' }) },
-    warning: behind && !batched,
-    reason: batched
-      ? `${lag}, so this allows for a daily load.`
-      : behind
-        ? `${lag}.`
-        : `${pause}. Add the time between loads, if they come in batches.`,
+  const least = (): ColumnProposal => {
+    if (floored) return floor;
+    if (min >= 0 && low < 0 && !signed) return warns(option('minimum', 0, 'No value is negative, so far.'));
+    return option('minimum', low, seen('least', min));
   };
-  const drift = rhythm.moves ? [] : proposeDrift(rhythm, columns, batched ? `${hours}h` : undefined);
-  return [{ ...freshness, keys: { ...freshness.keys, element: `${table.name}.${column}` } }, ...drift];
-}
-
-function roundHours(length: number): number {
-  return [1, 2, 3, 4, 6, 8, 12, 18, 24, 36, 48].find((hours) => hours * HOUR >= length) ?? Math.ceil(length / DAY) * 24;
-}
-
-function proposeDrift(rhythm: Rhythm, columns: ColumnProfile[], delay: string | undefined): Proposal[] {
-  const daily = rhythm.rows / Math.max(1, rhythm.span / DAY);
-  if (rhythm.longestPause > 7 * DAY || 7 * daily < ROWS_FOR.volume) return [];
-  const [window, days, name] = daily >= ROWS_FOR.volume ? (['1d', 1, 'day'] as const) : (['1w', 7, 'week'] as const);
-  const drift = (check: string, column?: string): Proposal => ({
-    column,
-    kind: check,
-    place: 'quality',
-    keys: { type: 'custom', engine: 'tripline', implementation: { check, timeColumn: rhythm.column, window, delay } },
-    warning: true,
-    reason:
-      column === undefined
-        ? `About ${quantity(Math.round(daily * days), 'row')} come in a ${name}.`
-        : `Compares each ${name} with those before.`,
-  });
-  const shapes = columns.flatMap((column) => {
-    const { name, personal, numbers, sample, logicalType } = column;
-    if (personal || isIdentifier(name) || daily * days < ROWS_FOR.shape) return [];
-    if (numbers)
-      return numbers.min < numbers.max && !isMoving(column) && !isLabel(name) ? drift('distribution', name) : [];
-    const few = sample && sample.distinct > 1 && sample.distinct <= Math.min(MOST_CATEGORIES, sample.size / 10);
-    return logicalType === 'string' && few && sample.format === undefined ? drift('categories', name) : [];
-  });
-  return [drift('volume'), ...shapes.slice(0, MOST_SHAPES)];
+  const greatest = (): ColumnProposal => {
+    if (top !== undefined && high >= top) return option('maximum', top, 'Its scale ends there.');
+    const edge = signed ? undefined : [0, ...(min >= 0 ? [1] : [])].find((each) => max <= each && high > each);
+    if (edge !== undefined) return warns(option('maximum', edge, `No value is above ${edge}, so far.`));
+    return mayCount(column)
+      ? warns(option('maximum', high, `${seen('greatest', max)} It may be a counter, so this only warns.`))
+      : option('maximum', high, seen('greatest', max));
+  };
+  return [least(), greatest()];
 }

@@ -13,7 +13,8 @@ interface Naming {
   server?: Keys;
 }
 
-const explained = (value: Written, reason: string): Written => (reason === '' ? value : new Noted(value, reason));
+export const explained = (value: Written, reason: string): Written =>
+  reason === '' ? value : new Noted(value, reason);
 
 /** Proposals as a commented ODCS contract. A column for which there is none is left out. */
 export function renderDraft(
@@ -39,24 +40,19 @@ export function renderDraft(
   // ODCS has a severity only on rules.
   const checks = proposals
     .filter(({ warning, place }) => warning && place !== 'quality')
-    .map(({ column, kind, place }) => ({
-      match: place === 'sla' ? kind : `${name}.${column ?? ''}.${kind}`,
-      severity: 'warning',
-    }));
+    .map(({ column, kind }) => ({ match: [name, column ?? [], kind].flat().join('.'), severity: 'warning' }));
 
   return writeContract(
     {
       ...draftHeader(id ?? name),
       servers: [server],
-      schema: [{ name, physicalName, quality: rulesIn(whole), properties }],
+      schema: [{ name, physicalName, ...keysIn(whole, 'property'), quality: rulesIn(whole), properties }],
       slaProperties: proposals
         .filter(({ place }) => place === 'sla')
         .map(({ keys, reason }) => explained(keys, reason)),
       customProperties: ownSettings({
-        checks: new Noted(
-          checks,
-          'The data does not yet show that these will hold. Remove a line to let its check block.',
-        ),
+        timezone: profile.timezone,
+        checks: new Noted(checks, 'These only warn. Remove a line to let its check block.'),
       }),
     },
     [
@@ -66,7 +62,7 @@ export function renderDraft(
   );
 }
 
-function keysIn(proposals: Proposal[], wanted: Proposal['place']): Keys {
+export function keysIn(proposals: Proposal[], wanted: Proposal['place']): Keys {
   const entries = proposals
     .filter(({ place }) => place === wanted)
     .flatMap(({ keys, reason }) =>
@@ -76,7 +72,7 @@ function keysIn(proposals: Proposal[], wanted: Proposal['place']): Keys {
   return Object.fromEntries(entries);
 }
 
-function rulesIn(proposals: Proposal[]): Written[] {
+export function rulesIn(proposals: Proposal[]): Written[] {
   return proposals
     .filter(({ place }) => place === 'quality')
     .map(({ keys, warning, reason }) => explained({ ...keys, severity: warning ? 'warning' : undefined }, reason));

@@ -2,7 +2,7 @@ import { stringFormat } from '../../checks/formats.ts';
 import { PERSONAL_SHAPES } from '../../contract/personal.ts';
 import { DAY } from '../../time/duration.ts';
 import { SPELLING } from '../../warehouse/standard-sql.ts';
-import { arrivalRank } from './names.ts';
+import { arrivalRank, isMeasure } from './names.ts';
 import { timeAt } from './rhythm.ts';
 import type { SurveyedColumn, TableSurvey } from './survey.ts';
 
@@ -61,7 +61,8 @@ export async function readShapes(survey: TableSurvey, subjects: SurveyedColumn[]
       pattern: code && length ? `^${code}{${length}}$` : undefined,
     };
     const shape = PERSONAL_SHAPES.find(({ share }, at) => (personal[at] ?? 0) > share * size);
-    if (shape) found.personal ??= { what: shape.what, by: 'values' };
+    // A shape that most values must have is one that other things have too, such as ten bare digits.
+    if (shape && !(shape.share > 0.5 && isMeasure(found.name))) found.personal ??= { what: shape.what, by: 'values' };
   }
 }
 
@@ -78,9 +79,14 @@ export async function readMagnitudes(survey: TableSurvey, subject: SurveyedColum
   const { dialect } = survey;
   const { number, time, found } = subject;
   const share = async (condition: string): Promise<number> => (await survey.count(condition)) / (found.present ?? 1);
-  if (number) {
-    const [long, ...shares] = await Promise.all([
-      share(`${dialect.compare(number, '>=', '100000000')} AND ${dialect.isMultiple(number, '1')}`),
+  if (number && !isMeasure(found.name)) {
+    const isLong = `${dialect.compare(number, '>=', '100000000')} AND ${dialect.isMultiple(number, '1')}`;
+    const lastSeven = `${number.sql} - floor(${number.sql} / 10000000) * 10000000`;
+    const [long, round, dialable, ...shares] = await Promise.all([
+      share(isLong),
+      share(`${isLong} AND ${dialect.isMultiple(number, '100')}`),
+      // The last seven digits of a North American number never start with 0 or 1. A fifth of all amounts do.
+      share(`CASE WHEN ${isLong} THEN ${lastSeven} END >= 2000000`),
       ...LONG_NUMBERS.map(([, from, to]) =>
         share(`${dialect.compare(number, '>=', from)} AND ${dialect.compare(number, '<', to)}`),
       ),
@@ -88,7 +94,8 @@ export async function readMagnitudes(survey: TableSurvey, subject: SurveyedColum
     const total = (kind: string): number =>
       shares.reduce((sum, each, at) => sum + (LONG_NUMBERS[at]?.[0] === kind ? each : 0), 0);
     const what = LONG_NUMBERS.find(([kind]) => total(kind) >= 0.9)?.[0];
-    if (what) found.personal ??= { what, by: 'values' };
+    const isAmount = long < 0.9 || round > 0.5 || (what === 'phone numbers' && dialable < 0.9 * long);
+    if (what && !isAmount) found.personal ??= { what, by: 'values' };
     subject.guarded = long >= 0.5 || (long > 0 && shares.some(Boolean));
   } else if (time && arrivalRank(found.name) >= 2) {
     const older = await Promise.all(

@@ -12,6 +12,8 @@ export interface SurveyedColumn {
   /** Its values as numbers or as times, once it is known to hold those. */
   number?: Value;
   time?: Value;
+  /** Whether its timestamps carry no zone. */
+  local?: boolean;
   /** Whether some values could be personal, though too few to say so of the column. */
   guarded?: boolean;
 }

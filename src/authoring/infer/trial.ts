@@ -71,7 +71,8 @@ export async function checkProposals(proposals: Proposal[], trial: Trial): Promi
         return { ...proposal, warning: true, reason: `${reason} It fails at present, so it only warns.` };
       if (!has(proposal, 'error')) return proposal;
     } else if (place === 'note' || !has(proposal, 'fail', 'warn', 'error', 'skipped')) return proposal;
-    const cause = has(proposal, 'fail', 'warn') ? 'some rows break it' : 'it could not be checked';
+    const broken = kind === 'closed' ? 'not every column is declared' : 'some rows break it';
+    const cause = has(proposal, 'fail', 'warn') ? broken : 'it could not be checked';
     return { column, kind, place: 'note', keys: {}, reason: `A ${kind} rule is left out, since ${cause}.` };
   });
 }
