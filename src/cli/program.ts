@@ -37,6 +37,11 @@ const source = (value = 'url|file'): Option[] => [
   new Option(`--source <${value}>`, "where the data is, in place of the server's connection"),
   new Option('--server <name>', "which of the contract's servers to use"),
 ];
+const drafting = (): Option[] => [
+  new Option('--loads <rhythm>', "continuous, nightly, weekdays, 'nightly by 06:00', or an interval such as 1h"),
+  new Option('--timezone <zone>', "the zone of the table's days, and of timestamps that carry none (default: UTC)"),
+  flag('--add', 'add rules to a contract that exists, and keep all that it says'),
+];
 const iceberg = (): Option[] => [
   ...source('url'),
   new Option('--catalog <url>', 'the Iceberg REST catalog (default: ICEBERG_CATALOG_URL)'),
@@ -101,14 +106,20 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
   }
 
   program.commandsGroup('Start here:');
-  add('init <table|file>', 'write a config, and a first contract for a table or a file', load.init, [
-    new Option('--source <url|folder>', 'where the table is, with a login that can only read'),
-    new Option('--enforcer <url>', "the same database, with a login that may revoke the table's grants"),
-    serverName("the warehouse's name in both files"),
-    timeout(30),
-    config(),
-    format(),
-  ]);
+  add(
+    'init <table|file>',
+    "write a config, and a first contract for a table, for 'schema.*' or for a file",
+    load.init,
+    [
+      new Option('--source <url|folder>', 'where the table is, with a login that can only read'),
+      new Option('--enforcer <url>', "the same database, with a login that may revoke the table's grants"),
+      serverName("the warehouse's name in both files"),
+      ...drafting(),
+      timeout(30),
+      config(),
+      format(),
+    ],
+  );
   add('doctor', 'try every connection and privilege, and show whom a block would stop', load.doctor, [
     flag('--notify', 'also send each notifier a test alert; a pager will page'),
     config(),
@@ -122,9 +133,11 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
   ]);
 
   program.commandsGroup('Write and try contracts, with no daemon:');
-  add('infer <table>', 'profile a table, and print a draft contract that it passes', load.init, [
+  add('infer <table>', "profile a table or 'schema.*', and draft a contract that each passes", load.init, [
     new Option('--source <url|file>', 'where the data is').makeOptionMandatory(),
+    new Option('--out <folder|file>', 'save the drafts there, and do not print them'),
     serverName("the name of the draft's server, as in the config"),
+    ...drafting(),
     at(),
     timeout(30),
     format(),
@@ -144,7 +157,7 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
     verbose(),
     format('junit'),
   ]);
-  add('backtest <file>', 'replay past windows, and say when the drift checks would have tripped', load.backtest, [
+  add('backtest <file>', 'replay drift, freshness and deadlines, and say what fails today', load.backtest, [
     new Option('--from <time>', 'the start of the range, such as 2026-01-01 (default: 90 days before its end)'),
     new Option('--to <time>', 'its end, which is not part of it (default: now)'),
     ...source(),
