@@ -6,7 +6,8 @@ import { draftTables } from '../../src/authoring/infer/drafts.ts';
 import { graft } from '../../src/authoring/infer/graft.ts';
 import { planChecks } from '../../src/checks/run/plan.ts';
 import { parseContract } from '../../src/contract/load.ts';
-import { NOW, onEveryWarehouse, useFiles } from '../checks/support.ts';
+import { NOW, onEveryWarehouse, useFiles, usePostgres } from '../checks/support.ts';
+import { describeWith } from '../support/servers.ts';
 import { scratch } from '../support/tripline.ts';
 
 /** Whether `text` is `was` with only insertions. */
@@ -91,6 +92,21 @@ onEveryWarehouse(
   },
   [],
 );
+
+describeWith(['postgres'], 'drafting a schema with awkward tables', () => {
+  const engine = usePostgres();
+
+  test('tells names apart that differ in case or hold a dot, and goes on after a table that fails', async () => {
+    const data = await engine.tables(`CREATE VIEW broken AS SELECT 1 / (n - 1) AS x FROM generate_series(1, 2) AS s(n);
+      CREATE TABLE "Twin" (a int); CREATE TABLE twin (b int); CREATE TABLE "v1.json" (c int)`);
+    const { folder } = scratch();
+    const outcomes = async () =>
+      (await drafts(data, folder, { table: `${data.schema}.*`, add: true })).map(({ outcome, id }) => [outcome, id]);
+    const ids = ['Twin', undefined, `${data.schema}_twin`, 'v1.json'];
+    expect(await outcomes()).toEqual(ids.map((id) => [id ? 'drafted' : 'failed', id]));
+    expect(await outcomes()).toEqual(ids.map((id) => [id ? 'unchanged' : 'failed', id]));
+  });
+});
 
 describe('adding to a contract', () => {
   const files = useFiles();

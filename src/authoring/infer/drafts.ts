@@ -81,7 +81,8 @@ async function draftOne(
 ): Promise<Drafted> {
   const request = { ...given, table, schema, folder: folder?.folder };
   const label = tableLabel(name);
-  const existing = await folder?.describing(name, given.server ?? 'warehouse', others);
+  const home = warehouse.qualify({ name: 'any' }).schema;
+  const existing = await folder?.describing(name, { server: given.server ?? 'warehouse', home, others });
   if (existing) {
     const { id, file } = existing.contract;
     const done = given.add ? await addTo(existing, warehouse, request) : ({ outcome: 'kept', review: [] } as const);

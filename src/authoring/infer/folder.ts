@@ -53,16 +53,29 @@ export class ContractFolder {
     this.file = isFile ? path : undefined;
   }
 
-  /** The contract that describes a table, as it is now. `others` are tables that a name without a schema may mean too. */
-  async describing(table: TableName, server: string, others: TableName[]): Promise<Existing | undefined> {
-    const same = (one: string, other: string): boolean => bare(one).toLowerCase() === bare(other).toLowerCase();
-    const isOf = ({ servers }: Contract, { physicalName }: DataObject): boolean => {
+  /**
+   * The contract that describes a table, as it is now. `home` is the warehouse's default schema, and `others` are tables
+   * that a contract's name for its table may mean too.
+   */
+  async describing(
+    table: TableName,
+    { server, home, others }: { server: string; home?: string; others: TableName[] },
+  ): Promise<Existing | undefined> {
+    const same = (one: string, other: string): boolean => one.toLowerCase() === other.toLowerCase();
+    const isOf = ({ servers, status }: Contract, { physicalName }: DataObject): boolean => {
       const own = servers.find(({ name }) => name === server) ?? servers[0];
-      const [{ schema, name } = { name: '' }] = possibleNames({ schema: own?.schema, name: bare(physicalName) });
-      const fits = (each: TableName): boolean =>
-        same(name, each.name) && (schema === undefined || each.schema === undefined || same(schema, each.schema));
-      const isCloser = (each: TableName): boolean => each.name === name || table.name !== name;
-      return fits(table) && (this.file !== undefined || !others.some((each) => fits(each) && isCloser(each)));
+      // A draft from a JSON Schema says nothing yet of where its table is.
+      const isPlaced = own !== undefined || status !== 'draft';
+      return possibleNames({ schema: own?.schema ?? (isPlaced ? home : undefined), name: physicalName }).some(
+        ({ schema, name }) => {
+          const fits = (each: TableName): boolean =>
+            each.schema === undefined
+              ? same(bare(basename(physicalName)), bare(each.name))
+              : same(name, each.name) && same(schema ?? each.schema, each.schema);
+          const isCloser = (each: TableName): boolean => each.name === name || table.name !== name;
+          return fits(table) && (this.file !== undefined || !others.some((each) => fits(each) && isCloser(each)));
+        },
+      );
     };
     const found = this.#contracts.filter((contract) => contract.objects.some((object) => isOf(contract, object)));
     const here = found.filter(({ servers }) => servers.some(({ name }) => name === server));

@@ -228,7 +228,7 @@ function nightly(evidence: Evidence, stamped: number | undefined): Loading | und
   return {
     rhythm: weekdays ? 'weekdays' : 'nightly',
     basis: told ? 'told' : 'assumed',
-    by: (((cut + lag) % DAY) + DAY) % DAY,
+    by: by ?? (((cut + lag) % DAY) + DAY) % DAY,
     maxAge: wholeHours(Math.max(maxAge, DAY + lag + weekend)),
     delay: wholeHours(Math.max(delay, lag + weekend)),
     stale,
