@@ -1,8 +1,9 @@
 /**
  * `tripline check` beside hand-tuned SQL and Great Expectations, on a PostgreSQL of its own. See docs/cost.md.
- * The arguments choose among the parts: small, large, memory and incremental.
+ * The arguments choose among the parts: small, large, memory, incremental and day.
  */
 import { median } from 'simple-statistics';
+import { renameBehindCheck, simulateDay, type Day } from './day.ts';
 import { raceIncremental } from './incremental.ts';
 import { createOrders, startServer } from './server.ts';
 import { emptyNode, greatExpectations, handTuned, peakMemory, race, tripline, type Tool } from './tools.ts';
@@ -38,7 +39,7 @@ try {
     const times = race({ 'node -e 0': emptyNode, ...rivals(await createOrders(server, 1000)) }, 11);
     judge('1,000 rows, times an empty Node', compare('1,000 rows', times, 'tripline', 'node -e 0'), 9);
   }
-  const large = ['large', 'memory', 'incremental'].some(wanted) ? await createOrders(server, 2_000_000) : '';
+  const large = ['large', 'memory', 'incremental', 'day'].some(wanted) ? await createOrders(server, 2_000_000) : '';
   if (wanted('large')) {
     const ratio = compare('2 million rows', race(rivals(large), 7), 'tripline', 'hand-tuned SQL');
     judge('2 million rows, times the hand-tuned SQL', ratio, 1.15);
@@ -53,6 +54,15 @@ try {
     const after = peakMemory(tripline(await createOrders(server, 20_000_000)));
     judge('megabytes at 20 million rows', after, 150);
     judge('memory at 20 million rows, times that at 2 million', after / before, 1.1);
+  }
+  if (wanted('day')) {
+    const [polled, watched] = [await simulateDay(server, large, false), await simulateDay(server, large, true)];
+    console.log("A day of hourly loads, in the server's CPU");
+    console.table({ 'at every slot': polled, 'on change': watched });
+    const total = (day: Day): number => day['seconds for runs'] + day['seconds for looks'];
+    judge('scans in a day of hourly loads', watched.scans, 25);
+    judge('that day, times one with a scan at every slot', total(watched) / total(polled), 0.2);
+    judge('seconds that a rename waits behind a check', await renameBehindCheck(large), 2);
   }
 } finally {
   await server.remove();

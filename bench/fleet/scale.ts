@@ -1,8 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import pg from 'pg';
+import { withConfig, withRuntime } from '../../src/cli/shared/runtime.ts';
+import { ChangeWatcher } from '../../src/loop/runs/changes.ts';
+import type { Runtime } from '../../src/loop/runtime.ts';
 import { enqueue, finishJob, takeJobs, type Job } from '../../src/store/queue.ts';
 import { openStore } from '../../src/store/store.ts';
+import { createLog } from '../../src/telemetry/log.ts';
 import { sql, until } from '../../test/support/programs.ts';
+import { measureBlocks } from './changes.ts';
 import { createSite, type Site } from './site.ts';
 import { cpuSeconds, peakMegabytes, percentile } from './usage.ts';
 
@@ -42,20 +46,24 @@ export async function measureScale(contracts: number, seconds: number): Promise<
       `SELECT extract(epoch FROM finished_at - left(occasion, 24)::timestamptz) AS n FROM runs WHERE trigger = 'schedule' AND started_at >= '${from}'`,
     );
 
-    const delays = await blockDelays(site, workers[0]?.url ?? '');
+    const [scans = NaN] = await numbers(site, `SELECT count(queries) AS n FROM runs WHERE started_at >= '${from}'`);
+    const blocks = await measureBlocks(site, BREACHES);
+    const megabytes = Math.max(...workers.map(({ pid }) => peakMegabytes(pid)));
+    clearInterval(scraper);
     const [errors = NaN] = await numbers(site, "SELECT count(*) AS n FROM results WHERE status = 'error'");
     return {
       'seconds to load': loadSeconds,
       'runs a second, with a backlog': fastest,
       'runs a second, due': contracts / 300,
       'runs a second, done': lags.length / seconds,
+      'of those, runs that read rows': scans,
       'slot to result, p99 seconds': percentile(lags, 99),
       "workers' cores": workerCpu / seconds,
       "PostgreSQL's cores": serverCpu / seconds,
-      'peak MB of a worker': Math.max(...workers.map(({ pid }) => peakMegabytes(pid))),
-      'trip to denial, median ms': percentile(delays, 50),
-      'trip to denial, p99 ms': percentile(delays, 99),
+      'peak MB of a worker': megabytes,
+      ...blocks,
       errors,
+      'cores for watching alone': await watchingCores(site, seconds / 3),
     };
   } finally {
     clearInterval(scraper);
@@ -63,31 +71,23 @@ export async function measureScale(contracts: number, seconds: number): Promise<
   }
 }
 
-const isDenial = (error: unknown): boolean => error instanceof pg.DatabaseError && error.code === '42501';
-
-/** Breaks tables while the schedule goes on, and times from each confirmed failure to a real reader's refusal. */
-async function blockDelays(site: Site, api: string): Promise<number[]> {
-  const [admin, analyst] = [
-    new pg.Pool({ connectionString: site.warehouse() }),
-    new pg.Pool({ connectionString: site.warehouse('analyst'), max: 30 }),
-  ];
-  const denials = await Promise.all(
-    Array.from({ length: BREACHES }, async (_, index) => {
-      await sleep(index * 400);
-      await admin.query(`UPDATE t${index} SET amount = -1`);
-      await fetch(`${api}/api/v1/contracts/t${index}/runs?wait=0s`, { method: 'POST' });
-      const reader = await analyst.connect();
-      await until(() => reader.query(`SELECT FROM t${index} LIMIT 1`).then(() => false, isDenial), 'a block');
-      reader.release();
-      return Date.now();
-    }),
-  );
-  await Promise.all([admin.end(), analyst.end()]);
-  const trips = await numbers(
-    site,
-    'SELECT extract(epoch FROM opened_at) * 1000 AS n FROM incidents ORDER BY substr(contract_id, 2)::int',
-  );
-  return denials.map((denial, index) => denial - (trips[index] ?? NaN));
+/** The cores that looking for changes takes by itself, in a worker and in the server, once the fleet has stopped. */
+async function watchingCores(site: Site, seconds: number): Promise<number> {
+  await site.stopWorkers();
+  await sql(site.store, 'DELETE FROM tripline_store.leads');
+  const { signal } = new AbortController();
+  const measure = async (runtime: Runtime): Promise<number> => {
+    const versions = runtime.config.warehouses.get('shop')?.warehouse.versions;
+    if (!versions) throw new Error('The warehouse has no versions.');
+    const watcher = new ChangeWatcher(runtime, 'shop', versions);
+    await watcher.turn(signal);
+    // The server is a child of this process, and so is counted with it.
+    const cpu = (): number => cpuSeconds(process.pid);
+    const [before, turns] = [cpu(), Math.ceil((seconds * 1000) / versions.every)];
+    for (let turn = 0; turn < turns; turn++) await Promise.all([watcher.turn(signal), sleep(versions.every)]);
+    return (cpu() - before) / ((turns * versions.every) / 1000);
+  };
+  return withConfig({ config: site.config() }, (config) => withRuntime(config, createLog('silent'), measure));
 }
 
 /** How many jobs that do nothing the queue gets through in a second, on the same server and as many lanes. */

@@ -13,6 +13,9 @@ export interface Site {
   warehouse: (role?: string) => string;
   /** Starts a worker, and returns its address and process id. */
   addWorker: () => Promise<{ url: string; pid: number }>;
+  /** The path of the last worker's config. */
+  config: () => string;
+  stopWorkers: () => Promise<unknown>;
   remove: () => Promise<void>;
 }
 
@@ -64,13 +67,17 @@ export async function createSite(contracts: number): Promise<Site> {
   await sql(warehouse(), 'ANALYZE');
 
   const workers: ReturnType<typeof serverProcess>[] = [];
+  let config = '';
+  const stopWorkers = (): Promise<unknown> => Promise.all(workers.splice(0).map((worker) => worker.stop()));
   return {
+    config: () => config,
+    stopWorkers,
     postgres,
     store,
     warehouse,
     async addWorker() {
       const listen = `127.0.0.1:${await freePort()}`;
-      const config = join(folder, `worker-${listen.slice(-5)}.yaml`);
+      config = join(folder, `worker-${listen.slice(-5)}.yaml`);
       const warehouses = { shop: { url: warehouse('checks'), enforcers: ['grants'] } };
       writeFileSync(
         config,
@@ -89,7 +96,7 @@ export async function createSite(contracts: number): Promise<Site> {
       return { url, pid: worker.pid() };
     },
     async remove() {
-      await Promise.all(workers.map((worker) => worker.stop()));
+      await stopWorkers();
       await postgres.remove();
       rmSync(folder, { recursive: true });
     },

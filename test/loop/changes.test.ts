@@ -2,19 +2,7 @@ import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { loadConfig } from '../../src/config/config.ts';
 import { createRuntime } from '../../src/daemon/runtime.ts';
-import { settleHolds } from '../../src/features/lineage/holds.ts';
-import { deliver } from '../../src/loop/alerts/deliver.ts';
-import { watchAlerts } from '../../src/loop/alerts/watch.ts';
-import { reconcile } from '../../src/loop/blocks/reconcile.ts';
-import { blockWatches } from '../../src/loop/blocks/watch.ts';
-import { inventoryReader, stampFiles } from '../../src/loop/contracts/inventory.ts';
-import { syncContracts } from '../../src/loop/contracts/sync.ts';
 import { send } from '../../src/loop/advance.ts';
-import { carryRuns } from '../../src/loop/runs/carry.ts';
-import { searchCauses } from '../../src/loop/runs/causes.ts';
-import { ChangeWatcher } from '../../src/loop/runs/changes.ts';
-import { runContract } from '../../src/loop/runs/run.ts';
-import { takeDueWork, wakeContracts } from '../../src/loop/runs/schedule.ts';
 import { gate } from '../../src/loop/gate.ts';
 import { viewContract } from '../../src/loop/status.ts';
 import { listIncidents } from '../../src/store/incidents.ts';
@@ -23,6 +11,7 @@ import { createLog } from '../../src/telemetry/log.ts';
 import { DAY, HOUR, MINUTE, SECOND } from '../../src/time/duration.ts';
 import { orders, useShops } from '../daemon/shop.ts';
 import { startPagerDuty } from '../notify/doubles/pagerduty.ts';
+import { byHand } from '../support/by-hand.ts';
 import { describeWith, sql } from '../support/servers.ts';
 import { scratch } from '../support/tripline.ts';
 
@@ -44,39 +33,11 @@ describeWith(['postgres'], 'a warehouse that changes, with the daemon turned by 
     const log = createLog('silent');
     const store = await openStore(config.store, log);
     onTestFinished(() => Promise.all([store, config, pager].map((each) => each.close())));
-    let now = Date.now();
-    const runtime = createRuntime(config, store, log, () => new Date(now));
-    const { signal } = new AbortController();
-    const watcher = new ChangeWatcher(runtime, 'shop', config.warehouses.get('shop').warehouse.versions);
-    const [blocks] = blockWatches(runtime);
-    const tasks = {
-      run: (request) => runContract(runtime, request, signal),
-      carry: (batch) => carryRuns(runtime, batch, signal),
-      cause: ({ contract }) => searchCauses(runtime, contract, signal),
-      reconcile: ({ enforcer, contract }) => reconcile(runtime, enforcer, contract),
-      deliver: ({ notifier }) => deliver(runtime, notifier, signal, () => undefined),
-    };
-    async function work() {
-      // A job that was put off has a time of the test's clock, and any other one of the store's.
-      const due = store.db.deleteFrom('waiting_jobs').where('run_at', '<=', new Date(Math.max(now, Date.now() + 5)));
-      const jobs = await due.returning(['task', 'payload']).execute();
-      for (const { task, payload } of jobs) await tasks[task]?.(payload);
-      if (jobs.length > 0) await work();
-    }
+    const daemon = await byHand(createRuntime(config, store, log));
     const site = {
       ...shop,
-      runtime,
+      ...daemon,
       write,
-      now: () => now,
-      /** Moves the clock on by each of these, and has every timer take a turn. */
-      async pass(...lengths) {
-        for (const length of lengths) {
-          now += length;
-          await watcher.turn(signal);
-          await blocks.turn();
-          for (const timer of [wakeContracts, takeDueWork, work, settleHolds, watchAlerts, work]) await timer(runtime);
-        }
-      },
       /** Long enough to see a change, wait for stillness, and confirm a failure or a repair. */
       settle: () => site.pass(...Array(4).fill(2 * SECOND)),
       /** What started each run that read rows since this was last asked. */
@@ -91,7 +52,7 @@ describeWith(['postgres'], 'a warehouse that changes, with the daemon turned by 
         seen.set(id, Number(runs.at(-1).id));
         return fresh.map(({ trigger }) => trigger);
       },
-      view: (id = 'orders') => viewContract(runtime, id),
+      view: (id = 'orders') => viewContract(daemon.runtime, id),
       pages: () => pager.pages(),
       readable: async (...tables) => {
         const can = await Promise.all(tables.map((table) => shop.canRead('analyst', table)));
@@ -99,7 +60,6 @@ describeWith(['postgres'], 'a warehouse that changes, with the daemon turned by 
       },
     };
     const seen = new Map();
-    await syncContracts(runtime, await inventoryReader(config)(await stampFiles(config)));
     await site.pass(0, 15 * SECOND, 15 * SECOND);
     for (const { id } of contracts) await site.scans(id);
     return site;
