@@ -16,7 +16,11 @@ const CONTRACT = parse(readFileSync(here('orders.odcs.yaml'), 'utf8')) as { id: 
 const LOOKS = 2000;
 
 /** Gives `work` a daemon's runtime for one contract. Its store is on another server, so that it is not counted. */
-async function withDaemon<Value>(url: string, contract: object, work: (runtime: Runtime) => Promise<Value>): Promise<Value> {
+async function withDaemon<Value>(
+  url: string,
+  contract: object,
+  work: (runtime: Runtime) => Promise<Value>,
+): Promise<Value> {
   const [store, folder] = [await startPostgres(), mkdtempSync(join(tmpdir(), 'tripline-bench-'))];
   const config = join(folder, 'tripline.yaml');
   mkdirSync(join(folder, 'contracts'));
@@ -52,7 +56,8 @@ export function simulateDay(server: Server, url: string, hasVersions: boolean): 
     const binding = given.config.warehouses.get('bench');
     const versions = binding?.warehouse.versions;
     if (!binding || !versions) throw new Error('The warehouse has no versions.');
-    if (!hasVersions) binding.warehouse = Object.create(binding.warehouse, { versions: {} }) as typeof binding.warehouse;
+    if (!hasVersions)
+      binding.warehouse = Object.create(binding.warehouse, { versions: {} }) as typeof binding.warehouse;
     const cpuOf = async (work: () => Promise<unknown>): Promise<number> => {
       const before = cpuSeconds(server.pid());
       await work();
@@ -93,7 +98,8 @@ export function renameBehindCheck(url: string): Promise<number> {
   const schema = [{ name: 'orders', quality: [{ type: 'sql', query, mustBe: 0 }] }];
   return withDaemon(url, { ...CONTRACT, schema, slaProperties: [] }, async (given) => {
     const run = (await byHand(given)).pass(0);
-    const running = "SELECT FROM pg_stat_activity WHERE query LIKE '%generate_series(1, 100000)%' AND pid <> pg_backend_pid()";
+    const running =
+      "SELECT FROM pg_stat_activity WHERE query LIKE '%generate_series(1, 100000)%' AND pid <> pg_backend_pid()";
     await until(async () => (await sql(url, running)).length > 0, 'the slow rule');
     const started = performance.now();
     await sql(url, 'ALTER TABLE orders RENAME TO renamed; ALTER TABLE renamed RENAME TO orders');

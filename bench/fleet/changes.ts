@@ -34,7 +34,10 @@ export async function measureBlocks(site: Site, breaches: number): Promise<Recor
     'SELECT opened_at AS at FROM tripline_store.incidents ORDER BY substr(contract_id, 2)::int',
   );
   const reopened = await spaced(Math.ceil(breaches / 5), async (table) => {
-    await sql(site.warehouse(), `CREATE TABLE new_${table} AS TABLE ${table}; DROP TABLE ${table}; ALTER TABLE new_${table} RENAME TO ${table}`);
+    await sql(
+      site.warehouse(),
+      `CREATE TABLE new_${table} AS TABLE ${table}; DROP TABLE ${table}; ALTER TABLE new_${table} RENAME TO ${table}`,
+    );
     const committed = Date.now();
     return (await refused(table)) - committed;
   });

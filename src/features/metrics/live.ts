@@ -98,7 +98,7 @@ async function queue(out: Exposition, db: Db, now: Date): Promise<void> {
     }
   }
   // A stalled scheduler leaves slots unqueued, and stalled workers leave jobs unfinished.
-  const ages = groups.filter(({ task }) => task === 'run').map(({ age }) => age);
+  const ages = groups.filter(({ task }) => task === 'run' || task === 'carry').map(({ age }) => age);
   const lag = Math.max(secondsSince(await earliestSlot(db), now), ...ages);
   out.gauge('tripline_schedule_lag_seconds', 'How long the oldest unfinished run has been due.')({}, lag);
 }

@@ -11,7 +11,7 @@ import type { Job, Payloads, RunRequest } from '../../store/queue.ts';
 import { saveHeldRuns } from '../../store/results.ts';
 import { saveOverdueAt } from '../../store/schedules.ts';
 import { watchesOf, type Reading, type WatchRow } from '../../store/watches.ts';
-import { DAY, HOUR, MINUTE } from '../../time/duration.ts';
+import { DAY, HOUR, MINUTE, SECOND } from '../../time/duration.ts';
 import { overdueAt } from '../../time/schedule.ts';
 import { change } from '../change.ts';
 import { compile, orUnreadable } from '../compiled.ts';
@@ -74,6 +74,8 @@ interface Carried {
   contract: Contract;
   held: string[];
   results: CheckResult[];
+  /** One for each of those, for the metrics. */
+  counts: Pick<CheckResult, 'clause' | 'status'>[];
   /** Whether that is all of it. */
   whole: boolean;
   /** Whether the checks without a schedule of their own are among them. */
@@ -109,10 +111,15 @@ export async function carryRuns(runtime: Runtime, batch: Payloads['carry'], sign
   }
   if (later.length > 0)
     jobs.push({ ...carryJob({ warehouse, runs: later, settled: true }), at: new Date(Number(now) + lag) });
-  await change(runtime, async (tx) => {
+  const recorded = await change(runtime, async (tx) => {
     tx.enqueue(jobs);
-    if (carried.length > 0) await record(tx, carried, now, lag);
+    return carried.length > 0 ? record(tx, carried, now, lag) : [];
   });
+  const seconds = (Number(runtime.now()) - Number(now)) / SECOND;
+  for (const { counts } of recorded) {
+    runtime.metrics.runs.observe({ warehouse, trigger: 'carried' }, seconds);
+    for (const labels of counts) runtime.metrics.results.inc({ warehouse, ...labels });
+  }
 }
 
 type Known = Pick<WatchRow, 'readings'> & Pick<Sight, 'whole'>;
@@ -161,13 +168,17 @@ async function carryOne(
   const lasting = lastingOf(checks, row.breaker, readings, whole, Number(now));
   const given = { contract, now, calendar: calendarOf(contract, config.calendars) };
   const [held, results]: [string[], CheckResult[]] = [[], []];
+  const statuses = new Map(row.breaker.sightings.map(({ check, status }) => [check, status]));
+  const counts: Carried['counts'] = [];
   for (const check of checks) {
     const known = lasting.get(check.id);
     const outcome = known && carry(check, known, given);
     if (outcome === 'held') held.push(check.id);
     else if (outcome) results.push(outcome);
+    const status = outcome && statuses.get(check.id);
+    if (status) counts.push({ clause: check.clause, status });
   }
-  const count = held.length + results.length;
+  const count = counts.length;
   if (count === 0 || (request.trigger === 'recheck' && count < checks.length)) return undefined;
   const main = checks.some(({ schedule }) => schedule === undefined);
   return {
@@ -175,13 +186,15 @@ async function carryOne(
     row,
     contract,
     held,
+    counts,
     results: hooks.adjustResults(results, row, now),
     whole: count === checks.length,
     main,
   };
 }
 
-async function record(tx: Change, all: Carried[], at: Date, lag: number): Promise<void> {
+/** Returns the slots that it has answered. */
+async function record(tx: Change, all: Carried[], at: Date, lag: number): Promise<Carried[]> {
   const locked = new Map(
     (
       await lockFreeContracts(
@@ -228,6 +241,7 @@ async function record(tx: Change, all: Carried[], at: Date, lag: number): Promis
         : [],
     ),
   );
+  return slots;
 }
 
 /** A result that is judged anew has the status that it had, so the breaker only learns where to find it. */
