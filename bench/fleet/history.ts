@@ -52,20 +52,16 @@ async function time(request: () => Promise<Response>): Promise<number> {
 
 /** Copies each contract's first run into the past, interleaved as real runs are. Returns how many copies there are. */
 async function fill({ store }: Site, copies: number, total: number): Promise<number> {
-  const first = "SELECT results.* FROM results JOIN runs ON runs.id = run_id WHERE trigger = 'edit'";
+  const first = "runs JOIN forms ON forms.id = form WHERE trigger = 'edit'";
   const run = <Row extends object>(query: string): Promise<Row[]> =>
     sql<Row>(store, `SET search_path = tripline_store; ${query}`);
-  const wanted = Math.ceil(total / (await run(first)).length);
-  const indexes = await run<{ name: string; definition: string }>(
-    "SELECT indexname AS name, indexdef AS definition FROM pg_indexes WHERE tablename = 'results' AND indexname <> 'results_pkey'",
-  );
+  const wanted = Math.ceil(total / (await run(`SELECT unnest(checks) FROM ${first}`)).length);
   await run(`
-    SET maintenance_work_mem = '1GB';
-    CREATE TEMP TABLE first AS ${first};
-    ${indexes.map(({ name }) => `DROP INDEX ${name};`).join('')}
-    INSERT INTO results SELECT contract_id, -copy, position, check_id, at - copy * interval '30 seconds', status, value, detail
-    FROM generate_series(${copies + 1}, ${wanted}) copy, LATERAL (SELECT * FROM first WHERE copy > 0 OFFSET 0) first;
-    ${indexes.map(({ definition }) => `${definition};`).join('')}
-    ANALYZE results`);
+    CREATE TEMP TABLE first AS SELECT runs.*, row_number() OVER () AS place FROM ${first};
+    INSERT INTO runs (id, contract_id, digest, version, trigger, occasion, started_at, finished_at, form, packed)
+    SELECT -copy * ${CONTRACTS}::bigint - place, contract_id, digest, version, 'schedule', 'copy ' || copy, at, at, form, packed
+    FROM generate_series(${copies + 1}, ${wanted}) copy,
+      LATERAL (SELECT *, started_at - copy * interval '30 seconds' AS at FROM first OFFSET 0) first;
+    ANALYZE runs`);
   return wanted;
 }

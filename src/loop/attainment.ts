@@ -1,5 +1,5 @@
 import type { ContractRow } from '../store/contracts.ts';
-import { countsSince } from '../store/results.ts';
+import { countsSince } from '../store/daily.ts';
 import type { Db, Target } from '../store/schema.ts';
 import { DAY } from '../time/duration.ts';
 import type { ContractDetail } from './views.ts';

@@ -2,7 +2,7 @@ import { listAudit, type AuditRow } from '../store/audit.ts';
 import type { AuditAction } from '../store/audit-actions.ts';
 import { findContracts } from '../store/contracts.ts';
 import { findIncident, type IncidentRow } from '../store/incidents.ts';
-import { listResults } from '../store/results.ts';
+import { listResults, type StoredResult } from '../store/results.ts';
 import type { Db } from '../store/schema.ts';
 import { windowPoints } from '../store/windows.ts';
 import { FOREIGN, isWithin } from './domains.ts';
@@ -11,6 +11,7 @@ import type { EntryView, IncidentDetail, IncidentView, PointView } from './views
 
 const MOST_ENTRIES = 1000;
 const MOST_POINTS = 2000;
+const RESULTS_PER_PAGE = 250;
 
 export function viewIncident(row: IncidentRow): IncidentView {
   const { id, contract_id, opened_at, acknowledged_at, acknowledged_by, resolved_at, resolution, failures } = row;
@@ -60,10 +61,32 @@ export async function viewTimeline(db: Db, id: number, domains: string[] | undef
   return { ...viewIncident(incident), timeline: await viewEntries(db, entries.reverse(), domains) };
 }
 
-/** A check's values over time, oldest first: one for each window of a drift check, and otherwise one for each run. */
+/**
+ * A check's values over time, oldest first: one for each window of a drift check, and otherwise one for each result. A
+ * result that held has a second point at the end of that time.
+ */
 export async function viewSeries(db: Db, contract: string, check: string, since: Date): Promise<PointView[]> {
   const windows = await windowPoints(db, contract, check, since, MOST_POINTS);
   if (windows.length > 0) return windows.reverse().map((point) => ({ ...point, at: point.at.toISOString() }));
-  const results = await listResults(db, contract, { check, limit: MOST_POINTS });
-  return results.filter(({ at }) => new Date(at) >= since).reverse();
+
+  const start = since.toISOString();
+  const points: PointView[] = [];
+  let after: StoredResult | undefined;
+  do {
+    const results = await listResults(db, contract, { check, after, limit: RESULTS_PER_PAGE });
+    points.push(...results.flatMap((result) => pointsOf(result, start)));
+    after = results[RESULTS_PER_PAGE - 1];
+  } while (after && (after.heldUntil ?? after.at) >= start && points.length < MOST_POINTS);
+  return points
+    .reverse()
+    .sort((a, b) => Date.parse(a.at) - Date.parse(b.at))
+    .slice(-MOST_POINTS);
+}
+
+/** Newest first. A result that was read before `start` and still held then begins there. */
+function pointsOf(result: StoredResult, start: string): PointView[] {
+  const { at, heldUntil = at, status, value, baseline, band, limits } = result;
+  if (heldUntil < start) return [];
+  const times = new Set([heldUntil, at < start ? start : at]);
+  return [...times].map((time) => ({ at: time, status, value, baseline, band, limits }));
 }

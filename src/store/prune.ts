@@ -1,27 +1,35 @@
 import { sql } from 'kysely';
 import { DAY } from '../time/duration.ts';
+import { pruneForms } from './forms.ts';
 import type { Db } from './schema.ts';
 import { fromNow, storeTable } from './sql.ts';
 
 const RUNS_PER_BATCH = 2000;
 
-/** Deletes a batch of old runs with their results, but never a check's latest. Returns whether there may be more. */
+/**
+ * Deletes a batch of old runs with their results, but never a check's latest, nor one that held until `before` or
+ * later. Returns whether there may be more.
+ */
 export async function pruneRuns(db: Db, before: Date): Promise<boolean> {
   const { rows } = await sql<{ runs: number }>`
     WITH old AS (
       DELETE FROM ${storeTable('runs')} WHERE id = ANY(ARRAY(
         SELECT id FROM ${storeTable('runs')} run
         WHERE started_at < ${before} AND NOT EXISTS (
+          SELECT FROM ${storeTable('holds')} WHERE run_id = run.id AND until >= ${before} OFFSET 0
+        ) AND NOT EXISTS (
           SELECT FROM ${storeTable('contracts')} contract, json_array_elements(contract.breaker->'sightings') sighting
           WHERE contract.id = run.contract_id AND (sighting->>'run')::bigint = run.id OFFSET 0)
         ORDER BY started_at LIMIT ${RUNS_PER_BATCH} FOR UPDATE SKIP LOCKED))
       RETURNING contract_id, id
     ), gone AS (
       DELETE FROM ${storeTable('results')} result USING old WHERE result.contract_id = old.contract_id AND result.run_id = old.id
+    ), ended AS (
+      DELETE FROM ${storeTable('holds')} WHERE run_id = ANY(ARRAY(SELECT id FROM old))
     )
     SELECT count(*)::int AS runs FROM old
   `.execute(db);
-  return rows[0]?.runs === RUNS_PER_BATCH;
+  return rows[0]?.runs === RUNS_PER_BATCH || pruneForms(db);
 }
 
 /** Deletes what is small, and of no use once it is old. */

@@ -1,5 +1,6 @@
 import type { Selectable } from 'kysely';
 import { DAY } from '../time/duration.ts';
+import { unpack } from './forms.ts';
 import type { Db, Tables } from './schema.ts';
 import { anyOf, upsert } from './sql.ts';
 
@@ -32,16 +33,18 @@ export async function pruneQueryTexts(db: Db, before: Date): Promise<void> {
 }
 
 /** Newest first. */
-export function listRuns(
+export async function listRuns(
   db: Db,
   contract: string,
   { before, limit }: { before?: number; limit: number },
 ): Promise<Selectable<Tables['runs']>[]> {
   const query = db.selectFrom('runs').selectAll().where('contract_id', '=', contract);
-  return (before === undefined ? query : query.where('id', '<', String(before)))
+  const runs = await (before === undefined ? query : query.where('id', '<', String(before)))
     .orderBy('id', 'desc')
     .limit(limit)
     .execute();
+  const findings = await unpack(db, runs);
+  return runs.map((run) => ({ ...run, queries: findings.get(run.id)?.queries ?? run.queries }));
 }
 
 /** A run's queries: all in the totals, and the slowest by the hash of their text. */

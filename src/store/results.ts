@@ -1,13 +1,17 @@
-import { sql, type ColumnType, type Insertable, type Selectable } from 'kysely';
+import { isDeepStrictEqual } from 'node:util';
+import { sql, type ColumnType, type Insertable } from 'kysely';
 import { isWorse, type Sighting, type Status } from '../breaker/state.ts';
 import type { Cause, CheckResult } from '../checks/result.ts';
-import type { Clause } from '../contract/model.ts';
-import { findContract } from './contracts.ts';
+import { countRuns, type DailyTables } from './daily.ts';
+import { pack, unpack, type Findings, type FormTables } from './forms.ts';
 import type { RunQueries } from './queries.ts';
+import { latestResults, packedMatches, resultsOfRuns, sighted, type StoredResult } from './read-results.ts';
 import { STORE_SCHEMA, type Db, type Json, type Tables, type Trigger } from './schema.ts';
-import { anyOf, inBatches, insertNew } from './sql.ts';
+import { anyOf, insertNew, storeTable } from './sql.ts';
 
-export interface ResultTables {
+export { lastClearAt, latestResults, listResults, type StoredResult } from './read-results.ts';
+
+export interface ResultTables extends DailyTables, FormTables {
   runs: {
     id: ColumnType<string, number>;
     contract_id: string;
@@ -18,9 +22,13 @@ export interface ResultTables {
     occasion: string;
     started_at: Date;
     finished_at: Date;
-    /** Null for a run of 0.1.0. */
+    /** Its results and queries, packed against a form. Both are null for a run of 0.1.0 or 0.2.0. */
+    form: string | null;
+    packed: Buffer | null;
+    /** Only a run of 0.2.0 has its queries here. */
     queries: ColumnType<RunQueries | null, string | undefined, string>;
   };
+  /** The results of 0.1.0 and 0.2.0, until they are pruned. Nothing is added. */
   results: {
     contract_id: string;
     run_id: ColumnType<string, number>;
@@ -29,61 +37,90 @@ export interface ResultTables {
     at: Date;
     status: Status;
     value: number | null;
-    detail: Json<Omit<CheckResult, 'id' | 'status' | 'value'>>;
+    /** `cause` was the name of an error's `reason`. */
+    detail: Json<Omit<CheckResult, 'id' | 'status' | 'value' | 'cause'> & { cause?: CheckResult['reason'] }>;
   };
-  /**
-   * Each check's runs by UTC day, which outlive its results. Re-runs are left out: only failing checks get them.
-   * `missed` counts `fail` and `warn`. `rows` and `failing_rows` are summed over the runs of a row-level check.
-   */
-  daily: {
-    contract_id: string;
-    check_id: string;
-    day: ColumnType<Date, string, string>;
-    clause: Clause;
-    met: number;
-    missed: number;
-    errored: number;
-    rows: number;
-    failing_rows: number;
+  /** How long a run's results are known to have held. It is apart from `runs`, whose indexes make an update dear. */
+  holds: {
+    run_id: string;
+    /** The end of the longest. */
+    until: Date;
+    /** By position, in milliseconds from the run's start. */
+    lengths: number[];
   };
 }
 
-export interface StoredResult extends CheckResult {
-  run: number;
-  /** The contract's version that judged it. The evidence of an incident from 0.1.0 has none. */
-  version?: string;
-  /** Its place among the results of its run. */
-  position: number;
-  /** When its run began, in ISO 8601. */
-  at: string;
-  /** When the latest run began that found it unchanged without reading rows. Absent if there was none. */
-  heldUntil?: string;
-}
+const NEXT_RUN_ID = sql<string>`nextval(${`${STORE_SCHEMA}.run_ids`})`;
 
 /** Numbers come from the store, so that their order does not rest on the workers' clocks. */
 export async function nextRunId(db: Db): Promise<number> {
-  const { id } = await db
-    .selectNoFrom(sql<string>`nextval(${`${STORE_SCHEMA}.run_ids`})`.as('id'))
-    .executeTakeFirstOrThrow();
+  const { id } = await db.selectNoFrom(NEXT_RUN_ID.as('id')).executeTakeFirstOrThrow();
   return Number(id);
 }
 
-/** Returns false, and saves nothing, if the run's occasion has been recorded before. */
-export async function saveRun(tx: Db, run: Insertable<Tables['runs']>, results: CheckResult[]): Promise<boolean> {
-  if (!(await insertNew(tx, 'runs', run))) return false;
+export async function hasRun(db: Db, contract: string, occasion: string): Promise<boolean> {
+  const runs = db.selectFrom('runs').select('id').where('contract_id', '=', contract);
+  return (await runs.where('occasion', '=', occasion).executeTakeFirst()) !== undefined;
+}
 
-  const rows = results.map(({ id, status, value, ...detail }, position) => ({
-    contract_id: run.contract_id,
-    run_id: run.id,
-    position,
-    check_id: id,
-    at: run.started_at,
-    status,
-    value,
-    detail: JSON.stringify(detail),
-  }));
-  await inBatches(rows, (batch) => tx.insertInto('results').values(batch).execute());
-  return true;
+/** Locks the contracts in the order of their ids, and gives their sightings. */
+async function lockSightings(tx: Db, contracts: string[]): Promise<Map<string, Sighting[]>> {
+  const rows = await tx
+    .selectFrom('contracts')
+    .select(['id', sql<Sighting[]>`breaker->'sightings'`.as('sightings')])
+    .where('id', '=', anyOf(contracts))
+    .orderBy('id')
+    .forUpdate()
+    .execute();
+  return new Map(rows.map(({ id, sightings }) => [id, sightings]));
+}
+
+const NOT_PACKED = { run: undefined, version: undefined, position: undefined, at: undefined, heldUntil: undefined };
+
+/** Without what the store has added, since a new result may be made from a stored one. */
+const bare = (result: CheckResult, readAt?: string): Findings['results'][number] => ({
+  ...result,
+  ...NOT_PACKED,
+  readAt,
+});
+
+const mayHaveCause = ({ status }: CheckResult): boolean => status === 'fail' || status === 'warn';
+
+/** Whether they differ in nothing but their causes. */
+function isSame(one: CheckResult, other: CheckResult): boolean {
+  const plain = (result: CheckResult): unknown => JSON.parse(JSON.stringify({ ...bare(result), cause: undefined }));
+  return one.id === other.id && isDeepStrictEqual(plain(one), plain(other));
+}
+
+function withCause(result: CheckResult, latest: CheckResult[]): CheckResult {
+  if (result.cause || !mayHaveCause(result)) return result;
+  return { ...result, cause: latest.find((each) => each.cause && isSame(each, result))?.cause };
+}
+
+/**
+ * Returns false, and saves nothing, if the run's occasion has been recorded before. A result that is the same as its
+ * check's latest keeps that one's cause.
+ */
+export async function saveRun(tx: Db, run: Insertable<Tables['runs']>, results: CheckResult[]): Promise<boolean> {
+  const { queries, ...columns } = run;
+  const { contract_id: contract, digest, started_at: at } = run;
+  const sightings = results.some(mayHaveCause) ? (await lockSightings(tx, [contract])).get(contract) : [];
+  const latest = await latestResults(tx, contract, sightings?.filter(({ status }) => status !== 'pass') ?? []);
+  const findings = {
+    results: results.map((result) => bare(withCause(result, latest))),
+    queries: JSON.parse(queries ?? 'null') as RunQueries | null,
+  };
+  const packed = await pack(tx, [{ contract, digest, at, ...findings }]);
+  return insertNew(
+    tx,
+    'runs',
+    packed.map(({ form, packed }) => ({ ...columns, form, packed })),
+  );
+}
+
+/** Counts one run into its day. `results` holds one result for each check. */
+export function countRun(tx: Db, contract: string, at: Date, results: CheckResult[]): Promise<void> {
+  return countRuns(tx, [{ contract, at, results }]);
 }
 
 /** A scheduled run that read no rows. */
@@ -99,163 +136,127 @@ export interface HeldRun {
   results: CheckResult[];
 }
 
+const NO_QUERIES: RunQueries = { calls: 0, seconds: 0, slowest: [] };
+
 /**
- * Records the runs and counts them into their days. The caller has locked their contracts. Returns each run's id, or
- * undefined if its occasion has been recorded before.
+ * Records the runs and counts them into their days. It locks their contracts, and must see the sightings as they were
+ * before these runs. Returns each run's id, or undefined if its occasion has been recorded before.
  */
 export async function saveHeldRuns(tx: Db, runs: HeldRun[]): Promise<(number | undefined)[]> {
-  const ids: (number | undefined)[] = [];
-  for (const { contract, digest, version, occasion, at, held, results } of runs) {
-    const id = await nextRunId(tx);
-    const run = { id, contract_id: contract, digest, version, occasion, started_at: at, finished_at: at };
-    const queries = JSON.stringify({ calls: 0, seconds: 0, slowest: [] });
-    const saved = await saveRun(tx, { ...run, trigger: 'schedule', queries }, results);
-    ids.push(saved ? id : undefined);
-    if (!saved) continue;
-    const sightings = (await findContract(tx, contract))?.breaker.sightings.filter(({ check }) => held.includes(check));
-    const worst = new Map<string, CheckResult>();
-    for (const result of [...(await latestResults(tx, contract, sightings ?? [])), ...results]) {
-      const seen = worst.get(result.id);
-      if (!seen || isWorse(result.status, seen.status)) worst.set(result.id, result);
-    }
-    await countRun(tx, contract, at, [...worst.values()]);
-  }
+  if (runs.length === 0) return [];
+  const sightings = await lockSightings(
+    tx,
+    runs.map(({ contract }) => contract),
+  );
+  const found = await sighted(tx, [...sightings.keys()], [...sightings.values()].flat());
+  const drafts = runs.map((run) => {
+    const latest = new Map(sightings.get(run.contract)?.map((each) => [each.check, found.get(each) ?? []]));
+    const results = run.results.map((result) => {
+      const before = latest.get(result.id) ?? [];
+      return bare(withCause(result, before), before[0]?.readAt ?? before[0]?.at);
+    });
+    for (const { id } of results) latest.delete(id);
+    const kept = run.held.flatMap((check) => latest.get(check) ?? []);
+    return { ...run, results, kept, queries: NO_QUERIES };
+  });
+
+  const ids = await insertHeld(tx, await pack(tx, drafts));
+  const saved = drafts.filter((_, index) => ids[index] !== undefined);
+  await saveHolds(tx, saved);
+  await countRuns(
+    tx,
+    saved.map(({ contract, at, kept, results }) => ({ contract, at, results: worstOfEach([...kept, ...results]) })),
+  );
   return ids;
 }
 
-/** Adds a cause to a stored result. `window` is the start of a drift check's window, as the result has it. */
+async function insertHeld(
+  tx: Db,
+  runs: (HeldRun & { form: string; packed: Buffer })[],
+): Promise<(number | undefined)[]> {
+  const given = runs.map(({ contract, digest, version, occasion, at, form, packed }) => {
+    return { contract, digest, version, occasion, at, form, packed: packed.toString('base64') };
+  });
+  const { rows } = await sql<{ id: string; contract_id: string; occasion: string }>`
+    INSERT INTO ${storeTable('runs')} (id, contract_id, digest, version, trigger, occasion, started_at, finished_at, form, packed)
+    SELECT ${NEXT_RUN_ID}, contract, digest, version, 'schedule', occasion, at, at, form, decode(packed, 'base64')
+    FROM json_to_recordset(${JSON.stringify(given)})
+      AS run (contract text, digest text, version text, occasion text, at timestamptz, form bigint, packed text)
+    ON CONFLICT DO NOTHING RETURNING id, contract_id, occasion
+  `.execute(tx);
+  const ids = new Map(rows.map(({ id, contract_id, occasion }) => [`${contract_id}\0${occasion}`, Number(id)]));
+  return runs.map(({ contract, occasion }) => {
+    const key = `${contract}\0${occasion}`;
+    const id = ids.get(key);
+    // Of two runs for one occasion, only the first was recorded.
+    ids.delete(key);
+    return id;
+  });
+}
+
+/** A hold only ever grows, in whatever order the runs come. */
+async function saveHolds(tx: Db, runs: { at: Date; kept: StoredResult[] }[]): Promise<void> {
+  const holds = new Map<number, { run: number; start: number; until: Date; lengths: number[] }>();
+  for (const { at, kept } of runs) {
+    for (const { run, position, at: start } of kept) {
+      const hold = holds.get(run) ?? { run, start: Date.parse(start), until: at, lengths: [] };
+      while (hold.lengths.length <= position) hold.lengths.push(0);
+      hold.lengths[position] = Math.max(hold.lengths[position] ?? 0, at.getTime() - hold.start);
+      if (at > hold.until) hold.until = at;
+      holds.set(run, hold);
+    }
+  }
+  if (holds.size === 0) return;
+  await sql`
+    INSERT INTO ${storeTable('holds')} (run_id, until, lengths)
+    SELECT * FROM json_to_recordset(${JSON.stringify([...holds.values()])}) AS hold (run bigint, until timestamptz, lengths float8[])
+    ON CONFLICT (run_id) DO UPDATE SET until = greatest(holds.until, excluded.until), lengths = ARRAY(
+      SELECT greatest(old, new) FROM unnest(holds.lengths, excluded.lengths) AS length (old, new))
+  `.execute(tx);
+}
+
+/** One result for each check: of a drift check's several windows, the worst. */
+export function worstOfEach(results: CheckResult[]): CheckResult[] {
+  const worst = new Map<string, CheckResult>();
+  for (const result of results) {
+    const seen = worst.get(result.id);
+    if (!seen || isWorse(result.status, seen.status)) worst.set(result.id, result);
+  }
+  return [...worst.values()];
+}
+
+/** Far more runs than can end during one search for a cause. */
+const MOST_LATER_RUNS = 100;
+
+/**
+ * Adds a cause to a stored result, and to the later ones that are the same and have none, since re-runs do not wait
+ * for the search. `window` is the start of a drift check's window, as the result has it. It locks the contract.
+ */
 export async function saveCause(
   tx: Db,
   contract: string,
   of: { run: number; check: string; window?: string },
   cause: Cause,
 ): Promise<void> {
-  await tx
-    .updateTable('results')
-    .set({ detail: sql`(detail::jsonb || ${JSON.stringify({ cause })}::jsonb)::json` })
-    .where('contract_id', '=', contract)
-    .where('run_id', '=', String(of.run))
-    .where('check_id', '=', of.check)
-    .where(sql<boolean>`detail->'window'->>'start' IS NOT DISTINCT FROM ${of.window ?? null}`)
-    .execute();
-}
+  await lockSightings(tx, [contract]);
+  const recent = await packedMatches(tx, contract, { check: of.check, limit: MOST_LATER_RUNS });
+  const ids = [of.run, ...recent.map(({ run }) => Number(run)).filter((run) => run > of.run)];
+  const found = await resultsOfRuns(tx, [contract], ids);
+  const target = found.get(of.run)?.find(({ id, window }) => id === of.check && window?.start === of.window);
+  if (!target) return;
+  const gains = (result: StoredResult): boolean => result === target || (!result.cause && isSame(result, target));
+  const changed = [...found].filter(([, results]) => results.some(gains)).map(([run]) => String(run));
 
-export async function hasRun(db: Db, contract: string, occasion: string): Promise<boolean> {
-  const runs = db.selectFrom('runs').select('id').where('contract_id', '=', contract);
-  return (await runs.where('occasion', '=', occasion).executeTakeFirst()) !== undefined;
-}
-
-function toResult(row: Selectable<Tables['results']> & { version: string | null }): StoredResult {
-  const { check_id, status, value, detail, run_id, position, at, version } = row;
-  return {
-    id: check_id,
-    ...detail,
-    status,
-    value,
-    version: version ?? undefined,
-    run: Number(run_id),
-    position,
-    at: at.toISOString(),
-  };
-}
-
-const resultsOf = (db: Db, contract: string) =>
-  db
-    .selectFrom('results')
-    .selectAll()
-    .select((eb) => eb.selectFrom('runs').select('version').whereRef('runs.id', '=', 'results.run_id').as('version'))
-    .where('contract_id', '=', contract);
-
-export interface ResultFilter {
-  check?: string;
-  status?: Status;
-  /** Only the results listed after this one. */
-  after?: Pick<StoredResult, 'run' | 'position'>;
-  limit: number;
-}
-
-/** Newest first. */
-export async function listResults(db: Db, contract: string, filter: ResultFilter): Promise<StoredResult[]> {
-  const { check, status, after, limit } = filter;
-  let query = resultsOf(db, contract).orderBy('run_id', 'desc').orderBy('position', 'desc').limit(limit);
-  if (check !== undefined) query = query.where('check_id', '=', check);
-  if (status !== undefined) query = query.where('status', '=', status);
-  if (after) query = query.where(sql<boolean>`(run_id, position) < (${after.run}, ${after.position})`);
-  return (await query.execute()).map(toResult);
-}
-
-async function resultsOfRuns(db: Db, contract: string, runs: number[]): Promise<StoredResult[]> {
-  const rows = await resultsOf(db, contract)
-    .where('run_id', '=', anyOf(runs.map(String)))
-    .orderBy('run_id')
-    .orderBy('position')
-    .execute();
-  return rows.map(toResult);
-}
-
-/** The results that a breaker's sightings stand for, in their order. */
-export async function latestResults(db: Db, contract: string, sightings: Sighting[]): Promise<StoredResult[]> {
-  const places = new Map(sightings.map(({ check, run }, index) => [`${run} ${check}`, index]));
-  const placeOf = ({ run, id }: StoredResult): number => places.get(`${run} ${id}`) ?? -1;
-  const results = await resultsOfRuns(db, contract, [...new Set(sightings.map(({ run }) => run))]);
-  return results.filter((result) => placeOf(result) >= 0).sort((a, b) => placeOf(a) - placeOf(b));
-}
-
-/** When a check was last clear, among its recent results. */
-export async function lastClearAt(db: Db, contract: string, check: string): Promise<Date | undefined> {
-  const recent = resultsOf(db, contract).where('check_id', '=', check).orderBy('run_id', 'desc').limit(1000);
-  const clear = await db
-    .selectFrom(recent.as('recent'))
-    .select('at')
-    .where('status', 'in', ['pass', 'warn'])
-    .orderBy('run_id', 'desc')
-    .limit(1)
-    .executeTakeFirst();
-  return clear?.at;
-}
-
-export const dayOf = (time: Date): string => time.toISOString().slice(0, 10);
-
-/** Counts one run into its day. `results` holds one result for each check. */
-export async function countRun(tx: Db, contract: string, at: Date, results: CheckResult[]): Promise<void> {
-  const rows = results
-    .filter(({ status }) => status !== 'skipped' && status !== 'learning')
-    .map(({ id, clause, status, rows = 0, failingRows = 0 }) => ({
-      contract_id: contract,
-      check_id: id,
-      day: dayOf(at),
-      clause,
-      met: Number(status === 'pass'),
-      missed: Number(status === 'fail' || status === 'warn'),
-      errored: Number(status === 'error'),
-      rows,
-      failing_rows: failingRows,
-    }));
-  const counts = ['met', 'missed', 'errored', 'rows', 'failing_rows'];
-  const sums = Object.fromEntries(counts.map((name) => [name, sql`daily.${sql.id(name)} + excluded.${sql.id(name)}`]));
-  await inBatches(rows, (batch) =>
-    tx
-      .insertInto('daily')
-      .values(batch)
-      .onConflict((conflict) => conflict.columns(['contract_id', 'day', 'check_id']).doUpdateSet(sums))
-      .execute(),
-  );
-}
-
-export function countsSince(
-  db: Db,
-  contract: string,
-  check: string,
-  first: Date,
-): Promise<{ met: number; missed: number }> {
-  return db
-    .selectFrom('daily')
-    .select([
-      sql<number>`coalesce(sum(met), 0)::int`.as('met'),
-      sql<number>`coalesce(sum(missed), 0)::int`.as('missed'),
-    ])
-    .where('contract_id', '=', contract)
-    .where('check_id', '=', check)
-    .where(sql<boolean>`day >= ${dayOf(first)}`)
-    .executeTakeFirstOrThrow();
+  const rows = await tx.selectFrom('runs').selectAll().where('id', '=', anyOf(changed)).forUpdate().execute();
+  const findings = await unpack(tx, rows);
+  const drafts = rows.map(({ id, digest, started_at: at, queries }) => ({
+    id,
+    contract,
+    digest,
+    at,
+    queries: findings.get(id)?.queries ?? queries,
+    results: (found.get(Number(id)) ?? []).map((each) => bare(gains(each) ? { ...each, cause } : each, each.readAt)),
+  }));
+  for (const { id, form, packed } of await pack(tx, drafts))
+    await tx.updateTable('runs').set({ form, packed }).where('id', '=', id).execute();
 }

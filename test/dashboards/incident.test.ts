@@ -2,6 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { expect, it, onTestFinished, vi } from 'vitest';
+import { listResults } from '../../src/store/results.ts';
+import { connectStore } from '../../src/store/store.ts';
 import { NEVER, orders, settle, useShops } from '../daemon/shop.ts';
 import { describeWith, findProgram, sql } from '../support/servers.ts';
 import { installation } from '../support/tripline.ts';
@@ -101,21 +103,22 @@ const some = between(0, Infinity);
 
 /** Worked out from the single results, which the metrics never read, and the seeded day. */
 async function quality(store, ...contracts) {
-  const results = await sql(
-    store,
-    `SELECT DISTINCT ON (run_id, check_id) status, detail
-     FROM tripline_store.results JOIN tripline_store.runs ON runs.id = run_id
-     WHERE trigger <> 'recheck' AND runs.contract_id = ANY($1) AND status IN ('pass', 'warn', 'fail')
-     ORDER BY run_id, check_id, status = 'pass'`,
-    [contracts],
-  );
+  const opened = await connectStore({ url: store });
+  const stored = await Promise.all(contracts.map((id) => listResults(opened.db, id, { limit: 100_000 })));
+  await opened.close();
+  const rechecks = await sql(store, `SELECT id::int FROM tripline_store.runs WHERE trigger = 'recheck'`);
+  const verdicts = stored
+    .flat()
+    .filter(({ run, status }) => ['pass', 'warn', 'fail'].includes(status) && !rechecks.some(({ id }) => id === run))
+    .sort((a, b) => Number(b.status === 'pass') - Number(a.status === 'pass'));
+  const results = [...new Map(verdicts.map((result) => [`${result.run} ${result.id}`, result])).values()];
   const total = (seeded, count) =>
     results.reduce((sum, each) => sum + count(each), contracts.includes(ORDERS) ? seeded : 0);
-  const rows = total(5000, ({ detail }) => detail.rows ?? 0);
+  const rows = total(5000, ({ rows }) => rows ?? 0);
   return {
     'Pass rate': near(total(97, ({ status }) => status === 'pass') / total(98, () => 1)),
     ...(rows > 0 && {
-      'Violations per 1,000 rows': near((1000 * total(20, ({ detail }) => detail.failingRows ?? 0)) / rows),
+      'Violations per 1,000 rows': near((1000 * total(20, ({ failingRows }) => failingRows ?? 0)) / rows),
     }),
   };
 }

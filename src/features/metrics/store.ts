@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import type { ContractRow } from '../../store/contracts.ts';
-import { dayOf } from '../../store/results.ts';
+import { dayOf } from '../../store/daily.ts';
 import type { Db } from '../../store/schema.ts';
 import { storeTable } from '../../store/sql.ts';
 

@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import type { IncidentRow } from '../../store/incidents.ts';
-import { dayOf } from '../../store/results.ts';
+import { dayOf } from '../../store/daily.ts';
 import type { Db, Tables } from '../../store/schema.ts';
 
 export interface Period {
