@@ -45,7 +45,7 @@ const CONTRACT = JSON.stringify({
         { name: 'id', required: true, unique: true },
         { name: 'created_at', required: true },
         ...NUMBERS.map((name) => ({ name, required: true, logicalTypeOptions: { minimum: 0, maximum: 100_000 } })),
-        { name: 'status', required: true, logicalTypeOptions: { maxLength: 20, pattern: '^[a-z]+$' } },
+        { name: 'status', required: true, logicalTypeOptions: { minLength: 1, maxLength: 20, pattern: '^[a-z]+$' } },
       ],
     },
   ],
