@@ -58,8 +58,8 @@ async function fill({ store }: Site, copies: number, total: number): Promise<num
   const wanted = Math.ceil(total / (await run(`SELECT unnest(checks) FROM ${first}`)).length);
   await run(`
     CREATE TEMP TABLE first AS SELECT runs.*, row_number() OVER () AS place FROM ${first};
-    INSERT INTO runs (id, contract_id, digest, version, trigger, occasion, started_at, finished_at, form, packed)
-    SELECT -copy * ${CONTRACTS}::bigint - place, contract_id, digest, version, 'schedule', 'copy ' || copy, at, at, form, packed
+    INSERT INTO runs (id, contract_id, version, trigger, occasion, started_at, finished_at, form, packed)
+    SELECT -copy * ${CONTRACTS}::bigint - place, contract_id, version, 'schedule', 'copy ' || copy, at, at, form, packed
     FROM generate_series(${copies + 1}, ${wanted}) copy,
       LATERAL (SELECT *, started_at - copy * interval '30 seconds' AS at FROM first OFFSET 0) first;
     ANALYZE runs`);

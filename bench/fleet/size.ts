@@ -22,6 +22,14 @@ import { cpuSeconds } from './usage.ts';
 const FLEET = { contracts: 1000, checks: 30, days: 30 };
 /** What is really written. The last day is as much pruned as written, so that dead rows take their usual room. */
 const SAMPLE = { contracts: 10, days: 3, kept: 2 };
+/** The days that each table's sample stands for. Daily counts are never pruned, and query texts do not grow. */
+const DAYS_HELD: Record<string, number> = {
+  runs: SAMPLE.kept,
+  forms: SAMPLE.kept,
+  holds: SAMPLE.kept,
+  daily: SAMPLE.days,
+  query_texts: FLEET.days,
+};
 const SLOT = 5 * MINUTE;
 const START = Date.UTC(2026, 0, 2);
 /** A second's slots in a fleet of 10,000. */
@@ -138,7 +146,7 @@ async function addContracts(db: Db, count: number) {
 async function sizeOf(postgres: Postgres, slots: Slot[]): Promise<Record<string, number>> {
   const url = postgres.url(await postgres.createDatabase());
   const store = await openStore({ url });
-  const tables = ['runs', 'forms', 'holds', 'daily', 'query_texts'];
+  const tables = Object.keys(DAYS_HELD);
   const sizes = () =>
     sql<{ name: string; bytes: number }>(
       url,
@@ -154,11 +162,10 @@ async function sizeOf(postgres: Postgres, slots: Slot[]): Promise<Record<string,
       while (await pruneRuns(store.db, new Date(slot.at.getTime() - SAMPLE.kept * DAY)));
       await sql(url, `VACUUM (ANALYZE) ${tables.map((name) => `tripline_store.${name}`).join()}`);
     }
-    const scale = ((FLEET.contracts / SAMPLE.contracts) * (FLEET.days / SAMPLE.kept)) / 1e9;
-    const grown = (await sizes()).map(({ name, bytes }, index): [string, number] => [
-      `${name}, GB`,
-      (bytes - (empty[index]?.bytes ?? 0)) * scale,
-    ]);
+    const grown = (await sizes()).map(({ name, bytes }, index): [string, number] => {
+      const scale = (FLEET.contracts / SAMPLE.contracts) * (FLEET.days / (DAYS_HELD[name] ?? NaN));
+      return [`${name}, GB`, ((bytes - (empty[index]?.bytes ?? 0)) * scale) / 1e9];
+    });
     return { ...Object.fromEntries(grown), 'in all, GB': grown.reduce((sum, [, size]) => sum + size, 0) };
   } finally {
     await store.close();

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { deflateSync, inflateSync } from 'node:zlib';
-import { sql, type Generated } from 'kysely';
+import { sql, type Generated, type RawBuilder } from 'kysely';
 import type { Status } from '../breaker/state.ts';
 import type { CheckResult } from '../checks/result.ts';
 import { DAY } from '../time/duration.ts';
@@ -17,6 +17,7 @@ export interface FormTables {
     id: Generated<string>;
     contract_id: string;
     hash: string;
+    digest: string;
     /** By position, so that a search for a check or a status unpacks only the runs that have it. */
     checks: string[];
     statuses: Status[];
@@ -65,10 +66,11 @@ function hashOf({ contract, digest, at, results }: Unpacked): string {
 }
 
 /** Rows of the user's data stay out of it, since they must go when their run is pruned. */
-function formOf(hash: string, { contract, results, queries }: Unpacked) {
+function formOf(hash: string, { contract, digest, results, queries }: Unpacked) {
   return {
     contract_id: contract,
     hash,
+    digest,
     checks: results.map(({ id }) => id),
     statuses: results.map(({ status }) => status),
     dictionary: toText({
@@ -96,9 +98,9 @@ export async function pack<Run extends Unpacked>(tx: Db, runs: Run[]): Promise<(
   const missing = hashed.filter(([hash]) => !forms.has(hash));
   if (missing.length > 0) {
     await sql`
-      INSERT INTO ${storeTable('forms')} (contract_id, hash, checks, statuses, dictionary)
+      INSERT INTO ${storeTable('forms')} (contract_id, hash, digest, checks, statuses, dictionary)
       SELECT * FROM json_to_recordset(${JSON.stringify(missing.map(([hash, run]) => formOf(hash, run)))})
-        AS form (contract_id text, hash text, checks text[], statuses text[], dictionary text)
+        AS form (contract_id text, hash text, digest text, checks text[], statuses text[], dictionary text)
       ON CONFLICT DO NOTHING
     `.execute(tx);
     for (const [hash, form] of await lockForms(tx, missing)) forms.set(hash, form);
@@ -126,6 +128,14 @@ export async function unpack(
   }
   return findings;
 }
+
+/**
+ * The ids of the newest runs of `forms.id`, up to `last`. With `form = forms.id` the planner could walk back through
+ * every contract's runs by their ids, so the form is a range, which leaves it only the index that has both.
+ */
+export const newestOfForm = (last: number, limit: number): RawBuilder<unknown> => sql`
+  SELECT id FROM ${storeTable('runs')} WHERE form BETWEEN forms.id AND forms.id AND id <= ${last}
+  ORDER BY form DESC, id DESC LIMIT ${limit}`;
 
 const FORMS_PER_BATCH = 2000;
 

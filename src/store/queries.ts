@@ -1,8 +1,8 @@
-import type { Selectable } from 'kysely';
+import { sql, type Selectable } from 'kysely';
 import { DAY } from '../time/duration.ts';
-import { unpack } from './forms.ts';
+import { newestOfForm, unpack } from './forms.ts';
 import type { Db, Tables } from './schema.ts';
-import { anyOf, upsert } from './sql.ts';
+import { anyOf, storeTable, upsert } from './sql.ts';
 
 const dayBefore = (time: Date): Date => new Date(time.getTime() - DAY);
 
@@ -38,11 +38,14 @@ export async function listRuns(
   contract: string,
   { before, limit }: { before?: number; limit: number },
 ): Promise<Selectable<Tables['runs']>[]> {
-  const query = db.selectFrom('runs').selectAll().where('contract_id', '=', contract);
-  const runs = await (before === undefined ? query : query.where('id', '<', String(before)))
-    .orderBy('id', 'desc')
-    .limit(limit)
-    .execute();
+  const end = before ?? Number.MAX_SAFE_INTEGER;
+  const ids = sql<string>`ANY(ARRAY(
+    (SELECT id FROM ${storeTable('runs')} WHERE contract_id = ${contract} AND form IS NULL AND id < ${end}
+      ORDER BY id DESC LIMIT ${limit})
+    UNION ALL
+    SELECT run.id FROM ${storeTable('forms')}, LATERAL (${newestOfForm(end - 1, limit)}) run
+    WHERE contract_id = ${contract} ORDER BY id DESC LIMIT ${limit}))`;
+  const runs = await db.selectFrom('runs').selectAll().where('id', '=', ids).orderBy('id', 'desc').execute();
   const findings = await unpack(db, runs);
   return runs.map((run) => ({ ...run, queries: findings.get(run.id)?.queries ?? run.queries }));
 }

@@ -1,7 +1,7 @@
 import { sql, type Selectable } from 'kysely';
 import type { Sighting, Status } from '../breaker/state.ts';
 import type { CheckResult } from '../checks/result.ts';
-import { unpack } from './forms.ts';
+import { newestOfForm, unpack } from './forms.ts';
 import type { Db, Tables } from './schema.ts';
 import { anyOf, storeTable } from './sql.ts';
 
@@ -123,16 +123,13 @@ export async function packedMatches(
   { check, statuses, last, limit }: { check?: string; statuses?: Status[]; last?: number; limit: number },
 ): Promise<Match[]> {
   const { rows } = await sql<Match>`
-    SELECT run.id AS run, results FROM ${storeTable('forms')}, LATERAL (
-      SELECT count(*)::int AS results FROM unnest(checks, statuses) AS result (name, status)
-      WHERE name = coalesce(${check ?? null}, name) AND coalesce(status = ANY(${statuses ?? null}::text[]), true)
-      HAVING count(*) > 0
-    ) wanted, LATERAL (
-      SELECT id FROM ${storeTable('runs')}
-      WHERE form = forms.id AND results > 0 AND (form, id) <= (forms.id, ${last ?? Number.MAX_SAFE_INTEGER}::bigint)
-      ORDER BY id DESC LIMIT ${limit}
-    ) run
-    WHERE contract_id = ${contract} ORDER BY run.id DESC LIMIT ${limit}
+    SELECT run.id AS run, results FROM (
+      SELECT id, count(*)::int AS results FROM ${storeTable('forms')}, unnest(checks, statuses) AS result (name, status)
+      WHERE contract_id = ${contract} AND name = coalesce(${check ?? null}, name)
+        AND coalesce(status = ANY(${statuses ?? null}::text[]), true)
+      GROUP BY id
+    ) forms, LATERAL (${newestOfForm(last ?? Number.MAX_SAFE_INTEGER, limit)}) run
+    ORDER BY run.id DESC LIMIT ${limit}
   `.execute(db);
   return rows;
 }

@@ -15,7 +15,8 @@ export interface ResultTables extends DailyTables, FormTables {
   runs: {
     id: ColumnType<string, number>;
     contract_id: string;
-    digest: string;
+    /** A packed run has it in its form. */
+    digest: string | null;
     version: string;
     trigger: Trigger;
     /** The slot or request that the run answers. Each is recorded once. */
@@ -101,9 +102,13 @@ function withCause(result: CheckResult, latest: CheckResult[]): CheckResult {
  * Returns false, and saves nothing, if the run's occasion has been recorded before. A result that is the same as its
  * check's latest keeps that one's cause.
  */
-export async function saveRun(tx: Db, run: Insertable<Tables['runs']>, results: CheckResult[]): Promise<boolean> {
-  const { queries, ...columns } = run;
-  const { contract_id: contract, digest, started_at: at } = run;
+export async function saveRun(
+  tx: Db,
+  run: Insertable<Tables['runs']> & { digest: string },
+  results: CheckResult[],
+): Promise<boolean> {
+  const { digest, queries, ...columns } = run;
+  const { contract_id: contract, started_at: at } = run;
   const sightings = results.some(mayHaveCause) ? (await lockSightings(tx, [contract])).get(contract) : [];
   const latest = await latestResults(tx, contract, sightings?.filter(({ status }) => status !== 'pass') ?? []);
   const findings = {
@@ -174,14 +179,14 @@ async function insertHeld(
   tx: Db,
   runs: (HeldRun & { form: string; packed: Buffer })[],
 ): Promise<(number | undefined)[]> {
-  const given = runs.map(({ contract, digest, version, occasion, at, form, packed }) => {
-    return { contract, digest, version, occasion, at, form, packed: packed.toString('base64') };
+  const given = runs.map(({ contract, version, occasion, at, form, packed }) => {
+    return { contract, version, occasion, at, form, packed: packed.toString('base64') };
   });
   const { rows } = await sql<{ id: string; contract_id: string; occasion: string }>`
-    INSERT INTO ${storeTable('runs')} (id, contract_id, digest, version, trigger, occasion, started_at, finished_at, form, packed)
-    SELECT ${NEXT_RUN_ID}, contract, digest, version, 'schedule', occasion, at, at, form, decode(packed, 'base64')
+    INSERT INTO ${storeTable('runs')} (id, contract_id, version, trigger, occasion, started_at, finished_at, form, packed)
+    SELECT ${NEXT_RUN_ID}, contract, version, 'schedule', occasion, at, at, form, decode(packed, 'base64')
     FROM json_to_recordset(${JSON.stringify(given)})
-      AS run (contract text, digest text, version text, occasion text, at timestamptz, form bigint, packed text)
+      AS run (contract text, version text, occasion text, at timestamptz, form bigint, packed text)
     ON CONFLICT DO NOTHING RETURNING id, contract_id, occasion
   `.execute(tx);
   const ids = new Map(rows.map(({ id, contract_id, occasion }) => [`${contract_id}\0${occasion}`, Number(id)]));
@@ -247,7 +252,15 @@ export async function saveCause(
   const gains = (result: StoredResult): boolean => result === target || (!result.cause && isSame(result, target));
   const changed = [...found].filter(([, results]) => results.some(gains)).map(([run]) => String(run));
 
-  const rows = await tx.selectFrom('runs').selectAll().where('id', '=', anyOf(changed)).forUpdate().execute();
+  const rows = await tx
+    .selectFrom('runs')
+    .select(['id', 'started_at', 'queries', 'form', 'packed'])
+    .select(
+      sql<string>`coalesce(digest, (SELECT digest FROM ${storeTable('forms')} WHERE forms.id = form))`.as('digest'),
+    )
+    .where('id', '=', anyOf(changed))
+    .forUpdate()
+    .execute();
   const findings = await unpack(tx, rows);
   const drafts = rows.map(({ id, digest, started_at: at, queries }) => ({
     id,

@@ -184,6 +184,14 @@ async function track(db) {
           queries: queries.slowest.map(([, calls, seconds]) => ({ calls, seconds })),
         })),
       );
+      const before = runs.at(-2)?.id;
+      expect((await viewRuns(db, contract, { before, limit: 3 })).map(({ id }) => id)).toEqual(
+        runs
+          .filter(({ id }) => id < (before ?? Infinity))
+          .map(({ id }) => id)
+          .reverse()
+          .slice(0, 3),
+      );
       const sum = (results, pick) => results.reduce((total, result) => total + Number(pick(result)), 0);
       const verdicts = (results) => ({
         met: sum(results, ({ status }) => status === 'pass'),
