@@ -170,7 +170,7 @@ export class Source {
       return await this.query(sql, condition);
     } catch (error) {
       if (!(error instanceof WarehouseError)) throw error;
-      this.#sampleTimedOut ||= error.reason === 'timeout';
+      this.#sampleTimedOut ||= error.reason === 'timeout' || error.reason === 'locked';
       return undefined;
     }
   }

@@ -1,5 +1,5 @@
-import { hash } from 'node:crypto';
-import type { TableName } from './warehouse.ts';
+import { hash, randomUUID } from 'node:crypto';
+import { WarehouseError, type TableName } from './warehouse.ts';
 
 /**
  * What a warehouse can tell of a table without reading its rows. The texts are short, and mean nothing but that they are
@@ -8,9 +8,15 @@ import type { TableName } from './warehouse.ts';
 export interface Version {
   /** Differs after anything that could change a check's result, such as rows, columns or the checks' own access. */
   all: string;
-  /** Differs after rows were written or replaced, and not after upkeep such as a grant, a comment or a vacuum. */
+  /**
+   * Differs after rows were written or replaced, and not after upkeep such as a grant, a comment or a vacuum. It may also differ
+   * after a write that was rolled back, a rewrite of the same rows, or a reset of statistics.
+   */
   rows: string;
-  /** Differs after the table was made anew, or emptied at a stroke. Left out where the warehouse cannot tell. */
+  /**
+   * Differs after the table was made anew. On PostgreSQL also after one without partitions was emptied at a stroke, or
+   * rewritten as by VACUUM FULL. Left out where the warehouse cannot tell.
+   */
   build?: string;
   /** A view keeps no rows of its own. A table that is `missing` has a version too. */
   kind: 'table' | 'view' | 'missing';
@@ -36,3 +42,12 @@ export interface Versions {
 export const MISSING: Version = { all: 'missing', rows: 'missing', kind: 'missing' };
 
 export const digest = (...parts: unknown[]): string => hash('sha256', JSON.stringify(parts), 'base64url').slice(0, 16);
+
+/** While another write could still fall within the grain of a clock, a table counts as changed at every look. */
+export const unsettled = (isRecent: boolean): string => (isRecent ? randomUUID() : '');
+
+/** For a failure that concerns only some tables, which then have no version. */
+export function orDoubt(error: unknown): undefined {
+  if (error instanceof WarehouseError && error.reason !== 'connection') return undefined;
+  throw error;
+}

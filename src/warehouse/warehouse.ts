@@ -95,7 +95,7 @@ export type Row = (string | null)[];
 /** A failure whose message holds no value from a table and no secret, so it may be shown and stored. */
 export class WarehouseError extends Error {
   /** `query` spoils only the statement that was sent; after `connection`, further ones are pointless. */
-  readonly reason: 'query' | 'privilege' | 'timeout' | 'connection';
+  readonly reason: 'query' | 'privilege' | 'timeout' | 'locked' | 'connection';
 
   constructor(reason: WarehouseError['reason'], message: string) {
     super(message);
@@ -105,8 +105,15 @@ export class WarehouseError extends Error {
 
 /** The query gave way to a lock on one of its tables, as during a load. */
 export class LockedError extends WarehouseError {
-  constructor() {
-    super('timeout', 'The query waited too long for a lock.');
+  /** Whether another session waited for the query's lock, and not the query for another's. */
+  readonly yielded: boolean;
+
+  constructor(yielded = false) {
+    super(
+      'locked',
+      yielded ? 'The query gave way to a change that waited for its lock.' : 'The query waited too long for a lock.',
+    );
+    this.yielded = yielded;
   }
 }
 
@@ -141,7 +148,8 @@ export interface Warehouse {
   qualify(table: TableRef): TableName;
   /**
    * Aborting `signal` cancels what is running. Where a load can lock readers out, a session with `lockWait` waits about
-   * that many milliseconds, and after one `LockedError` as briefly as the engine can.
+   * that many milliseconds, and after one `LockedError` as briefly as the engine can. It also gives up a query
+   * for whose lock another session waits.
    */
   open(signal?: AbortSignal, lockWait?: number): Promise<Session>;
   /** Tries the connection, and says whether the login can do more than read. Never rejects. */

@@ -3,6 +3,7 @@ import { readdir, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import picomatch from 'picomatch';
+import { getOrAdd } from '../../text/lists.ts';
 import { WarehouseError } from '../warehouse.ts';
 import { badFile, fold, formatOf } from './data-file.ts';
 
@@ -41,13 +42,39 @@ export async function splitPattern(path: string): Promise<{ root: string; patter
   return { root, pattern: relative(root, path) };
 }
 
+interface Listing {
+  entries: Set<string>;
+  visible: string[];
+  /** By the folded names of the tables that each could be. */
+  byTable: Map<string, string[]>;
+}
+
+const stem = (entry: string): string => (formatOf(entry) ? entry.replace(/\.\w+?(\.gz)?$/i, '') : entry);
+
+async function list(folder: string): Promise<Listing> {
+  const entries = await readdir(folder);
+  const byTable = new Map<string, string[]>();
+  for (const entry of entries)
+    for (const name of new Set([entry, stem(entry)].map(fold))) getOrAdd(byTable, name, () => []).push(entry);
+  return {
+    entries: new Set(entries),
+    visible: entries.filter((entry) => !HIDDEN.test(entry) || entry.includes('=')),
+    byTable,
+  };
+}
+
 /** Looks for files below one folder. Unlike glob libraries, it fails on a folder that it cannot list. */
 export class Finder {
   readonly #root: string;
   readonly #confined: boolean;
+  readonly #listings: Map<string, Promise<Listing>> | undefined;
 
-  /** A confined finder refuses links that lead out of `root`, which must then be a real path. */
-  constructor(root: string, confined: boolean) {
+  /**
+   * A confined finder refuses links that lead out of `root`, which must then be a real path. One that is to `listOnce`
+   * is for many tables at one moment.
+   */
+  constructor(root: string, confined: boolean, listOnce = false) {
+    this.#listings = listOnce ? new Map() : undefined;
     this.#root = root;
     this.#confined = confined;
   }
@@ -62,10 +89,8 @@ export class Finder {
   /** The files of a table: `name.csv` and the like, the folder `name`, or what `name` matches as a pattern. */
   async table(name: string): Promise<string[]> {
     if (name === '' || name === '.' || name.includes('\0')) return [];
-    const stem = (entry: string): string => (formatOf(entry) ? entry.replace(/\.\w+?(\.gz)?$/i, '') : entry);
-    const entries = await readdir(this.#root);
-    const exact = entries.filter((entry) => [entry, stem(entry)].includes(name));
-    const similar = entries.filter((entry) => [entry, stem(entry)].map(fold).includes(fold(name)));
+    const similar = (await this.#list(this.#root)).byTable.get(fold(name)) ?? [];
+    const exact = similar.filter((entry) => [entry, stem(entry)].includes(name));
     const candidates: [string, string[]][] = [];
     for (const entry of exact.length > 0 ? exact : similar) {
       const files = (await this.match(entry)).filter(formatOf);
@@ -76,6 +101,10 @@ export class Finder {
       throw badFile(this.#root, message, 'Keep one of them, or give the file name as the physicalName.');
     }
     return candidates[0]?.[1] ?? (await this.match(name)).filter(formatOf);
+  }
+
+  #list(folder: string): Promise<Listing> {
+    return this.#listings ? getOrAdd(this.#listings, folder, () => list(folder)) : list(folder);
   }
 
   async #walk(path: string, parts: string[], above: string[]): Promise<string[]> {
@@ -89,13 +118,12 @@ export class Finder {
     if (!stats.isDirectory()) return stats.isFile() && parts.every((part) => part === '**') ? [path] : [];
     if (above.includes(real)) return [];
 
-    const entries = await readdir(path);
-    const visible = entries.filter((entry) => !HIDDEN.test(entry) || entry.includes('='));
+    const { entries, visible } = await this.#list(path);
     const descend = async (names: string[], rest: string[]): Promise<string[]> =>
       (await Promise.all(names.map((name) => this.#walk(join(path, name), rest, [...above, real])))).flat();
     const [part, ...rest] = parts;
-    if (part !== undefined && entries.includes(part)) return descend([part], rest);
-    if (entries.includes('_delta_log')) {
+    if (part !== undefined && entries.has(part)) return descend([part], rest);
+    if (entries.has('_delta_log')) {
       const message = 'This is a Delta table, whose folder also holds deleted rows.';
       throw badFile(path, message, 'Check it through a warehouse, or export it as Parquet.');
     }

@@ -13,6 +13,7 @@ import { duckdbDialect } from './dialect.ts';
 import { arePartsOf, Finder, OneTable, openRoot, splitPattern, statOf } from './locate.ts';
 import { asWarehouseError, fileSession, type FileSource } from './session.ts';
 import { exactPath } from './sql.ts';
+import { fileVersions } from './versions.ts';
 
 interface LocalServer {
   /** Absolute: a file, a glob or a folder. `{model}`, `{object}` and `{table}` stand for the table's name. */
@@ -26,8 +27,8 @@ const PLACEHOLDER = /\$?\{(?:model|object|table)\}/g;
 
 /** The files that a contract's `local` server or `--source` names. */
 export function openFiles(server: LocalServer, options: WarehouseOptions): Warehouse {
-  return fileWarehouse(server.path, options, async () => {
-    if ((await statOf(server.path))?.isDirectory()) return folderSource(server, true);
+  return fileWarehouse(server.path, options, async (listOnce) => {
+    if ((await statOf(server.path))?.isDirectory()) return folderSource(server, true, listOnce);
     const { root, pattern } = await splitPattern(server.path);
     await openRoot(root);
     const finder = new Finder(root, false);
@@ -49,12 +50,12 @@ export function openFiles(server: LocalServer, options: WarehouseOptions): Wareh
 
 /** A folder of tables, outside which nothing is read. */
 export function openFolder(folder: string, options: WarehouseOptions): Warehouse {
-  return fileWarehouse(folder, options, () => folderSource({ path: folder }, false));
+  return fileWarehouse(folder, options, (listOnce) => folderSource({ path: folder }, false, listOnce));
 }
 
-async function folderSource(server: LocalServer, mayBeTable: boolean): Promise<FileSource> {
+async function folderSource(server: LocalServer, mayBeTable: boolean, listOnce: boolean): Promise<FileSource> {
   const root = await openRoot(server.path);
-  const finder = new Finder(root, true);
+  const finder = new Finder(root, true, listOnce);
   const only = new OneTable();
   return {
     reach: { folders: [root], files: [] },
@@ -96,10 +97,14 @@ function fileSet(
   );
 }
 
-function fileWarehouse(path: string, { timeout }: WarehouseOptions, locate: () => Promise<FileSource>): Warehouse {
+function fileWarehouse(
+  path: string,
+  { timeout }: WarehouseOptions,
+  locate: (listOnce: boolean) => Promise<FileSource>,
+): Warehouse {
   async function open(signal?: AbortSignal): Promise<Session> {
     try {
-      const source = await locate();
+      const source = await locate(false);
       return fileSession(await DuckDb.start(source.reach, timeout, signal), source);
     } catch (error) {
       const known = asWarehouseError(error);
@@ -111,6 +116,7 @@ function fileWarehouse(path: string, { timeout }: WarehouseOptions, locate: () =
   return {
     dialect: duckdbDialect,
     login: undefined,
+    versions: fileVersions(() => locate(true)),
     qualify: ({ name }) => ({ name }),
     open,
     async diagnose(): Promise<Finding[]> {

@@ -53,7 +53,11 @@ export async function findTable(query: Query, { schema, name }: Place): Promise<
   // The exact name is one probe of an index. Ignoring case reads the whole catalog.
   const [exact] = await search((column, text) => `${column} = ${text}`);
   if (exact) return exact;
-  const alike = await search((column, text) => `lower(${column}) = lower(${text})`);
+  return pickPlace(await search((column, text) => `lower(${column}) = lower(${text})`), { schema, name });
+}
+
+/** Among tables whose names differ from the one asked for only in case. Throws if several could be meant. */
+export function pickPlace(alike: Place[], { schema, name }: Place): Place | undefined {
   const home = findByName(
     [...new Set(alike.map((each) => each.schema))].map((each) => ({ name: each })),
     schema,

@@ -1,6 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../../time/duration.ts';
 import { overdue, StatementQueue, timerLength, withDeadline } from '../limits.ts';
-import { WarehouseError, type Row, type Session, type WarehouseOptions } from '../warehouse.ts';
+import { LockedError, WarehouseError, type Row, type Session, type WarehouseOptions } from '../warehouse.ts';
 import type { Address } from './address.ts';
 import { MysqlConnection, type Reply } from './connection.ts';
 import { describeTable } from './describe.ts';
@@ -10,6 +11,7 @@ import { identifier } from './sql.ts';
 const STATEMENTS_AT_ONCE = 2;
 /** The server's own time limit gets this long to act first. */
 const GRACE = SECOND / 2;
+const PROBE_EVERY = 0.3 * SECOND;
 const KILL_TIMEOUT = 10 * SECOND;
 /** In seconds. The locks of a process that has frozen or vanished would hold up a loader, and every reader behind that. */
 const IDLE_LIMIT = 5;
@@ -77,7 +79,9 @@ export function mysqlSession(
         // A function can change the session's access mode, but not that of a transaction under way.
         if (untrusted) await connection.send('START TRANSACTION READ ONLY');
         const started = performance.now();
-        const reply = await connection.send(sql);
+        const ended = new AbortController();
+        if (lockWait) void giveWay(connection, { sql, schema }, ended.signal);
+        const reply = await connection.send(sql).finally(() => ended.abort());
         // When the server interrupts sleep() or benchmark(), they return a number as if all were well.
         if (performance.now() - started >= timeout) throw overdue(timeout);
         return reply;
@@ -85,6 +89,26 @@ export function mysqlSession(
     } finally {
       if (ready && !untrusted && !closed && !connection.broken) idleConnections.push(connection);
       else connection.close();
+    }
+  }
+
+  /**
+   * Only a privileged login can see who waits for a lock. But a new reader queues behind such a waiter, so a second
+   * connection asks for the locks that a slow statement has already, with a query that reads nothing.
+   */
+  async function giveWay(slow: MysqlConnection, { sql, schema }: Statement, ended: AbortSignal): Promise<void> {
+    let probe: MysqlConnection | undefined;
+    try {
+      await sleep(PROBE_EVERY, undefined, { signal: ended });
+      probe = await MysqlConnection.open(address, ended);
+      await probe.send(`SET SESSION ${settings().join(', ')}, lock_wait_timeout = 1`);
+      if (schema !== undefined) await use(probe, schema);
+      for (; !ended.aborted; await sleep(PROBE_EVERY, undefined, { signal: ended }))
+        await probe.send(`SELECT 1 FROM DUAL WHERE FALSE AND EXISTS (\n${sql}\n)`);
+    } catch (error) {
+      if (!ended.aborted && statementError(error) instanceof LockedError) slow.destroy(new LockedError(true));
+    } finally {
+      probe?.close();
     }
   }
 

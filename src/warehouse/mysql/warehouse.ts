@@ -1,3 +1,4 @@
+import { SECOND } from '../../time/duration.ts';
 import { askUsage, readPatterns, toUsage, type Usage, type UsageQuestion } from '../usage.ts';
 import {
   asFindings,
@@ -12,6 +13,7 @@ import { placesOf } from './describe.ts';
 import { mysqlDialect } from './dialect.ts';
 import { mysqlSession } from './session.ts';
 import { literal } from './sql.ts';
+import { mysqlVersions } from './versions.ts';
 
 /** Nothing connects, and the driver is not loaded, until the first query. Connections end with their session. */
 export function openMysql(url: string, options: WarehouseOptions, base?: string): Warehouse {
@@ -19,6 +21,7 @@ export function openMysql(url: string, options: WarehouseOptions, base?: string)
   return {
     dialect: mysqlDialect,
     login: address.user,
+    versions: mysqlVersions(address.database, (signal) => mysqlSession(address, options, signal, SECOND)),
     qualify(table) {
       const place = placesOf(table, address.database).at(-1);
       return place ? { database: place.schema, ...place } : { name: table.name };

@@ -96,8 +96,12 @@ interface Limits {
   onStop: () => void;
 }
 
-/** Gives `work` up on an abort, at the time limit, or when its reply grows too large. */
-export function withinLimits<T>(client: Client, limits: Limits, work: () => Promise<T>): Promise<T> {
+/** Gives `work` up on an abort, at the time limit, when its reply grows too large, or when it calls `stop`. */
+export function withinLimits<T>(
+  client: Client,
+  limits: Limits,
+  work: (stop: (reason: WarehouseError) => void) => Promise<T>,
+): Promise<T> {
   const { timeout, grace, signal, onStop } = limits;
   const { stream } = client.connection;
   let stopped: WarehouseError | undefined;
@@ -117,7 +121,7 @@ export function withinLimits<T>(client: Client, limits: Limits, work: () => Prom
     deadline.addEventListener('abort', () => stop(deadline.reason as WarehouseError));
     stream.on('data', count);
     try {
-      return await work();
+      return await work(stop);
     } catch (error) {
       throw stopped ?? error;
     } finally {

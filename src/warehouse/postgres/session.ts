@@ -6,6 +6,7 @@ import { LockedError, WarehouseError, type Row, type Session, type WarehouseOpti
 import { withinLimits, type Connections } from './connections.ts';
 import { describeTable } from './describe.ts';
 import { isServerError, statementError } from './errors.ts';
+import type { LockWatch } from './lock-watch.ts';
 
 /** A parallel scan and a serial distinct count run well side by side. More would only crowd the server. */
 const STATEMENTS_AT_ONCE = 2;
@@ -79,6 +80,7 @@ export function postgresSession(
   options: WarehouseOptions,
   signal?: AbortSignal,
   lockWait?: number,
+  locks?: LockWatch,
 ): Session {
   const timeout = timerLength(options.timeout);
   const queue = new StatementQueue(STATEMENTS_AT_ONCE, { serial: options.serial, signal });
@@ -106,18 +108,20 @@ export function postgresSession(
     let keep = false;
     let retry: Statement;
 
-    const work = async (): Promise<Row[]> => {
+    const work = async (stop: (reason: WarehouseError) => void): Promise<Row[]> => {
       // This much is answered at once. A connection that went silent while idle must not take a query's whole limit.
       const silence = lease.reused ? setTimeout(() => client.connection.stream.destroy(), LONGEST_BEGIN) : undefined;
       const replies = await client
         .query<Row>({ text: begin(statement), rowMode: 'array' })
         .finally(() => clearTimeout(silence));
       transaction = [replies].flat().at(-1)?.rows[0];
+      const unwatch = locks?.watch(transaction?.[0] ?? '', () => stop(new LockedError(true)));
       try {
         const rows = await select(client, statement.sql);
         if (statement.underPolicies) refuseFiltered(await select(client, FILTERED_TABLES));
         return rows;
       } finally {
+        unwatch?.();
         // Advisory locks and prepared statements outlive a rollback, so an untrusted statement's connection goes.
         // A pooler keeps the server's end of it, so the locks are dropped too, in the same message as the rollback.
         const end = statement.untrusted ? 'ROLLBACK; SELECT pg_advisory_unlock_all()' : 'ROLLBACK';

@@ -13,15 +13,19 @@ import {
 import { readUrl } from './address.ts';
 import { Connections } from './connections.ts';
 import { postgresDialect } from './dialect.ts';
+import { LockWatch } from './lock-watch.ts';
 import { postgresSession } from './session.ts';
 import { PostgresVersions } from './versions.ts';
+
+const LONGEST_LOCK_LOOK = 5 * SECOND;
 
 /** Nothing connects, and the driver is not loaded, until the first query. */
 export function openPostgres(url: string, options: WarehouseOptions): Warehouse {
   const { login, database } = readUrl(url);
   const connections = new Connections(url, options.timeout);
-  // Looks take turns on a connection of their own, so that none waits for a slow check.
+  // Looks at versions and locks have connections of their own, so that none waits for a slow check.
   const aside = new Connections(url, options.timeout);
+  const locks = new LockWatch((sql) => postgresSession(aside, { timeout: LONGEST_LOCK_LOOK }).query(sql));
   return {
     dialect: postgresDialect,
     login,
@@ -30,7 +34,8 @@ export function openPostgres(url: string, options: WarehouseOptions): Warehouse 
       const [{ schema = 'public', name } = table] = possibleNames(table);
       return { database, schema, name };
     },
-    open: (signal, lockWait) => Promise.resolve(postgresSession(connections, options, signal, lockWait)),
+    open: (signal, lockWait) =>
+      Promise.resolve(postgresSession(connections, options, signal, lockWait, lockWait ? locks : undefined)),
     usage: (question, signal) => askUsage(postgresSession(connections, options, signal), question, postgresUsage),
     diagnose: () => diagnose(postgresSession(connections, options)).catch(asFindings),
     close: async () => void (await Promise.all([connections.close(), aside.close()])),

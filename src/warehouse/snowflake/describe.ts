@@ -30,7 +30,7 @@ const TYPES: [TypeFamily, string][] = [
 const INTEGERS = 'int integer bigint smallint tinyint byteint long short int2 int4 int8 int16 int32 int64'.split(' ');
 
 /** What a name may mean, likeliest last. Contracts often write `schema.table` or `database.schema.table` as the name. */
-function possiblePlaces(whole: Place): Place[] {
+export function possiblePlaces(whole: Place): Place[] {
   const [, database, schema, name] = DOTTED.exec(whole.name) ?? [];
   if (schema === undefined || name === undefined) return [whole];
   return [whole, { database: database === undefined ? whole.database : fold(database), schema, name }];
@@ -57,7 +57,7 @@ export const orRefused =
   };
 
 /** The exact name, else the one that SQL would mean by it, else the one that differs only in case. */
-function pick(listed: ShowRow[], written: string): (ShowRow & { name: string }) | undefined {
+export function pick(listed: ShowRow[], written: string): (ShowRow & { name: string }) | undefined {
   const named = listed.map((each) => ({ ...each, name: each.name ?? '' }));
   const exactly = (name: string): (typeof named)[number] | undefined => named.find((each) => each.name === name);
   return exactly(written) ?? exactly(fold(written)) ?? findByName(named, written);

@@ -5,6 +5,7 @@ import { findSchema, orRefused, qualify } from './describe.ts';
 import { snowflakeDialect } from './dialect.ts';
 import { snowflakeSession } from './session.ts';
 import { path } from './sql.ts';
+import { snowflakeVersions } from './versions.ts';
 
 const ONLY_READS = /^(?:SELECT|USAGE|REFERENCES|MONITOR|OPERATE|READ|IMPORTED PRIVILEGES)$/;
 
@@ -14,6 +15,7 @@ export function openSnowflake(url: string, options: WarehouseOptions, base?: str
   return {
     dialect: snowflakeDialect,
     login: address.role,
+    versions: snowflakeVersions(address, options.timeout),
     qualify: ({ schema = address.schema, name }) => qualify({ database: address.database, schema, name }),
     open: (signal) => snowflakeSession(address, options, signal),
     diagnose: () => diagnose(address, options).catch(asFindings),

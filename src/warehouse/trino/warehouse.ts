@@ -13,6 +13,7 @@ import { TrinoClient } from './client.ts';
 import { qualify } from './describe.ts';
 import { trinoDialect } from './dialect.ts';
 import { TrinoSession } from './session.ts';
+import { trinoVersions } from './versions.ts';
 
 /** Nothing connects until the first query. `base` is the folder that a relative `sslrootcert` starts from. */
 export function openTrino(url: string, options: WarehouseOptions, base: string): Warehouse {
@@ -21,6 +22,7 @@ export function openTrino(url: string, options: WarehouseOptions, base: string):
   return {
     dialect: trinoDialect,
     login: address.user,
+    versions: trinoVersions(address.catalog, (signal) => new TrinoSession(client, address, options, signal)),
     qualify: (table) => qualify(address, table),
     open: (signal) => Promise.resolve(new TrinoSession(client, address, options, signal)),
     usage: (question, signal) => askUsage(new TrinoSession(client, address, options, signal), question, trinoUsage),

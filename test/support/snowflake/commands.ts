@@ -124,6 +124,31 @@ function commandsOf(account, engine) {
           schema_name: place[1],
           kind: kind.split(' ').at(-1),
         })),
+    'SHOW TABLES IN SCHEMA {path}': (_, active, path) =>
+      visible(active)
+        .filter(({ place, kind }) => isIn(path, place) && kind.endsWith('TABLE'))
+        .map(({ created, place, kind, external }) => ({
+          ...{ created_on: `${1_700_000_000 + created}.000`, name: place[2], kind: 'TABLE' },
+          ...{ is_external: external ? 'Y' : 'N', is_dynamic: kind === 'DYNAMIC TABLE' ? 'Y' : 'N' },
+        })),
+    async 'SHOW COLUMNS IN (?:SCHEMA|TABLE) {path}'(_, active, path) {
+      const rows = [];
+      for (const { place } of visible(active).filter((each) => isIn(path, each.place))) {
+        for (const { name, type } of await engine.columns(place))
+          rows.push({ table_name: place[2], column_name: name, data_type: JSON.stringify({ type }) });
+      }
+      return rows;
+    },
+    /** The token grows with each DML statement. The manual promises nothing for a change of columns. */
+    'SELECT (SYSTEM\\$LAST_CHANGE_COMMIT_TIME\\(.*)'(session, active, calls) {
+      const names = [...calls.matchAll(/\('((?:[^']|'')*)'\)/g)].map(([, name]) => name.replaceAll("''", "'"));
+      const token = (name) =>
+        1_700_000_000_000_000_000n + BigInt(account.find(active, placeOf(session, name)).commits ?? 0);
+      return [Object.fromEntries(names.map((name, at) => [`token${at}`, token(name)]))];
+    },
+    async 'ALTER TABLE {path} ADD COLUMN {path} int'(session, active, path, column) {
+      await engine.addColumn(ofKind(session, active, 'TABLE', path).place, nameIn(column));
+    },
     'SELECT table_schema, table_name FROM {path}\\.information_schema\\.tables'(_, active, path) {
       if (!account.schemas.some(([database]) => database === nameIn(path))) throw absent('Database', nameIn(path));
       const places = visible(active).map(({ place }) => place);
@@ -293,6 +318,8 @@ export function interpreter(account, engine) {
 
     const result = await engine.run(plan.sql, session.parameters.TIMEZONE, binds);
     if (verb === 'DROP') account.objects.delete(key);
+    const written = verb !== 'CREATE' && account.objects.get(key);
+    if (written) written.commits = (written.commits ?? 0) + 1;
     if (verb === 'CREATE') {
       const [kind, declared] = [isDynamic ? 'DYNAMIC TABLE' : plan.kind, plan.declared];
       const facts = { kind, declared, text, reads: kind === 'VIEW' ? reads : [], secure: / SECURE VIEW /i.test(text) };

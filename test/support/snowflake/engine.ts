@@ -103,6 +103,7 @@ export async function startEngine() {
       };
     },
     rename: (from, to) => read(`ALTER TABLE ${encode(from.join('.'))} RENAME TO ${encode(to.join('.'))}`, 'UTC'),
+    addColumn: (place, name) => read(`ALTER TABLE ${encode(place.join('.'))} ADD COLUMN ${encode(name)} int`, 'UTC'),
     async columns(place) {
       const result = await read(`FROM ${encode(place.join('.'))} LIMIT 0`, 'UTC');
       return result.columnNames().map((name, at) => ({ name: decode(name), type: wireOf(result.columnType(at))[0] }));

@@ -1,0 +1,48 @@
+import { SECOND } from '../../time/duration.ts';
+import type { Row } from '../warehouse.ts';
+
+const EVERY = 0.4 * SECOND;
+
+const BLOCKERS = `
+  SELECT DISTINCT unnest(pg_blocking_pids(pid)) FROM (SELECT DISTINCT pid FROM pg_locks WHERE NOT granted) waiting`;
+
+interface Watched {
+  pid: string;
+  since: number;
+  giveWay: () => void;
+}
+
+/**
+ * Notices when another session waits for one of our transactions, as a loader's rename does behind a slow check, with every
+ * reader behind it in turn. One query serves all transactions, and none is sent while all are quick.
+ */
+export class LockWatch {
+  readonly #query: (sql: string) => Promise<Row[]>;
+  readonly #watched = new Set<Watched>();
+  #timer: NodeJS.Timeout | undefined;
+
+  /** `query` must not wait for a turn behind the queries that are watched. */
+  constructor(query: (sql: string) => Promise<Row[]>) {
+    this.#query = query;
+  }
+
+  /** Watches the transaction in a server process, until the function that it returns is called. */
+  watch(pid: string, giveWay: () => void): () => void {
+    const watched = { pid, since: performance.now(), giveWay };
+    this.#watched.add(watched);
+    this.#timer ??= this.#lookSoon();
+    return () => this.#watched.delete(watched);
+  }
+
+  #lookSoon(): NodeJS.Timeout {
+    return setTimeout(() => void this.#look(), EVERY).unref();
+  }
+
+  async #look(): Promise<void> {
+    const slow = [...this.#watched].filter(({ since }) => performance.now() - since >= EVERY / 2);
+    // If the server cannot be asked, the checks still run, and end at their time limit.
+    const blockers = slow.length > 0 ? (await this.#query(BLOCKERS).catch(() => [])).flat() : [];
+    for (const each of slow) if (blockers.includes(each.pid) && this.#watched.delete(each)) each.giveWay();
+    this.#timer = this.#watched.size > 0 ? this.#lookSoon() : undefined;
+  }
+}
