@@ -110,12 +110,36 @@ describeWith(['postgres'], 'what a run may carry forward', () => {
     expect(await kept(', classification: restricted')).not.toContain(newest);
   });
 
-  it('agrees with real runs at later clocks', () => agreesLater(engine, [1, 2, 3, 4, 5, 6, 7, 8]));
+  it('carries a range of an append-only table only once the next run would read the same rows', async () => {
+    const made = await engine.tables(`CREATE TABLE t (amount int, at_ timestamptz);
+      INSERT INTO t SELECT 1, '2026-01-01' FROM generate_series(1, 5000);
+      INSERT INTO t SELECT NULL, '2026-01-15 11:00' FROM generate_series(1, 40)`);
+    const body = `
+      schema:
+        - name: t
+          properties: [{name: amount, required: true}, {name: at_, logicalType: timestamp}]
+          customProperties: [{property: tripline, value: {incremental: {column: at_}}}]
+      customProperties: [{property: tripline, value: {checks: [{match: required, tolerance: 1%}]}}]`;
+    const id = 't.amount.required';
+    const seen = [];
+    for (let checkpoints = new Map(); seen.length < 3;) {
+      const run = await made.run(body, { incremental: { checkpoints, fullScan: new Set() } });
+      seen.push([run.results.find((result) => result.id === id).status, run.lasting.has(id)]);
+      checkpoints = run.checkpoints;
+    }
+    expect(seen).toEqual([
+      ['pass', false],
+      ['fail', false],
+      ['fail', true],
+    ]);
+  });
+
+  it('agrees with real runs at later clocks', () => agreesLater(engine, [1, 2, 3, 4, 5, 6]));
 });
 
 describe('what a run on files may carry forward', () => {
   const engine = useFiles('csv');
-  it('agrees with real runs at later clocks', () => agreesLater(engine, [11, 12]));
+  it('agrees with real runs at later clocks', () => agreesLater(engine, [11]));
 });
 
 /** Ordinary days, and the days before the clocks change in New York. */

@@ -25,6 +25,7 @@ const PARTS = `CREATE TABLE t (a int) PARTITION BY LIST (a); CREATE TABLE p PART
   CREATE TABLE q (a int); INSERT INTO t VALUES (1)`;
 const HEIR = `${TABLE}; CREATE TABLE h () INHERITS (t)`;
 const CALL = `CREATE FUNCTION f() RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 1'; CREATE VIEW t AS SELECT f()`;
+const BY_ROLE = 'REVOKE USAGE ON SCHEMA $schema FROM PUBLIC; GRANT USAGE ON SCHEMA $schema TO $schema';
 
 /** What there is, what is done, and which parts of the version of `t` then differ. */
 const CHANGES = [
@@ -43,6 +44,13 @@ const CHANGES = [
   [TABLE, "SELECT pg_stat_reset_single_table_counters('t'::regclass); INSERT INTO t VALUES (3), (4)", 'all rows'],
   ["CREATE TYPE e AS ENUM ('x'); CREATE TABLE t (a e)", "ALTER TYPE e RENAME VALUE 'x' TO 'y'", 'all'],
   ['CREATE TYPE c AS (x int); CREATE TABLE t (a c)', 'ALTER TYPE c RENAME ATTRIBUTE x TO y', 'all'],
+  [TABLE, 'ALTER SCHEMA $schema RENAME TO moved_$schema', 'all rows build kind'],
+  [`${TABLE}; CREATE ROLE $schema; GRANT $schema TO checker; ${BY_ROLE}`, 'REVOKE $schema FROM checker', 'all'],
+  [
+    `${VIEW}; CREATE ROLE $schema IN ROLE pg_read_all_data; ALTER VIEW v OWNER TO $schema`,
+    'REVOKE pg_read_all_data FROM $schema',
+    'all',
+  ],
   [VIEW, 'DELETE FROM u', 'all rows'],
   [VIEW, 'CREATE OR REPLACE VIEW v AS SELECT a FROM u WHERE a > 1', 'all rows'],
   [CALL, "CREATE OR REPLACE FUNCTION f() RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 2'", 'all'],
@@ -74,8 +82,10 @@ describeWith(['postgres'], 'versions on PostgreSQL', () => {
     ['among many', 30],
   ])('of a table %s', (_, others) => {
     async function watched(statements) {
-      const made = await engine.tables(statements);
-      await made.sql(`GRANT SELECT ON ALL TABLES IN SCHEMA ${made.schema} TO checker`);
+      const made = await engine.tables('');
+      await made.sql(
+        `${statements.replaceAll('$schema', made.schema)}; GRANT SELECT ON ALL TABLES IN SCHEMA ${made.schema} TO checker`,
+      );
       await reported();
       const { versions } = opened(engine.server.url('postgres', 'checker'));
       const names = ['t', ...Array.from({ length: others }, (_, at) => `other${at}`)];
@@ -91,7 +101,7 @@ describeWith(['postgres'], 'versions on PostgreSQL', () => {
       async (done, there, differing) => {
         const { sql, look, schema } = await watched(there);
         const before = await look();
-        await sql(done.replace('$schema', schema));
+        await sql(done.replaceAll('$schema', schema));
         await reported();
         const after = await look();
         expect(['all', 'rows', 'build', 'kind'].filter((part) => before[part] !== after[part]).join(' ')).toBe(
@@ -137,6 +147,17 @@ describeWith(['postgres'], 'versions on PostgreSQL', () => {
     const tables = ['t', 'far', 'guarded'].map((name) => ({ schema, name }));
     const { versions } = await opened(engine.server.url('postgres', 'checker')).versions.look(tables);
     expect(versions.map(Boolean)).toEqual([told, false, false]);
+  });
+
+  it('is the same after a vacuum, and whether few tables are looked at or many', async () => {
+    const { schema } = await engine.tables(`${TABLE}; DELETE FROM t`);
+    await reported();
+    const { versions } = opened(engine.server.url('postgres', 'checker'));
+    const tables = ['t', ...Array.from({ length: 30 }, (_, at) => `other${at}`)].map((name) => ({ schema, name }));
+    const before = await versions.look(tables);
+    await sql(engine.server.url(), `VACUUM (FREEZE, ANALYZE) ${schema}.t`);
+    await reported();
+    expect((await versions.look(tables.slice(0, 1))).versions).toEqual(before.versions.slice(0, 1));
   });
 
   it('finds names as describe does, and gives the moment of the look', async () => {

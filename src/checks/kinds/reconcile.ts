@@ -6,7 +6,7 @@ import { describeError } from '../../telemetry/secrets.ts';
 import { formatPercent, quantity } from '../../text/words.ts';
 import { DAY, formatDuration, MINUTE, SECOND } from '../../time/duration.ts';
 import { formatInstant } from '../../time/instant.ts';
-import type { Session } from '../../warehouse/warehouse.ts';
+import { LockedError, type Session } from '../../warehouse/warehouse.ts';
 import { narrowed, promisesOf } from '../drafts.ts';
 import { isPresent, locate, misfit, type Field } from '../field.ts';
 import type { CheckDraft, Context, Kind, Verdict } from '../kind.ts';
@@ -87,6 +87,7 @@ async function judge(context: Context, object: DataObject, terms: Reconciliation
   const source = await sourceOf(context, object);
   const own = totalOf({ source, session: context.session, sum, timeColumn: recent?.column }, period);
   const other = totalOfOther(context, source, terms, period).catch((error: unknown) => {
+    if (error instanceof LockedError && error.yielded) throw error;
     // Not a skip and not a failure of our own warehouse, whatever it is over there.
     throw new Error(`Cannot compare with ${label}. ${describeError(error)}`);
   });

@@ -20,6 +20,10 @@ export interface Shape {
   /** Whether what it shows can change though no counter moves. */
   doubtful: boolean;
   hasPolicies: boolean;
+  /** The oid of its schema. */
+  home: string;
+  /** Whether it has a type or calls a function that a user defined. */
+  usesDefinitions: boolean;
 }
 
 const AT_ONCE = 1000;
@@ -42,7 +46,7 @@ const OWN_TYPES = `
 
 /** `pg_depend` leaves out built-in functions such as `now`, so a view's stored tree is searched instead. */
 const VIEW = String.raw`
-  SELECT md5(tree) AS query, reads.oids, concat(reads.access, calls.versions) AS outline,
+  SELECT md5(tree) AS query, reads.oids, concat(reads.access, calls.versions) AS outline, calls.versions IS NOT NULL AS own_functions,
     tree ~ '\{(SQLVALUEFUNCTION|TABLESAMPLECLAUSE|NEXTVALUEEXPR) ' OR calls.unsettled OR EXISTS (
       SELECT FROM regexp_matches(tree, ':resulttype (\d+) :resultcollid \d+ :coerceformat', 'g') m
       WHERE m[1]::oid <> ALL ('${PLAIN_TYPES}'::regtype[]::oid[])) AS doubtful
@@ -66,7 +70,7 @@ const shapesOf = (oids: string[]): string => `
     coalesce(viewed.oids, (SELECT string_agg(inhrelid::text, ',' ORDER BY inhrelid) FROM pg_inherits WHERE inhparent = c.oid)),
     c.relkind NOT IN ('r', 'p', 'v', 'm') OR c.relpersistence = 't' OR c.oid < ${FIRST_USER_OID} OR viewed.doubtful
       OR c.relam NOT IN (0, (SELECT oid FROM pg_am WHERE amname = 'heap')) OR row_security_active(c.oid),
-    c.relrowsecurity
+    c.relrowsecurity, c.relnamespace, columns.own_types OR viewed.own_functions
   FROM unnest('{${oids.join(',')}}'::oid[]) asked (id)
     CROSS JOIN LATERAL (SELECT * FROM pg_class WHERE oid = asked.id OFFSET 0) c
     CROSS JOIN LATERAL (
@@ -91,9 +95,8 @@ export async function readShapes(query: (sql: string) => Promise<Row[]>, oids: s
 }
 
 function toShape(row: Row): Shape {
-  const [oid = '', kind = '', node = '', outline = '', query = '', under, doubtful, policies] = row.map(
-    (each) => each ?? '',
-  );
+  const [oid = '', kind = '', node = '', outline = '', query = '', under, doubtful, policies, home = '', uses] =
+    row.map((each) => each ?? '');
   return {
     oid,
     kind,
@@ -103,5 +106,7 @@ function toShape(row: Row): Shape {
     under: under ? under.split(',') : [],
     doubtful: doubtful === 't',
     hasPolicies: policies === 't',
+    home,
+    usesDefinitions: uses === 't',
   };
 }

@@ -1,8 +1,9 @@
 import pLimit from 'p-limit';
 import { SECOND } from '../../time/duration.ts';
-import { possibleNames } from '../names.ts';
 import { digest, MISSING, type Look, type Version, type Versions } from '../versions.ts';
 import type { Row, Session, TableName } from '../warehouse.ts';
+import { CatalogChanges } from './catalog-changes.ts';
+import { EPOCH, writesTo } from './counters.ts';
 import { findOids } from './describe.ts';
 import { readShapes, type Shape } from './shapes.ts';
 
@@ -11,44 +12,11 @@ type Query = (sql: string) => Promise<Row[]>;
 /** For so few tables, reading their catalog rows anew costs less than searching the catalog for what has changed. */
 const FEW = 20;
 
-/** Each only grows, until a reset. They count the rows of a transaction that was rolled back too. */
-const writesTo = (oid: string): string =>
-  `pg_stat_get_tuples_inserted(${oid}) + pg_stat_get_tuples_updated(${oid}) + pg_stat_get_tuples_deleted(${oid})`;
-const writesToCatalogs = (names: string): string =>
-  `(SELECT sum(${writesTo('id')}) FROM unnest('{${names}}'::regclass[]) id)`;
-
-/** Citus keeps rows on other servers, whose writes the coordinator does not count. */
+/** PGlite has no timer by which to report late counts. Citus keeps rows on other servers, whose writes it does not count. */
 const STATE = `
   SELECT pg_current_snapshot()::text,
     pg_is_in_recovery() OR NOT current_setting('track_counts')::bool OR version() ~ 'emscripten|wasm'
       OR EXISTS (SELECT FROM pg_extension WHERE extname = 'citus')`;
-
-/** A reset of any table's counters dates the database's statistics anew, and a crash dates the archiver's. */
-const EPOCH = `concat(
-  (SELECT pg_stat_get_db_stat_reset_time(oid) FROM pg_database WHERE datname = current_database()), ' ',
-  (SELECT stats_reset FROM pg_stat_archiver))`;
-
-/** First what may bear on any table, and seldom changes. Then how much was written to the catalogs that are costly to search. */
-const CATALOG = `
-  SELECT concat_ws(' ', ${EPOCH}, current_setting('search_path'),
-      ${writesToCatalogs('pg_authid,pg_auth_members,pg_namespace,pg_proc,pg_enum')}),
-    ${writesToCatalogs('pg_attribute,pg_inherits,pg_rewrite,pg_type')}`;
-
-/** The relations whose catalog rows were written by transaction `since` or later, or are gone. Oid 0 stands for a type. */
-function touchedSince(since: string, known: string, deep: boolean): string {
-  const recent = (row: string): string =>
-    `age(${row}.xmin) BETWEEN 0 AND (SELECT age('${BigInt(since) % 2n ** 32n}'::xid))`;
-  const parts = `
-    UNION SELECT CASE WHEN (SELECT relkind FROM pg_class WHERE oid = attrelid) = 'c' THEN 0 ELSE attrelid END, xmin::text, NULL
-      FROM pg_attribute a WHERE attnum > 0 AND ${recent('a')}
-    UNION SELECT inhparent, xmin::text, NULL FROM pg_inherits i WHERE ${recent('i')}
-    UNION SELECT ev_class, xmin::text, NULL FROM pg_rewrite r WHERE ${recent('r')}
-    UNION SELECT 0, xmin::text, NULL FROM pg_type t WHERE typtype IN ('d', 'e') AND ${recent('t')}`;
-  return `
-    SELECT oid, xmin::text, relname::text FROM pg_class c WHERE ${recent('c')}
-    UNION SELECT id, NULL, NULL FROM unnest('{${known}}'::oid[]) id WHERE has_table_privilege(id, 'SELECT') IS NULL
-    ${deep ? parts : ''}`;
-}
 
 /** What a name stood for when the catalog was last read for it. */
 interface Entry {
@@ -57,17 +25,6 @@ interface Entry {
   shapes: Shape[];
   doubtful: boolean;
   last?: { counted: string; version: Version };
-}
-
-/** Where the last search of the catalog left off. */
-interface Sweep {
-  general: string;
-  writes: string;
-  /** The oldest transaction that was under way at the last search, and at the last deep one. */
-  since: string;
-  deepSince: string;
-  /** While a transaction stays open, the same rows are found again. */
-  seen: Set<string>;
 }
 
 const keyOf = ({ schema, name }: TableName): string => `${schema ?? ''}\0${name}`;
@@ -80,7 +37,7 @@ export class PostgresVersions implements Versions {
   readonly #open: (signal?: AbortSignal) => Session;
   readonly #inTurn = pLimit(1);
   readonly #entries = new Map<string, Entry>();
-  #sweep: Sweep | undefined;
+  #catalog = new CatalogChanges();
 
   constructor(open: (signal?: AbortSignal) => Session) {
     this.#open = open;
@@ -100,7 +57,7 @@ export class PostgresVersions implements Versions {
   async #look(query: Query, tables: TableName[]): Promise<Look> {
     const [[moment, doubt] = []] = await query(STATE);
     if (!moment || doubt !== 'f') {
-      this.#sweep = undefined;
+      this.#catalog = new CatalogChanges();
       return { versions: tables.map(() => undefined), moment: moment ?? undefined };
     }
     const keys = tables.map(keyOf);
@@ -112,8 +69,7 @@ export class PostgresVersions implements Versions {
     );
 
     const entries = keys.map((key) => this.#entries.get(key));
-    const oids = new Set<string>();
-    for (const entry of entries) for (const { oid } of entry?.shapes ?? []) oids.add(oid);
+    const oids = oidsOf(entries);
     const [[list, epoch] = []] = await query(
       `SELECT array_to_string(ARRAY(SELECT ${writesTo('id')} FROM unnest('{${[...oids].join(',')}}'::oid[]) id), ','), ${EPOCH}`,
     );
@@ -151,39 +107,18 @@ export class PostgresVersions implements Versions {
     });
   }
 
-  /** `oldest` is the oldest transaction that was under way before this search, so the next one starts from it. */
   async #forgetChanged(query: Query, oldest: string): Promise<void> {
-    const [general = '', writes = ''] = (await query(CATALOG)).flat().map(String);
-    const last = this.#sweep;
-    if (last?.general !== general) {
-      this.#entries.clear();
-      this.#sweep = { general, writes, since: oldest, deepSince: oldest, seen: new Set() };
-      return;
-    }
-    const deep = writes !== last.writes;
-    const known: string[] = [];
-    for (const { shapes } of this.#entries.values()) for (const { oid } of shapes) known.push(oid);
-    const rows = await query(touchedSince(deep ? last.deepSince : last.since, [...new Set(known)].join(','), deep));
-    const news = rows.filter((row) => row[1] === null || !last.seen.has(row.join()));
-    const seen = deep ? new Set<string>() : last.seen;
-    for (const row of rows) seen.add(row.join());
-    this.#sweep = { general, writes, since: oldest, deepSince: deep ? oldest : last.deepSince, seen };
-    if (news.length === 0) return;
-
-    const oids = new Set(news.map(([oid]) => oid));
-    const names = new Set(news.flatMap(([, , name]) => (name ? stem(name) : [])));
-    for (const [key, { table, shapes }] of this.#entries) {
-      const mayBeMeant =
-        names.has(stem(table.name)) ||
-        (table.name.includes('.') && possibleNames(table).some(({ name }) => names.has(stem(name))));
-      if (mayBeMeant || oids.has('0') || shapes.some(({ oid }) => oids.has(oid))) this.#entries.delete(key);
-    }
+    const isStale = await this.#catalog.find(query, oldest, oidsOf(this.#entries.values()));
+    if (!isStale) return;
+    for (const [key, { table, shapes }] of this.#entries) if (isStale(table, shapes)) this.#entries.delete(key);
   }
 }
 
-/** The same for two names that the server may take for one, as it ignores all after 63 bytes. */
-const stem = (name: string): string =>
-  (name.length > 15 ? new TextDecoder().decode(Buffer.from(name).subarray(0, 60)) : name).toLowerCase();
+function oidsOf(entries: Iterable<Entry | undefined>): Set<string> {
+  const oids = new Set<string>();
+  for (const entry of entries) for (const { oid } of entry?.shapes ?? []) oids.add(oid);
+  return oids;
+}
 
 function versionOf(shapes: Shape[], counted: string): Version {
   const [own] = shapes;
