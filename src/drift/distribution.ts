@@ -11,6 +11,7 @@ import {
 import { percent, rowCount, type Model, type SeriesSettings } from './model.ts';
 import { fixedLimits, ShapeModel } from './shape-model.ts';
 import { absenceScore, shareDeviation, type Filled, type Signal, type SignalReading } from './signals.ts';
+import { straysOf } from './strays.ts';
 
 /** With `d` or `p`, nothing is learned but the baseline. Where a level has both, a window must be past both. */
 interface DistributionSettings extends SeriesSettings {
@@ -42,6 +43,8 @@ const DISTANCE: Signal = { warn: 0.05, fail: 0.1 };
 const SPIKE: Signal = { warn: 0.1, fail: 0.15 };
 const SCALE: Signal = { warn: Math.log(3), fail: Math.log(8) };
 const LOST_RANGE: Signal = { warn: 0.15, fail: 0.25 };
+/** A unit that changes in a small part of the rows moves D by no more than that part. */
+const STRAYS: Signal = { warn: 0.0075, fail: 0.015 };
 
 interface Sample extends Curve, Filled {
   /** Over the values that are finite and not zero: their number, and the sums of log |value| and of its square. */
@@ -107,7 +110,18 @@ function compare(sample: Sample, baseline: Sample): SignalReading[] {
       return `values are about ${times} times ${shift > 0 ? 'larger' : 'smaller'} than before`;
     },
   };
-  return [...readings, scale];
+  const { now, before, excess, larger } = straysOf(sample, baseline, baseline.logs.count, Math.exp(meanLog(baseline)));
+  const strays: SignalReading = {
+    signal: STRAYS,
+    value: excess,
+    bias: 1 / size,
+    deviation: shareDeviation(now, before, size),
+    explain: () =>
+      now > 0.5
+        ? scale.explain()
+        : `${percent(now)} of rows are far ${larger ? 'larger' : 'smaller'} than earlier ones, as after a change of unit`,
+  };
+  return [...readings, scale, strays];
 }
 
 function meanLog({ logs }: Sample): number {

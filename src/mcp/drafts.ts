@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { z } from 'zod';
 import { tripsOf } from '../authoring/backtest.ts';
 import { readRevision } from '../authoring/diff.ts';
+import { withCauses } from '../checks/cause/find.ts';
 import { drift } from '../checks/kinds/drift.ts';
 import type { CheckResult } from '../checks/result.ts';
 import { runChecks, type RunOptions } from '../checks/run/run.ts';
@@ -12,7 +13,7 @@ import { planContract } from '../features/doctor/plan.ts';
 import { isWithin } from '../loop/domains.ts';
 import { DAY, SECOND } from '../time/duration.ts';
 import { deploy, objections } from './deploy.ts';
-import { agentResult, toAgentResult } from './results.ts';
+import { agentResult, toAgentResult, visibilityOf } from './results.ts';
 import { contractText as text, tool, why } from './tool.ts';
 import { readDraft, vet, type Vetted } from './vet.ts';
 import type { Workspace } from './workspace.ts';
@@ -27,19 +28,21 @@ const oneAtATime = pLimit(1);
 async function run(
   { config }: Workspace,
   vetted: Vetted,
-  options: Pick<RunOptions, 'only' | 'range' | 'signal'>,
+  chosen: Pick<RunOptions, 'only' | 'range' | 'signal'>,
 ): Promise<CheckResult[]> {
   const { contract, binding, checks } = vetted;
-  const { results } = await runChecks(contract, {
+  const options: RunOptions = {
     warehouse: binding.warehouse,
     schema: schemaOn(contract, binding.name),
     calendar: calendarOf(contract, config.calendars),
     elsewhere: (name) => Promise.resolve(config.warehouses.get(name)?.warehouse),
     plan: checks,
     now: new Date(),
-    ...options,
-  });
-  return results;
+    ...chosen,
+  };
+  const { results } = await runChecks(contract, options);
+  // A backtest's trips are shown without causes.
+  return chosen.range ? results : withCauses(contract, results, options);
 }
 
 export const drafting = [
@@ -92,8 +95,9 @@ export const drafting = [
     output: z.object({ results: z.array(agentResult), toMend }),
     async run(workspace, given, signal) {
       const vetted = await vet(workspace, readDraft(workspace, given.text));
+      const visibility = visibilityOf(vetted.contract);
       return {
-        results: (await run(workspace, vetted, { signal })).map((each) => toAgentResult(each)),
+        results: (await run(workspace, vetted, { signal })).map((each) => toAgentResult(each, false, visibility)),
         toMend: objections(vetted),
       };
     },

@@ -130,16 +130,18 @@ export const watching = [
       ]);
       const state = detail.incident === number && detail.state !== 'healthy' ? detail.state : ('resolved' as const);
       const current = state === 'resolved' ? undefined : detail;
+      const failed = await liveResults(workspace, detail, failures);
+      const slice = failed.find(({ cause, kind }) => cause && kind !== 'categories')?.cause?.summary;
       return {
         ...incident,
         incident: number,
         state,
         since: incident.openedAt,
-        failed: await liveResults(workspace, detail, failures),
+        failed,
         blocked: current?.account.shutOut ?? [],
         wouldBeBlocked: current?.account.wouldShutOut ?? [],
         enforcement: current?.enforcement ?? [],
-        likelyCause: likelyCause(incident, impact),
+        likelyCause: likelyCause(incident, impact) + (slice ? ` The slice to blame is ${slice}.` : ''),
         latestDeploy: impact.deploys[0] ?? null,
         downstreamOwners: impact.owners,
         whatToDo: state === 'resolved' ? [] : whatToDo(detail, failures),

@@ -1,9 +1,12 @@
 import { z } from 'zod';
 import { onlyCounts } from '../checks/sql-text.ts';
 import { parseContract } from '../contract/load.ts';
+import type { Contract, Property } from '../contract/model.ts';
 import { personalByName } from '../contract/personal.ts';
 import { contractPath } from '../http/url.ts';
 import { resultView, type ContractView, type ResultView } from '../loop/views.ts';
+import { escapePattern } from '../text/words.ts';
+import { REVEAL_NOTHING } from './vet.ts';
 import { claimedColumns, type Workspace } from './workspace.ts';
 
 /** A result as an agent gets it. The fields are picked one by one, so sample rows and later additions stay out. */
@@ -23,6 +26,7 @@ export const agentResult = z.object(
     failingRows: true,
     window: true,
     relaxed: true,
+    cause: true,
   }).shape,
 );
 type AgentResult = z.infer<typeof agentResult>;
@@ -30,15 +34,44 @@ type Result = Omit<ResultView, 'run' | 'at'>;
 
 const TIMED = ['freshness', 'frequency', 'retention'];
 const FOR_PEOPLE = 'A person can see it with tripline status.';
+const QUOTES = `Its words are withheld, as they quote values. ${FOR_PEOPLE}`;
 
-/** `reveals` says whether the result's numbers may come from values that are hidden. */
-export function toAgentResult(result: Result, reveals = false): AgentResult {
-  const shown = agentResult.parse(result);
+/** For each object by name: its columns, and whether each is hidden from agents. */
+export type Visibility = Map<string | undefined, { property: Property; hidden: boolean }[]>;
+
+/** For a draft that `vet` has been through, which has classified all that is hidden. */
+export function visibilityOf({ objects }: Contract): Visibility {
+  const columns = (properties: Property[]) => properties.map((property) => ({ property, hidden: property.classified }));
+  return new Map(objects.map(({ name, properties }) => [name, columns(properties)]));
+}
+
+/**
+ * `reveals` says whether the result's numbers may come from values that are hidden. Without `visibility`, nothing
+ * shows that its cause is safe, and that is left out.
+ */
+export function toAgentResult(result: Result, reveals = false, visibility?: Visibility): AgentResult {
+  const shown = agentResult.parse({ ...result, cause: reveals ? undefined : causeFor(result, visibility) });
   if (result.status === 'error' || result.status === 'skipped') return shown;
   if (reveals) return { ...shown, value: null, message: `Withheld, as it may show a personal value. ${FOR_PEOPLE}` };
   // Any column can come to hold a personal value, which would then be a new category.
   const quotes = result.segment !== undefined || (result.kind === 'categories' && result.status !== 'learning');
-  return quotes ? { ...shown, message: `Its words are withheld, as they quote values. ${FOR_PEOPLE}` } : shown;
+  return quotes ? { ...shown, message: QUOTES } : shown;
+}
+
+/** The search knows only what the result's own contract classifies, and more than that may be hidden from an agent. */
+function causeFor({ cause, kind, object, column }: Result, visibility?: Visibility): Result['cause'] {
+  const columns = visibility?.get(object);
+  if (!cause || !columns) return undefined;
+  const hidden = columns.flatMap(({ property, hidden }) => (hidden ? property : []));
+  const isOnHidden = hidden.some(({ name }) => column === name || column?.startsWith(`${name}.`));
+  // Where a key has no match says something of its values. One of several columns has no `column`.
+  const isKeyHidden = kind === 'foreignKey' && (column === undefined ? hidden.length > 0 : isOnHidden);
+  if (isKeyHidden || (isOnHidden && !REVEAL_NOTHING.has(kind))) return undefined;
+
+  const text = `${cause.summary} ${cause.where}`;
+  const isNamed = (name: string): boolean => new RegExp(`(?<!\\w)${escapePattern(name)}(?!\\w)`, 'i').test(text);
+  if (hidden.some(({ name, physicalName }) => isNamed(name) || isNamed(physicalName))) return undefined;
+  return kind === 'categories' ? { where: cause.where, summary: QUOTES } : cause;
 }
 
 /** For the daemon's results, whose contract people wrote and may have classified too little in. */
@@ -49,28 +82,37 @@ export async function liveResults(
 ): Promise<AgentResult[]> {
   const onValues = ({ kind, column }: Result): boolean =>
     column !== undefined && [...TIMED, 'distribution', 'reconcile'].includes(kind);
-  const open = results.some(onValues) ? await openColumns(workspace, view).catch(() => undefined) : undefined;
+  const needsLook = results.some((result) => onValues(result) || result.cause);
+  const current = needsLook ? await liveVisibility(workspace, view).catch(() => undefined) : undefined;
   return results.map((result) => {
     if (result.kind === 'sql') return toAgentResult(result, !onlyCounts(result.sql ?? ''));
-    const key = JSON.stringify([result.object, result.column]);
+    const visibility = result.version === view.version ? current : undefined;
+    const isOpen = visibility
+      ?.get(result.object)
+      ?.some(({ property, hidden }) => property.name === result.column && !hidden);
     // A sum is of another table too, of which nothing is known.
-    const known = open?.has(key) === true && result.version === view.version && result.kind !== 'reconcile';
-    return toAgentResult(result, onValues(result) && !known);
+    const known = isOpen === true && result.kind !== 'reconcile';
+    return toAgentResult(result, onValues(result) && !known, visibility);
   });
 }
 
-async function openColumns(workspace: Workspace, { id, version, warehouse = '' }: ContractView): Promise<Set<string>> {
+async function liveVisibility(
+  workspace: Workspace,
+  { id, version, warehouse = '' }: ContractView,
+): Promise<Visibility> {
   const path = `${contractPath(id)}/versions/${encodeURIComponent(version)}`;
   const contract = parseContract((await workspace.daemon.call<{ source: string }>('GET', path)).source, id);
   const schema = contract.servers.find(({ name }) => name === warehouse)?.schema;
-  const open = new Set<string>();
+  const visibility: Visibility = new Map();
   for (const object of contract.objects) {
     const table = workspace.warehouse(warehouse).warehouse.qualify({ schema, name: object.physicalName });
     const claimed = await claimedColumns(workspace, warehouse, table);
-    for (const { name, physicalName, classified } of object.properties) {
-      const hidden = classified || claimed.has(physicalName.toLowerCase()) || [name, physicalName].some(personalByName);
-      if (!hidden) open.add(JSON.stringify([object.name, name]));
-    }
+    const isHidden = ({ name, physicalName, classified }: Property): boolean =>
+      classified || claimed.has(physicalName.toLowerCase()) || [name, physicalName].some(personalByName);
+    visibility.set(
+      object.name,
+      object.properties.map((property) => ({ property, hidden: isHidden(property) })),
+    );
   }
-  return open;
+  return visibility;
 }

@@ -118,7 +118,7 @@ export async function vet(workspace: Workspace, draft: Draft): Promise<Vetted> {
  * The checks that say whether a column's values are there, unique or well formed. Any other takes a guess or gives a
  * value: a bound or a pattern, tried often enough, spells one out.
  */
-const REVEAL_NOTHING = new Set(
+export const REVEAL_NOTHING = new Set(
   'column type physicalType timezone required unique primaryKey foreignKey format nullValues duplicateValues minLength maxLength'.split(
     ' ',
   ),

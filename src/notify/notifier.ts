@@ -61,6 +61,8 @@ export interface AlertFailure {
   actual: string;
   /** A query that shows the bad rows. */
   sql?: string;
+  /** The slice that is to blame. It is searched for after the block, so it may come only with a later event. */
+  cause?: { summary: string; where: string };
 }
 
 export interface AlertAccess {
@@ -143,7 +145,7 @@ export interface Callback {
 }
 
 export interface Notifier {
-  /** A pager is sent only critical alerts, and updates only of a shared page. */
+  /** A pager is sent only critical alerts, and updates only of a shared page or of a cause. */
   readonly pages: boolean;
   /**
    * Tries once, within a time limit. Delivery is at least once, even across a crash in mid-call, so a repeat must be

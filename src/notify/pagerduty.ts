@@ -4,12 +4,15 @@ import { clipLine } from '../text/words.ts';
 import type { Alert, Notifier } from './notifier.ts';
 import { openPoster } from './poster.ts';
 import type { PagerDutySettings } from './settings.ts';
-import { alertSummary, fit, webLink } from './text.ts';
+import { alertSummary, causeOf, fit, webLink } from './text.ts';
 
 /** Well inside PagerDuty's 512 KB for a whole event. */
 const MAX_DETAIL_BYTES = 128 * 1024;
 
-const remembered = z.object({ triggered: z.boolean(), ended: z.boolean(), named: z.number() }).partial().catch({});
+const remembered = z
+  .object({ triggered: z.boolean(), ended: z.boolean(), named: z.number(), explained: z.boolean() })
+  .partial()
+  .catch({});
 
 export function openPagerDuty({ routingKey, url }: PagerDutySettings): Notifier {
   keepSecret(routingKey);
@@ -25,6 +28,8 @@ export function openPagerDuty({ routingKey, url }: PagerDutySettings): Notifier 
     async deliver(alert, event, memory) {
       const known = remembered.parse(memory.value);
       const named = alert.sharedBy?.length ?? 0;
+      const explained = causeOf(alert) !== undefined;
+      const hasNews = named > (known.named ?? 0) || (known.triggered === true && explained && !known.explained);
       const send = (action: string, rest?: object): Promise<void> =>
         poster.post(JSON.stringify({ routing_key: routingKey, event_action: action, dedup_key: alert.key, ...rest }));
 
@@ -34,10 +39,10 @@ export function openPagerDuty({ routingKey, url }: PagerDutySettings): Notifier 
         await send('resolve');
       } else if (event.effect === 'acknowledge' && !known.ended) {
         await send('acknowledge');
-      } else if (!known.ended && ((event.effect === 'open' && !known.triggered) || named > (known.named ?? 0))) {
+      } else if (!known.ended && ((event.effect === 'open' && !known.triggered) || hasNews)) {
         // A further trigger is added to the open alert and wakes nobody, unless a person has resolved that.
         await send('trigger', describe(alert));
-        await memory.save({ triggered: true, named });
+        await memory.save({ triggered: true, named, explained });
       }
     },
 
@@ -58,6 +63,7 @@ function describe(alert: Alert): object {
     contracts: alert.sharedBy,
     owners: contract?.owners,
     tables: contract?.tables,
+    cause: causeOf(alert),
     notes: alert.notes,
     access: access?.summary,
     enforcement: access?.enforcement,

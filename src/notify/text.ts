@@ -5,19 +5,27 @@ function describeFailure({ check, clause, expected, actual }: AlertFailure): str
   return `${clipLine(check, 120)} (${clipLine(clause, 20)}): expected ${clipLine(expected, 150)}; ${clipLine(actual, 150)}`;
 }
 
-/** The alert in one line of under 1,000 characters, for a phone's lock screen. */
+/** The first cause that is known of an alert that is not over. */
+export function causeOf({ state, failures }: Alert): string | undefined {
+  return state === 'resolved' ? undefined : failures.find(({ cause }) => cause)?.cause?.summary;
+}
+
+/** The alert in one line of at most 1,024 characters, for a phone's lock screen. */
 export function alertSummary(alert: Alert): string {
   const [first] = alert.state === 'resolved' ? [] : alert.failures;
   const others = alert.failures.length > 1 ? `, and ${alert.failures.length - 1} more` : '';
+  const cause = causeOf(alert);
   const parts = [
     `${alert.state === 'resolved' ? 'Resolved: ' : ''}${clipLine(alert.title, 200)}`,
     first ? describeFailure(first) + others : clipLine(alert.notes[0] ?? '', 300),
+    cause ? `Cause: ${clipLine(cause, 200)}` : '',
     clipLine(alert.access?.summary ?? '', 250),
   ];
-  return parts
+  const line = parts
     .filter(Boolean)
     .map((part) => (/[.…]$/.test(part) ? part : `${part}.`))
     .join(' ');
+  return clip(line, 1024);
 }
 
 /** The address, if it is one that a person can safely be sent to. */

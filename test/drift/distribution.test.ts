@@ -52,6 +52,25 @@ describe('distribution', () => {
     expect(judged[44].message).toMatch(message);
   });
 
+  it.each([
+    [100, 'larger'],
+    [0.01, 'smaller'],
+    [-1000, 'larger'],
+  ])('fails a unit that changes by %d in one row of 25', (times, size) => {
+    const judged = judge(prices(30, (value, day, row) => (day === 29 && row % 25 === 0 ? value * times : value)));
+    expect(indexesOf(judged, 'warn', 'fail')).toEqual([29]);
+    expect(judged[29]).toMatchObject({
+      status: 'fail',
+      message: expect.stringContaining(`4% of rows are far ${size}`),
+    });
+  });
+
+  it('takes neither a few outliers nor large values that are usual for a change of unit', () => {
+    const few = prices(30, (value, day, row) => (day === 29 && row < 4 ? value * 1000 : value));
+    const usual = prices(30, (value, day, row) => (row < 15 + (day % 5) ? value * 100 : value));
+    expect([few, usual].flatMap((series) => indexesOf(judge(series), 'warn', 'fail'))).toEqual([]);
+  });
+
   it('fails a sparse column that loses its last values', () =>
     expect(judge(prices(30, (value, day, row) => (day < 29 && row < 30 ? value : null)))[29].status).toBe('fail'));
 

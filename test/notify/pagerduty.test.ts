@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished } from 'vitest';
 import { startPagerDuty } from './doubles/pagerduty.ts';
-import { ALERT, newMemory, OPEN, open, RESOLVE, RESOLVED, UPDATE } from './support.ts';
+import { ALERT, CAUSE, EXPLAINED, newMemory, OPEN, open, RESOLVE, RESOLVED, UPDATE } from './support.ts';
 
 async function setUp(suffix = '') {
   const pager = await startPagerDuty();
@@ -35,6 +35,15 @@ it('names each contract that joins a shared page, and wakes nobody again', async
   await deliver(shared('a', 'b'), UPDATE);
   const { pages, events } = pager.incidents.get(ALERT.key)!;
   expect([pages, events.map(({ payload }) => payload.custom_details.contracts)]).toEqual([1, [['a'], ['a', 'b']]]);
+});
+
+it('adds a cause that is found after the page, once, and wakes nobody again', async () => {
+  const { pager, deliver } = await setUp();
+  await deliver();
+  for (const alert of [ALERT, EXPLAINED, EXPLAINED]) await deliver(alert, UPDATE);
+  const { pages, events } = pager.incidents.get(ALERT.key)!;
+  expect([pages, events.map(({ payload }) => payload.custom_details.cause)]).toEqual([1, [undefined, CAUSE.summary]]);
+  expect(events[1].payload.summary).toContain(`Cause: ${CAUSE.summary}.`);
 });
 
 it('pages once when the answer to a trigger is lost', async () => {

@@ -2,7 +2,7 @@ import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { nextPost } from '../../src/notify/slack/pace.ts';
 import { nodes } from './doubles/block-kit.ts';
 import { startSlack } from './doubles/slack.ts';
-import { ALERT, newMemory, OPEN, open, RESOLVE, RESOLVED, UPDATE } from './support.ts';
+import { ALERT, CAUSE, EXPLAINED, newMemory, OPEN, open, RESOLVE, RESOLVED, UPDATE } from './support.ts';
 
 const POST = { path: 'chat.postMessage', times: 1 };
 const supportedBy = (channel: string) => ({ ...ALERT, contract: { ...ALERT.contract!, channel } });
@@ -183,6 +183,20 @@ it.each([
   const { deliver, shape } = await setUp({}, settings);
   await deliver(supportedBy(channel));
   expect(shape()).toEqual([[id, 0]]);
+});
+
+it('adds a late cause to its message, and tells an incoming webhook of it once', async () => {
+  const { slack, deliver } = await setUp();
+  const explained = () => slack.messages.map(({ shown }) => shown.includes(CAUSE.summary));
+  await deliver();
+  await deliver(EXPLAINED, UPDATE);
+  expect(explained()).toEqual([true, false]);
+
+  const hook = await open({ onTestFinished }, { type: 'slack', webhook: slack.webhookUrl });
+  const memory = newMemory();
+  await hook.deliver(ALERT, OPEN, memory);
+  for (const id of 'ab') await hook.deliver(EXPLAINED, { ...UPDATE, id }, memory);
+  expect(explained().slice(2)).toEqual([false, true]);
 });
 
 it('tells an incoming webhook of a failed block once', async () => {

@@ -39,6 +39,9 @@ export const ALERT: Alert = {
   link: 'https://example.com/incidents/7',
 };
 
+export const CAUSE = { summary: "feed = 'birch': all its 12 rows break the rule", where: `"feed" = 'birch'` };
+export const EXPLAINED: Alert = { ...ALERT, failures: ALERT.failures.map((each) => ({ ...each, cause: CAUSE })) };
+
 export const RESOLVED: Alert = { ...ALERT, state: 'resolved', resolvedAt: '2026-01-15T04:00:00.000Z' };
 
 const event = (effect: AlertEvent['effect'], action: string): AlertEvent => ({
@@ -71,7 +74,14 @@ export function filledWith(text: string, count: number, base: AlertEvent): [Aler
       tables: many(text),
       runbook: link,
     },
-    failures: many({ check: text, clause: text, expected: text, actual: text, sql: text }),
+    failures: many({
+      check: text,
+      clause: text,
+      expected: text,
+      actual: text,
+      sql: text,
+      cause: { summary: text, where: text },
+    }),
     access: {
       wanted: 'blocked',
       summary: text,

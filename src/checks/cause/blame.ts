@@ -1,4 +1,5 @@
-import { bestSlice, isInside, sum, tally, type Axis, type Slice, type Term } from './search.ts';
+import { getOrAdd } from '../../text/lists.ts';
+import { bestSlice, isInside, narrow, sum, tally, type Axis, type Label, type Slice, type Term } from './search.ts';
 
 /** Decides which slice, if any, is to blame. Each function takes rows that were drawn evenly within each class. */
 
@@ -25,8 +26,9 @@ export interface Split {
 /** Whether a slice parts the bad rows from the good. `allowed` is the share of bad rows that would pass. */
 export function partsWell({ inside, outside }: Split, allowed: number): boolean {
   if (inside.bad < FEWEST_BAD_ROWS || outside.rows === 0) return false;
-  const holdsMost = inside.bad >= outside.bad || outside.bad <= allowed * outside.rows;
-  return holdsMost && inside.bad / inside.rows >= (4 * outside.bad) / outside.rows;
+  const contrast = inside.bad / inside.rows / (outside.bad / outside.rows);
+  // A column that only goes along with the true cause has more than its share of bad rows too, but not by so much.
+  return outside.bad <= allowed * outside.rows ? contrast >= 4 : inside.bad >= outside.bad && contrast >= 10;
 }
 
 /** The slice that holds the bad rows, which have the class 1. `together` is how many rows one fault makes bad. */
@@ -43,10 +45,7 @@ export function blameBadRows(axes: Axis[], classes: number[], together = 1): Ter
   // What a whole cause leaves over is scattered. A pattern there shows that this is only a part, or a likeness, of it.
   const isLeft = classes.map((_, row) => !isInside(axes, slice.terms, row));
   const left = <Item>(items: Item[]): Item[] => items.filter((_, row) => isLeft[row]);
-  const rest = axes.map((axis) =>
-    'labels' in axis ? { ...axis, labels: left(axis.labels) } : { ...axis, times: left(axis.times) },
-  );
-  const second = search(rest, left(classes))?.merit ?? 0;
+  const second = search(narrow(axes, left), left(classes))?.merit ?? 0;
   return second < Math.max(LEAST_MERIT, slice.merit / 10) ? slice.terms : undefined;
 }
 
@@ -67,24 +66,54 @@ export function blameVolume(
   const [drawn = 0] = totals;
   const earlier = [RECENT, WEEKLY].filter((group) => totals[group]);
   if (drawn === 0 || gap === 0 || earlier.length === 0) return undefined;
-  const score = (counts: Int32Array): number =>
-    Math.min(
-      ...earlier.map((group) => Math.sign(gap) * excess(counts[0] ?? 0, drawn, counts[group] ?? 0, totals[group] ?? 0)),
-    );
+  const rowsIn = (counts: Int32Array): number => (rows * (counts[0] ?? 0)) / drawn;
+  const usualIn = (counts: Int32Array, group: number): number => {
+    const share = (counts[group] ?? 0) / (totals[group] ?? 0);
+    return ((rows - rowsIn(counts)) * share) / (1 - share);
+  };
+  // A value that was only renamed seems to have lost far more rows than the window has. Other segments may have too.
+  const most = Math.max(2.5 * Math.abs(gap), ofSegment ? rows - gap : 0);
+  const score = (counts: Int32Array): number => {
+    const each = earlier.map((group) => {
+      const fits = Math.min(1, most / Math.abs(rowsIn(counts) - usualIn(counts, group))) ** 2 || 0;
+      return fits * Math.sign(gap) * excess(counts[0] ?? 0, drawn, counts[group] ?? 0, totals[group] ?? 0);
+    });
+    return Math.min(...each);
+  };
   const slice = bestSlice({ axes, classes, size: 3, score });
   if (!slice || slice.merit < LEAST_MERIT) return undefined;
 
-  const has = (rows * (slice.counts[0] ?? 0)) / drawn;
-  const usuals = earlier.map((group) => {
-    const share = (slice.counts[group] ?? 0) / (totals[group] ?? 0);
-    return ((rows - has) * share) / (1 - share);
-  });
+  const has = rowsIn(slice.counts);
+  const usuals = earlier.map((group) => usualIn(slice.counts, group));
   const explained = usuals.map((usual) => (has - usual) / gap);
   const isStark = usuals.every((usual) => has <= 0.7 * usual || has >= 1.4 * usual);
-  const fillsGap = explained.some((share) => share >= 0.7 && (ofSegment || share <= 2.5));
-  const usual = usuals.findLast(Number.isFinite);
+  const fillsGap = explained.some((share) => share >= 0.7 && share * Math.abs(gap) <= most);
+  const usual = usuals.at(-1);
   if (!isStark || !fillsGap || Math.min(...explained) < 0.5 || usual === undefined) return undefined;
   return { terms: slice.terms, usual };
+}
+
+/**
+ * Whether a column's values come and go by themselves, so that their absence shows nothing. Each window has batch
+ * numbers that no other has, and is filled by one month that some others lack. `windows` is 0 for the judged one's rows.
+ */
+export function isPassing(labels: Label[], windows: number[]): boolean {
+  const byWindow = new Map<number | undefined, Map<Label, number>>();
+  labels.forEach((label, row) => {
+    const own = getOrAdd(byWindow, windows[row], () => new Map<Label, number>());
+    own.set(label, (own.get(label) ?? 0) + 1);
+  });
+  const earlier = [...byWindow].flatMap(([window, own]) => (window === 0 ? [] : own));
+  const windowsWith = (label: Label): number => earlier.filter((own) => own.has(label)).length;
+  const past = labels.filter((_, row) => windows[row] !== 0);
+  if (earlier.length > 1 && past.filter((label) => windowsWith(label) === 1).length > past.length / 2) return true;
+
+  const filling = (own = new Map<Label, number>()): Label[] => {
+    const rows = sum(own.values());
+    return [...own].flatMap(([label, count]) => (count >= 0.8 * rows ? [label] : []));
+  };
+  const isNew = filling(byWindow.get(0)).some((label) => windowsWith(label) < earlier.length);
+  return isNew && earlier.every((own) => filling(own).length > 0);
 }
 
 /**
@@ -109,9 +138,10 @@ export function blameValues(
     const change = (counts: Int32Array, group: number): number => {
       const [now, before] = [part(counts, WINDOW), part(counts, group)];
       const due = (total(now) * (rowsIn[group] ?? 0)) / (rowsIn[WINDOW] ?? 0);
-      if (total(before) >= due / 20) return difference(now, before, 1);
       // A slice that is new has no past of its own.
-      return difference(now, part(totals, group), due / (rowsIn[group] ?? 0));
+      const past = total(before) >= due / 20 ? before : part(totals, group);
+      // Were all earlier rows to count, a slice would gain from taking in a source that is gone.
+      return difference(now, past, Math.min(1, (2 * total(now)) / total(past) || 0));
     };
     const score = (counts: Int32Array): number => Math.min(...earlier.map((group) => change(counts, group)));
     const slice = bestSlice({ axes, classes, size: 3 * size, score });

@@ -1,6 +1,6 @@
 import { PERSONAL_SHAPES, personalByName, personalByShape, wordsOf } from '../../contract/personal.ts';
-import { clipLine } from '../../text/words.ts';
-import { DAY, SECOND } from '../../time/duration.ts';
+import { clipLine, formatCount } from '../../text/words.ts';
+import { DAY, HOUR, MINUTE, SECOND } from '../../time/duration.ts';
 import { shownBy, type Window } from '../../time/window.ts';
 import type { Value } from '../../warehouse/dialect.ts';
 import type { TypeFamily } from '../../warehouse/warehouse.ts';
@@ -8,7 +8,7 @@ import { isClassified, tryLocate, type Field } from '../field.ts';
 import { columnsOf, withParts, type PropertyPath } from '../paths.ts';
 import type { Source } from '../source.ts';
 import { timesOf, zoneOf } from '../times.ts';
-import { meaningOf } from '../values.ts';
+import { meaningOf, numberOf } from '../values.ts';
 import type { Label } from './search.ts';
 
 /** Which columns and values a cause may name, and how it spells them. */
@@ -19,22 +19,26 @@ const LONGEST_VALUE = 100;
 const LONGEST_SHOWN = 40;
 const MOST_COLUMNS = 40;
 const MOST_CLOCKS = 3;
+const MOST_AMOUNTS = 6;
 const LABELLING: TypeFamily[] = ['string', 'boolean', 'integer', 'uuid', 'json', 'decimal'];
 const YEAR = 365 * DAY;
+const ID = / ?\b(?:id|uuid|key|no|number)$/;
+
+export type Column = Clock | Amount | Labeller;
 
 /** Whether its values must stay unsaid. A person's id is as personal as their name. */
 export function isPrivate(field: Field): boolean {
   const isPersonal = (path: PropertyPath | undefined): boolean =>
     path !== undefined &&
     ([path.property.name, path.property.physicalName].some(
-      (name) => personalByName(name) ?? personalByName(wordsOf(name).replace(/ ?(?:id|uuid|key|no|number)$/, '')),
+      (name) => personalByName(name) ?? personalByName(wordsOf(name).replace(ID, '')),
     ) ||
       isPersonal(path.parent?.path));
   return isClassified(field) || (meaningOf(field) !== 'boolean' && isPersonal(field.path));
 }
 
-/** The declared columns and fields that may part the rows: times first, then text, then whole numbers. */
-export function columnsToTry(source: Source): (Clock | Labeller)[] {
+/** The declared columns and fields that may part the rows: times, amounts, text, and then whole numbers. */
+export function columnsToTry(source: Source): Column[] {
   const fields = withParts(columnsOf(source.object)).flatMap((path) => {
     try {
       const field = tryLocate(source, path);
@@ -52,7 +56,10 @@ export function columnsToTry(source: Source): (Clock | Labeller)[] {
   });
   const clocks = fields.filter((field) => meaningOf(field) === 'time').flatMap((field) => Clock.of(field) ?? []);
   const labellers = labelling.map((field) => new Labeller(field)).sort((a, b) => a.handicap - b.handicap);
-  return [...clocks.slice(0, MOST_CLOCKS), ...labellers].slice(0, MOST_COLUMNS);
+  const amounts = fields
+    .filter((field) => meaningOf(field) === 'number' && !ID.test(wordsOf(field.path.column)))
+    .map((field) => new Amount(field));
+  return [...clocks.slice(0, MOST_CLOCKS), ...amounts.slice(0, MOST_AMOUNTS), ...labellers].slice(0, MOST_COLUMNS);
 }
 
 /** A value as a summary shows it. */
@@ -60,11 +67,20 @@ export function shownValue(value: string): string {
   return `'${clipLine(value.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, ' '), LONGEST_SHOWN)}'`;
 }
 
+/** To four digits. */
+export function shownNumber(number: number): string {
+  const short = Number(number.toPrecision(4));
+  return Math.abs(short) >= 1000 && Math.abs(short) < 1e15 ? formatCount(short) : String(short);
+}
+
 /** A column's own name, where reading it takes no more. */
 function bare({ source, path, dialect, value }: Field): string {
   const column = path.parent ? undefined : source.column(path.property.physicalName);
   return column && value.type.family !== 'json' ? dialect.identifier(column.stored ?? column.name) : value.sql;
 }
+
+/** Only DuckDB reads such files. Its TRY_CAST suits their text, and also the types that a person may load them with. */
+const isUntyped = ({ source, value }: Field): boolean => !source.table.typed && value.type.family === 'string';
 
 const SHAPES = PERSONAL_SHAPES.map(({ pattern, share }) => ({ pattern: new RegExp(pattern), share }));
 /** As long as the number of a phone, a card or an account. */
@@ -131,6 +147,49 @@ function among(column: string, values: (string | null)[], spell: (text: string) 
   return [...(list.length > 0 ? [listed] : []), ...(values.includes(null) ? [`${column} IS NULL`] : [])];
 }
 
+/** A column of numbers, which a slice may bound. */
+export class Amount {
+  readonly field: Field;
+  readonly sql: string;
+  /** A number that grows with time should not stand in for it. */
+  readonly handicap = 8;
+
+  constructor(field: Field) {
+    const { dialect } = field;
+    this.field = field;
+    this.sql = dialect.doubleText(dialect.cast(numberOf(field).sql, 'double precision'));
+  }
+
+  /** The values that were read. Whole numbers as long as a phone's are no amounts. */
+  numbers(values: (string | null)[]): number[] {
+    const numbers = values.map((value) => (value !== null && Number.isFinite(Number(value)) ? Number(value) : NaN));
+    const known = numbers.filter((number) => !Number.isNaN(number));
+    const long = known.filter((number) => number >= 2e9 && Number.isInteger(number));
+    return long.length >= 0.9 * known.length ? numbers.map(() => NaN) : numbers;
+  }
+
+  /** A bound has three digits at most, so it gives away no row's own value. */
+  units(number: number): number[] {
+    const power = Math.floor(Math.log10(Math.abs(number) || 1));
+    return [1, 0, -1, -2].map((step) => 10 ** (power + step));
+  }
+
+  condition(from: number, to: number): string {
+    const { value } = this.field;
+    const number = isUntyped(this.field) ? `TRY_CAST(${value.sql} AS double)` : numberOf(this.field).sql;
+    return bounds(from, to, (comparator, bound) => `${number} ${comparator} ${bound}`).join(' AND ');
+  }
+
+  words(from: number, to: number): string {
+    const { column } = this.field.path;
+    return bounds(from, to, (comparator, bound) => `${column} ${comparator} ${shownNumber(bound)}`).join(' and ');
+  }
+}
+
+function bounds(from: number, to: number, spell: (comparator: string, bound: number) => string): string[] {
+  return [...(Number.isFinite(from) ? [spell('>=', from)] : []), ...(Number.isFinite(to) ? [spell('<', to)] : [])];
+}
+
 /** A column that places rows in time. Its times are milliseconds on its own wall clock, as if that were UTC. */
 export class Clock {
   readonly field: Field;
@@ -150,14 +209,13 @@ export class Clock {
   }
 
   private constructor(field: Field) {
-    const { dialect, value, path, source } = field;
+    const { dialect, value, path } = field;
     const { logicalType, options } = path.property;
     const isText = ['string', 'json'].includes(value.type.family);
     this.field = field;
     this.#isDate = isText ? logicalType === 'date' : value.type.family === 'date';
     this.#zone = value.type.family === 'timestamptz' ? 'UTC' : zoneOf(field);
-    // Only DuckDB reads files without types. This cast suits them however a person loads them.
-    const isCastable = !source.table.typed && value.type.family === 'string' && !options.format && this.#zone === 'UTC';
+    const isCastable = isUntyped(field) && !options.format && this.#zone === 'UTC';
     const family = this.#isDate ? 'date' : 'timestamptz';
     this.#readings = isCastable
       ? [{ sql: `TRY_CAST(${value.sql} AS ${family})`, type: { family, name: family } }]
@@ -169,13 +227,17 @@ export class Clock {
   }
 
   /** The values that were read. Those that lie so far back, and so far apart, may be birth dates. */
-  times(values: (string | null)[], now: number): number[] {
+  numbers(values: (string | null)[], now: number): number[] {
     const times = values.map((value) =>
       value === null || Math.abs(Number(value)) > 6e10 ? NaN : Number(value) * SECOND,
     );
     const known = times.filter((time) => !Number.isNaN(time)).sort((a, b) => a - b);
     const at = (share: number): number => known[Math.floor(share * known.length)] ?? NaN;
     return at(0.8) < now - 15 * YEAR && at(0.9) - at(0.1) > 10 * YEAR ? times.map(() => NaN) : times;
+  }
+
+  units(): number[] {
+    return [DAY, HOUR, 10 * MINUTE, MINUTE, SECOND];
   }
 
   startOf({ start, wall }: Window): number {
@@ -191,8 +253,7 @@ export class Clock {
           ? dialect.timeLiteral(spell(time), family)
           : dialect.timeLiteral(`${spell(time)}+00`, 'timestamptz');
       };
-      const start = Number.isFinite(from) ? [`${sql} >= ${literal(from)}`] : [];
-      return [...start, ...(Number.isFinite(to) ? [`${sql} < ${literal(to)}`] : [])].join(' AND ');
+      return bounds(from, to, (comparator, time) => `${sql} ${comparator} ${literal(time)}`).join(' AND ');
     });
     return each.length > 1 ? `(${each.join(' OR ')})` : each.join('');
   }

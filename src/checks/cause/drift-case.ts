@@ -7,10 +7,9 @@ import { isClassified, locate, type Field } from '../field.ts';
 import type { DriftTarget } from '../kind.ts';
 import type { CheckResult } from '../result.ts';
 import type { Source } from '../source.ts';
-import { numberOf } from '../values.ts';
-import { blameValues, blameVolume, RECENT, WEEKLY, WINDOW } from './blame.ts';
-import { axisOf, spellTerms, type Case, type Column, type Evidence } from './case.ts';
-import { Clock, isPrivate, Labeller } from './columns.ts';
+import { blameValues, blameVolume, isPassing, RECENT, WEEKLY, WINDOW } from './blame.ts';
+import { axisOf, spellTerms, type Case, type Evidence } from './case.ts';
+import { Amount, Clock, isPrivate, Labeller, type Column } from './columns.ts';
 import { isInside, type Axis, type Term } from './search.ts';
 import { binLabels, binNumbers, labelsChange, numbersChange } from './values.ts';
 
@@ -20,6 +19,7 @@ export interface DriftFailure {
   /** The rows that the rule speaks of. */
   source: Source;
   timezone: string;
+  now: number;
   /** The starts of the check's windows that fail, which show nothing usual. */
   failing: ReadonlySet<number>;
 }
@@ -34,13 +34,15 @@ interface Scene {
 }
 
 export function driftCase(failure: DriftFailure): Case | undefined {
-  const { result, target, source, timezone, failing } = failure;
+  const { result, target, source, timezone, now, failing } = failure;
   if (!target.time || !target.rule.time || !result.window) return undefined;
   const grid = { size: target.rule.time.size, timezone };
   const time = locate(source, target.time);
   const [axis, clock] = [new TimeAxis(time, grid), Clock.of(time)];
   const window = windowAt(grid, Date.parse(result.window.start));
   if (!clock || window.end !== Date.parse(result.window.end)) return undefined;
+  // A batch is judged before its window is over, and the rows that are yet to come are not missing.
+  if (!target.path && window.end > now) return undefined;
   const windows = [
     { window, group: WINDOW },
     ...peersOf(grid, window).filter((each) => !failing.has(each.window.start)),
@@ -49,7 +51,7 @@ export function driftCase(failure: DriftFailure): Case | undefined {
   const [start = 0, end] = [starts[0], clock.startOf(windowAt(grid, window.end))];
 
   const field = target.path && locate(source, target.path);
-  const read = field && (target.rule.check === 'distribution' ? { sql: numberText(field) } : new Labeller(field));
+  const read = field && (target.rule.check === 'distribution' ? new Amount(field) : new Labeller(field));
   const { from, among, hasContractSql } = source.condition('', [], 'nothing');
   const isTimed = !isClassified(time);
 
@@ -64,7 +66,9 @@ export function driftCase(failure: DriftFailure): Case | undefined {
     suspect(evidence) {
       const { strata, sizes } = evidence;
       const labellers = evidence.columns.filter(
-        (column) => column instanceof Labeller && column.field.path.column !== field?.path.column,
+        (column) =>
+          column instanceof Labeller &&
+          (field ? column.field.path.column !== field.path.column : !isPassing(evidence.labels(column), strata)),
       );
       const columns: Column[] = [...labellers, ...(isTimed ? [clock] : [])];
       const isSound = sizes.map((rows, at) => at === 0 || field !== undefined || isUsual(rows, sizes[0] ?? 0, result));
@@ -73,7 +77,10 @@ export function driftCase(failure: DriftFailure): Case | undefined {
         const own = axisOf(column, evidence);
         if ('labels' in own) return { ...own, labels: pick(own.labels) };
         // Earlier windows are laid over this one, so that a time of day picks its like in each.
-        return { ...own, times: pick(own.times.map((each, row) => each - (starts[strata[row] ?? 0] ?? 0) + start)) };
+        return {
+          ...own,
+          numbers: pick(own.numbers.map((each, row) => each - (starts[strata[row] ?? 0] ?? 0) + start)),
+        };
       });
       const scene = { axes, groups: pick(strata.map((stratum) => windows[stratum]?.group ?? WINDOW)), pick };
       const found = field && read ? changedValues(scene, evidence, field, read) : changedVolume(scene, sizes, result);
@@ -131,12 +138,7 @@ function changedVolume({ axes, groups }: Scene, [all = 0]: number[], result: Che
   };
 }
 
-function numberText(field: Field): string {
-  const { dialect } = field;
-  return dialect.doubleText(dialect.cast(numberOf(field).sql, 'double precision'));
-}
-
-function changedValues(scene: Scene, evidence: Evidence, field: Field, read: Labeller | { sql: string }): Finding {
+function changedValues(scene: Scene, evidence: Evidence, field: Field, read: Labeller | Amount): Finding {
   const { axes, groups } = scene;
   const texts = scene.pick(evidence.texts(read));
   const numbers = texts.map((text) => (text !== null && Number.isFinite(Number(text)) ? Number(text) : null));
@@ -152,7 +154,9 @@ function changedValues(scene: Scene, evidence: Evidence, field: Field, read: Lab
     values.filter((_, row) => groups[row] === found.against && (isNew || inside[row])),
   ];
   const { column } = field.path;
-  const change = isPrivate(field)
+  const isUnsaid =
+    isPrivate(field) || (read instanceof Amount && evidence.numbers(read).every(Number.isNaN) && numbers.some(Boolean));
+  const change = isUnsaid
     ? undefined
     : read instanceof Labeller
       ? labelsChange(column, ...sides(scene.pick(evidence.labels(read))))

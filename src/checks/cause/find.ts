@@ -60,7 +60,8 @@ export async function findCauses(
       const inquiry = { ...options, contract, session, signal, onError };
       const cases = await casesOf(inquiry, open, results, conditions);
       for (const together of sharingScans(cases)) {
-        const causes = await solve(inquiry, together).catch(onError);
+        const own = open.filter(({ object, failingRows }) => failingRows && object === together[0]?.result.object);
+        const causes = await solve(inquiry, together, new Set(own.map(({ column }) => column))).catch(onError);
         together.forEach(({ result }, at) => found.set(result, causes?.[at]));
       }
     } finally {
@@ -99,23 +100,23 @@ async function casesOf(
     object && getOrAdd(sources, object, () => Source.find(session, warehouse.dialect, object, { contract, schema }));
   const ids = new Set(open.flatMap(({ id, window, coverage }) => (window || coverage?.scope === 'batch' ? [] : id)));
   const built = await conditionsOf({ ...inquiry, plan }, ids);
-  const failed = results.filter(({ status }) => status === 'fail' || status === 'warn');
 
   async function caseOf(result: CheckResult): Promise<Case | undefined> {
     const check = plan.find(({ id }) => id === result.id);
     if (check?.drift) {
       const source = await find(check.drift.object);
-      const windows = failed.flatMap(
+      const windows = results.flatMap(
         ({ id, status, window }) => (id === check.id && status === 'fail' && window) || [],
       );
       const failing = new Set(windows.map(({ start }) => Date.parse(start)));
-      return source && driftCase({ result, target: check.drift, source, timezone, failing });
+      return (
+        source && driftCase({ result, target: check.drift, source, timezone, now: inquiry.now.getTime(), failing })
+      );
     }
     // On files, a condition from another session names tables that this one lacks.
     const condition = (result.coverage?.scope === 'batch' ? given : built)?.get(result.id);
     const source = await find(contract.objects.find(({ name }) => name === result.object));
-    const failing = new Set(failed.flatMap(({ object, column }) => (object === result.object ? column : [])));
-    return check && condition && source && rowCase({ result, check, condition, source, timezone, failing });
+    return check && condition && source && rowCase({ result, check, condition, source, timezone });
   }
 
   const cases: OpenCase[] = [];
@@ -148,7 +149,7 @@ function sharingScans(cases: OpenCase[]): OpenCase[][] {
 }
 
 /** Three scans: one counts the rows, one draws some, and one confirms the slices that those point at. */
-async function solve(inquiry: Inquiry, cases: Case[]): Promise<(Cause | undefined)[]> {
+async function solve(inquiry: Inquiry, cases: Case[], broken: Evidence['broken']): Promise<(Cause | undefined)[]> {
   const { session, schema, signal, now } = inquiry;
   const [first] = cases;
   if (!first) return [];
@@ -164,7 +165,7 @@ async function solve(inquiry: Inquiry, cases: Case[]): Promise<(Cause | undefine
   const reads = [...columns, ...cases.flatMap((each) => each.reads)];
   const sample = await drawer.draw(sizes, [...new Set(reads.map(({ sql }) => sql))]);
   const textsOf = ({ sql }: { sql: string }): (string | null)[] => sample.columns.get(sql) ?? [];
-  const [labels, times] = [new Map<object, Label[]>(), new Map<object, number[]>()];
+  const [labels, numbers] = [new Map<object, Label[]>(), new Map<object, number[]>()];
 
   const suspicions = [];
   for (const [of, each] of cases.entries()) {
@@ -177,9 +178,10 @@ async function solve(inquiry: Inquiry, cases: Case[]): Promise<(Cause | undefine
       strata,
       sizes: sizes[of] ?? [],
       columns,
+      broken,
       texts: (column) => own(textsOf(column)),
       labels: (column) => own(getOrAdd(labels, column, () => column.labels(textsOf(column)))),
-      times: (column) => own(getOrAdd(times, column, () => column.times(textsOf(column), now.getTime()))),
+      numbers: (column) => own(getOrAdd(numbers, column, () => column.numbers(textsOf(column), now.getTime()))),
     };
     suspicions.push(each.suspect(evidence));
   }

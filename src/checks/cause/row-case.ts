@@ -10,8 +10,8 @@ import type { Source } from '../source.ts';
 import { Timeline } from '../timeline.ts';
 import { identityOf } from '../values.ts';
 import { blameBadRows, partsWell } from './blame.ts';
-import { axisOf, spellTerms, type Case, type Column, type Evidence } from './case.ts';
-import { Clock } from './columns.ts';
+import { axisOf, spellTerms, type Case, type Evidence } from './case.ts';
+import { Clock, type Column } from './columns.ts';
 import { isInside, type Axis, type Term } from './search.ts';
 
 /** These say whether values are there, unique or well formed. Where any other fails says something of the values. */
@@ -28,12 +28,10 @@ export interface RowFailure {
   condition: RowCondition;
   source: Source;
   timezone: string;
-  /** The columns whose own checks have failed. That one of them is null too is a symptom, and no cause. */
-  failing: ReadonlySet<string | undefined>;
 }
 
 export function rowCase(failure: RowFailure): Case | undefined {
-  const { result, check, condition, source, failing } = failure;
+  const { result, check, condition, source } = failure;
   const own = condition.columns.map((name) => pathTo(source.object, name));
   const isSecret = own.some((path) => isClassified(locate(source, path)));
   if (condition.needs === 'the clock' || (isSecret && !ABOUT_FORM.has(result.kind))) return undefined;
@@ -55,17 +53,15 @@ export function rowCase(failure: RowFailure): Case | undefined {
     suspect(evidence) {
       // A column's own values would only restate the rule, but one part of a key can well be to blame.
       const columns = evidence.columns.filter((column) => isKey || !isOwn(column));
-      const axes = columns.map((column): Axis => {
-        const axis = axisOf(column, evidence);
-        const hidesNull = 'labels' in axis && failing.has(column.field.path.column);
-        return hidesNull ? { ...axis, labels: axis.labels.map((label) => label ?? undefined) } : axis;
-      });
+      const axes = columns.map((column) => axisOf(column, evidence));
       const classes = evidence.strata.map((stratum) => Number(stratum === BAD));
       const terms = blameBadRows(axes, classes, isKey ? 2 : 1);
       if (!terms) return undefined;
 
       const { conditions, words, named } = spellTerms(columns, terms);
-      const since = terms.some((term) => 'from' in term) ? '' : firstSeen(columns, axes, terms, evidence);
+      const since = terms.some(({ axis }) => columns[axis] instanceof Clock)
+        ? ''
+        : firstSeen(columns, axes, terms, evidence);
       return {
         where: [...conditions, ...(range?.isOpen ? [range.sql] : [])].join(' AND '),
         named,
@@ -114,7 +110,7 @@ function firstSeen(columns: Column[], axes: Axis[], terms: Term[], evidence: Evi
   if (!clock) return '';
   const isBlamed = (row: number): boolean => evidence.strata[row] === BAD && isInside(axes, terms, row);
   const first = evidence
-    .times(clock)
+    .numbers(clock)
     .reduce((least, time, row) => (time < least && isBlamed(row) ? time : least), Infinity);
   if (first === Infinity) return '';
   const isSampled = evidence.strata.filter((stratum) => stratum === BAD).length < (evidence.sizes[BAD] ?? 0);

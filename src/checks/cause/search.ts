@@ -1,12 +1,17 @@
-import { DAY, HOUR, MINUTE, SECOND } from '../../time/duration.ts';
-
 /** A value that a slice may name, or undefined for one that it may not. */
 export type Label = string | null | undefined;
 
-/** One column of the rows that are searched. A row without a time has NaN. `handicap` lets a rival win a tie. */
-export type Axis = ({ labels: Label[] } | { times: number[] }) & { handicap: number };
+/** A column whose values have an order, such as times. A row without one has NaN. */
+export interface Ordered {
+  numbers: number[];
+  /** What a bound near this number may be rounded to, coarsest first. */
+  units(number: number): number[];
+}
 
-/** The rows that have one of some values, or a time from `from` and before `to`. An open end is infinite. */
+/** One column of the rows that are searched. `handicap` lets a rival win a tie. */
+export type Axis = ({ labels: Label[] } | Ordered) & { handicap: number };
+
+/** The rows that have one of some values, or a number from `from` and below `to`. An open end is infinite. */
 export type Term = { axis: number } & ({ values: (string | null)[] } | { from: number; to: number });
 
 /** Rows that are sorted into classes, such as good and bad. */
@@ -34,13 +39,12 @@ const FEWEST_ROWS = 3;
 const MOST_LABELS = 3000;
 /** How many of the best single terms are built on. */
 const STARTS = 4;
-/** Each value and each end of a time must raise the score by this share, since real rows are never quite alike. */
+/** Each value and each end of a range must raise the score by this share, since real rows are never quite alike. */
 const LEAST_GAIN = 0.025;
-/** What chance alone gains from the choice of one end of a time. */
+/** What chance alone gains from the choice of one end of a range. */
 const END_COST = 5;
-/** An end is moved to a rounder time if the score falls by no more than this. */
+/** An end is moved to a rounder number if the score falls by no more than this. */
 const ROUNDING_LOSS = 2.5;
-const ROUND_TIMES = [DAY, HOUR, 10 * MINUTE, MINUTE, SECOND];
 const GRID = 48;
 
 /** A term, with the rows that it picks among all, and what it costs. */
@@ -65,7 +69,7 @@ export function bestSlice(puzzle: Puzzle): Slice | undefined {
   const all = classes.map((_, row) => row);
   const cutters = axes.map((axis, at) => {
     const cost = Math.log(axes.length) + axis.handicap;
-    return 'labels' in axis ? byLabel(puzzle, at, axis.labels, cost) : byTime(puzzle, at, axis.times, cost);
+    return 'labels' in axis ? byLabel(puzzle, at, axis.labels, cost) : byRange(puzzle, at, axis, cost);
   });
   const rowsOf = (parts: Part[]): number[] => parts.reduce((rows, part) => rows.filter((row) => part.holds(row)), all);
   const countsOf = (rows: number[]): Int32Array => tally(classes, size, rows);
@@ -139,26 +143,29 @@ function byLabel({ classes, size }: Puzzle, axis: number, labels: Label[], base:
   };
 }
 
-function byTime({ classes, size }: Puzzle, axis: number, times: number[], base: number): Cutter {
-  const timeOf = (row: number): number => times[row] ?? NaN;
-  const inOrder = times.flatMap((time, row) => (Number.isNaN(time) ? [] : row)).sort((a, b) => timeOf(a) - timeOf(b));
+function byRange({ classes, size }: Puzzle, axis: number, ordered: Ordered, base: number): Cutter {
+  const { numbers } = ordered;
+  const numberOf = (row: number): number => numbers[row] ?? NaN;
+  const inOrder = numbers
+    .flatMap((number, row) => (Number.isNaN(number) ? [] : row))
+    .sort((a, b) => numberOf(a) - numberOf(b));
 
   return (rows, merit) => {
-    const isLeft = new Uint8Array(times.length);
+    const isLeft = new Uint8Array(numbers.length);
     for (const row of rows) isLeft[row] = 1;
-    // Cut `at` lies just before `moments[at]`, and `before` has the rows of each class up to it.
-    const moments: number[] = [];
+    // Cut `at` lies just before `distinct[at]`, and `before` has the rows of each class up to it.
+    const distinct: number[] = [];
     const before = new Int32Array((rows.length + 1) * size);
     for (const row of inOrder) {
       if (!isLeft[row]) continue;
-      if (timeOf(row) !== moments.at(-1)) {
-        const start = moments.length * size;
+      if (numberOf(row) !== distinct.at(-1)) {
+        const start = distinct.length * size;
         before.copyWithin(start + size, start, start + size);
-        moments.push(timeOf(row));
+        distinct.push(numberOf(row));
       }
-      bump(before, moments.length * size + (classes[row] ?? 0));
+      bump(before, distinct.length * size + (classes[row] ?? 0));
     }
-    const last = moments.length;
+    const last = distinct.length;
     const counts = new Int32Array(size);
     const ends = (from: number, to: number): number => Number(from > 0) + Number(to < last);
     const meritOf = (from: number, to: number): number => {
@@ -169,18 +176,21 @@ function byTime({ classes, size }: Puzzle, axis: number, times: number[], base: 
 
     const found = bestSpan(last, meritOf);
     if (found.merit === -Infinity) return undefined;
-    const cutAt = (time: number): number => firstFrom(moments, time);
+    const cutAt = (number: number): number => firstFrom(distinct, number);
     const roundest = (cut: number, meritAt: (cut: number) => number): number => {
-      const [earlier = 0, time = 0] = [moments[cut - 1], moments[cut]];
+      const [earlier = 0, number = 0] = [distinct[cut - 1], distinct[cut]];
       const least = meritAt(cut) - ROUNDING_LOSS;
-      const near = (unit: number): number[] => [Math.floor(time / unit) * unit, Math.ceil((earlier + 1) / unit) * unit];
+      const near = ordered
+        .units(number)
+        .flatMap((unit) => [Math.floor(earlier / unit) + 1, Math.floor(number / unit)].map((steps) => steps * unit))
+        .map((each) => Number(each.toPrecision(15)));
       const isInner = (each: number): boolean => cutAt(each) > 0 && cutAt(each) < last;
-      return ROUND_TIMES.flatMap(near).find((each) => isInner(each) && meritAt(cutAt(each)) >= least) ?? time;
+      return near.find((each) => isInner(each) && meritAt(cutAt(each)) >= least) ?? near.at(-1) ?? number;
     };
     const from = found.from === 0 ? -Infinity : roundest(found.from, (cut) => meritOf(cut, found.to));
     const to = found.to === last ? Infinity : roundest(found.to, (cut) => meritOf(cutAt(from), cut));
     const pieces = ends(found.from, found.to);
-    const holds = (row: number): boolean => timeOf(row) >= from && timeOf(row) < to;
+    const holds = (row: number): boolean => numberOf(row) >= from && numberOf(row) < to;
     const part = { term: { axis, from, to }, holds, pieces, cost: base + END_COST * pieces };
     return { part, merit: meritOf(cutAt(from), cutAt(to)) };
   };
@@ -223,8 +233,8 @@ export function isInside(axes: Axis[], terms: Term[], row: number): boolean {
   return terms.every((term) => {
     const axis = axes[term.axis];
     if (axis && 'labels' in axis) return 'values' in term && term.values.some((value) => value === axis.labels[row]);
-    const time = axis?.times[row] ?? NaN;
-    return 'from' in term && time >= term.from && time < term.to;
+    const number = axis?.numbers[row] ?? NaN;
+    return 'from' in term && number >= term.from && number < term.to;
   });
 }
 
@@ -233,6 +243,13 @@ export function tally(classes: number[], size: number, rows: Iterable<number> = 
   const counts = new Int32Array(size);
   for (const row of rows) bump(counts, classes[row] ?? 0);
   return counts;
+}
+
+/** The same axes, with only the rows that `pick` keeps. */
+export function narrow(axes: Axis[], pick: <Item>(column: Item[]) => Item[]): Axis[] {
+  return axes.map((axis) =>
+    'labels' in axis ? { ...axis, labels: pick(axis.labels) } : { ...axis, numbers: pick(axis.numbers) },
+  );
 }
 
 export const sum = (numbers: Iterable<number>): number => [...numbers].reduce((a, b) => a + b, 0);

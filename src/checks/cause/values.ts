@@ -1,6 +1,5 @@
 import { percent } from '../../drift/model.ts';
-import { formatCount } from '../../text/words.ts';
-import { FEWEST_SHARING, shownValue } from './columns.ts';
+import { FEWEST_SHARING, shownNumber, shownValue } from './columns.ts';
 import { firstFrom, type Label } from './search.ts';
 
 /** Sorts the values of a drifting column into bins, and says how they have changed. */
@@ -74,14 +73,6 @@ function shareWords(column: string, shown: string | null, { now, before }: Move<
   return `the share of rows with ${column} ${test} went from ${percent(before)} to ${percent(now)}`;
 }
 
-/** To four digits. */
-function spell(value: number): string {
-  const [whole = '', fraction] = String(Number(value.toPrecision(4))).split('.');
-  return /e|Inf/.test(whole + (fraction ?? ''))
-    ? value.toPrecision(4)
-    : [formatCount(Number(whole)).replace(/^0$/, whole), fraction ?? []].flat().join('.');
-}
-
 /** `the median amount went from 4,120 to 41`. Undefined where too few rows would stand behind the numbers. */
 export function numbersChange(column: string, now: (number | null)[], before: (number | null)[]): string | undefined {
   const moves = movesOf(now, before);
@@ -93,7 +84,7 @@ export function numbersChange(column: string, now: (number | null)[], before: (n
   // A default fills rows of every size. A price in another unit takes the place of just one.
   const fall = -rise(moves.at(-1) ?? { value: 0, now: 0, before: 0, rows: 0 });
   if (spike && spike.value !== null && rise(spike) >= Math.max(0.15, 2 * fall) && spike.rows >= FEWEST_SHARING)
-    return shareWords(column, spell(spike.value), spike);
+    return shareWords(column, shownNumber(spike.value), spike);
 
   const marks = [
     { name: `the median ${column}`, share: 0.5, weight: 3 },
@@ -102,7 +93,7 @@ export function numbersChange(column: string, now: (number | null)[], before: (n
   ].map(({ name, share, weight }) => {
     const [from, to] = [quantile(earlier, share), quantile(sorted, share)];
     const moved = from === to ? 0 : Math.abs(to - from) / (Math.abs(to) + Math.abs(from));
-    return { words: `${name} went from ${spell(from)} to ${spell(to)}`, moved: weight * moved };
+    return { words: `${name} went from ${shownNumber(from)} to ${shownNumber(to)}`, moved: weight * moved };
   });
   return marks.filter(({ moved }) => moved > 0).sort((one, other) => other.moved - one.moved)[0]?.words;
 }

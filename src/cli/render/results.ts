@@ -54,7 +54,7 @@ export function renderResults(results: Shown[], verbose: boolean): string[] {
     if (status === 'fail' || status === 'warn')
       return group.flatMap((result) => inFull(result, covers(result), verbose));
     if (group.length === 0 || (status === 'pass' && !verbose)) return [];
-    if (status !== 'pass' && !verbose) return byCause(status, group);
+    if (status !== 'pass' && !verbose) return byMessage(status, group);
     const said = (result: Shown): string => [result.message, ...covers(result).map((words) => `(${words})`)].join(' ');
     return [
       ...columns(group.map((result) => [badge(status), plain(result.id), paint('dim', plain(said(result)))])),
@@ -64,7 +64,7 @@ export function renderResults(results: Shown[], verbose: boolean): string[] {
 }
 
 function inFull(
-  { id, status, expected, message, samples, sql, window }: CheckResult,
+  { id, status, expected, message, samples, sql, window, cause }: CheckResult,
   covers: string[],
   verbose: boolean,
 ): string[] {
@@ -72,6 +72,8 @@ function inFull(
     ...(window ? [['window', `${formatInstant(window.start)} to ${formatInstant(window.end)}`]] : []),
     ['expected', plain(expected)],
     ['actual', plain(message)],
+    ...(cause ? [['cause', paint('bold', plain(cause.summary))]] : []),
+    ...(cause && (verbose || cause.where.length <= LONGEST_SQL) ? [['its rows', plain(cause.where)]] : []),
     ...covers.map((words) => ['covers', words]),
     ...renderSamples(samples ?? []).map((line, index) => [index === 0 ? 'samples' : '', line]),
   ];
@@ -85,7 +87,7 @@ function inFull(
 }
 
 /** One outage spoils every check, and is said once. */
-function byCause(status: Status, results: CheckResult[]): string[] {
+function byMessage(status: Status, results: CheckResult[]): string[] {
   return [...groupBy(results, ({ message }) => message)].flatMap(([message, group]) => {
     const ids = group.map(({ id }) => id);
     const names = ids.length > 3 ? `${ids.slice(0, 2).join(', ')} and ${ids.length - 2} more` : ids.join(', ');
@@ -133,11 +135,12 @@ export function renderJunit(contract: string, results: CheckResult[]): string[] 
   ];
 }
 
-function testCase(contract: string, { id, clause, status, expected, message, sql }: CheckResult): string {
+function testCase(contract: string, { id, clause, status, expected, message, sql, cause }: CheckResult): string {
   const start = `<testcase classname="${escapeXml(`${contract}.${clause}`)}" name="${escapeXml(id)}"`;
   const element = ELEMENTS[status];
   if (!element) return `${start}/>`;
-  const body = escapeXml([`expected: ${expected}`, `actual: ${message}`, sql].filter(Boolean).join('\n'));
+  const blame = cause ? [`cause: ${cause.summary}`, `its rows: ${cause.where}`] : [];
+  const body = escapeXml([`expected: ${expected}`, `actual: ${message}`, ...blame, sql].filter(Boolean).join('\n'));
   const attribute = status === 'warn' ? '' : ` message="${escapeXml(message)}"`;
   return `${start}><${element}${attribute}>${body}</${element}></testcase>`;
 }

@@ -74,8 +74,9 @@ export async function compose(runtime: Runtime, row: AlertRow): Promise<Alert> {
   };
 }
 
-function toFailure({ id, clause, expected, message, sql, window }: CheckResult): AlertFailure {
-  return { check: window ? `${id} (${formatInstant(window.start)})` : id, clause, expected, actual: message, sql };
+function toFailure({ id, clause, expected, message, sql, window, cause }: CheckResult): AlertFailure {
+  const check = window ? `${id} (${formatInstant(window.start)})` : id;
+  return { check, clause, expected, actual: message, sql, cause };
 }
 
 function toAccess(view: ContractView): AlertAccess {

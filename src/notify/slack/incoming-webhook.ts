@@ -2,11 +2,12 @@ import { z } from 'zod';
 import { keepAddressSecret } from '../../http/url.ts';
 import type { Notifier } from '../notifier.ts';
 import { openPoster } from '../poster.ts';
+import { causeOf } from '../text.ts';
 import { alertMessage, AS_WRITTEN, eventMessage } from './message.ts';
 import { Pace } from './pace.ts';
 
 const remembered = z
-  .object({ opened: z.boolean(), ended: z.boolean(), failing: z.boolean(), mild: z.boolean() })
+  .object({ opened: z.boolean(), ended: z.boolean(), failing: z.boolean(), mild: z.boolean(), explained: z.boolean() })
   .partial()
   .catch({});
 
@@ -14,8 +15,8 @@ const remembered = z
 const HOOK_FAULT = /^(invalid_token|user_not_found|no_(service|service_id|team|active_hooks)|team_disabled)$/;
 
 /**
- * It can neither thread nor update, so it posts only the opening, a warning that has turned critical, a change of access
- * that failed, and the end.
+ * It can neither thread nor update, so it posts only the opening, the first cause that is found, a warning that has turned
+ * critical, a change of access that failed, and the end.
  */
 export function openIncomingWebhook(url: string): Notifier {
   keepAddressSecret(url);
@@ -40,10 +41,12 @@ export function openIncomingWebhook(url: string): Notifier {
         failing: failed || (before.failing === true && statuses.includes('pending')),
         // A contract that starts to enforce is critical at once, but blocks only after its next run.
         mild: alert.severity === 'warning' || (before.mild === true && alert.access?.wanted === 'allowed'),
+        explained: before.explained === true || causeOf(alert) !== undefined,
       };
       // The channel last heard that nobody is blocked.
       const worsened = before.mild === true && !after.mild && !after.ended;
-      if (!before.opened || worsened || (after.ended && !before.ended) || (after.failing && !before.failing)) {
+      const turned = (['opened', 'ended', 'failing', 'explained'] as const).some((key) => after[key] && !before[key]);
+      if (turned || worsened) {
         const { text, blocks } = alertMessage(alert, false);
         const news = event.effect === 'open' ? [] : eventMessage(event).blocks;
         await pace.wait('');

@@ -101,11 +101,12 @@ export function plainText(text: string): PlainTextElement {
   return { type: 'plain_text', text, emoji: false };
 }
 
-function failure({ check, clause, expected, actual }: AlertFailure): Part {
+function failure({ check, clause, expected, actual, cause }: AlertFailure): Part {
   return line(
     bold(clipLine(check, 120)),
     plain(` (${clipLine(clause, 20)})\nExpected: ${clipLine(expected, 200)}\nActual: `),
     bold(clipLine(actual, 200)),
+    ...(cause ? [plain('\nCause: '), bold(clipLine(cause.summary, 300))] : []),
   );
 }
 

@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
 import type { ContractDetail } from '../../../loop/views.ts';
+import { CauseLine } from './cause.tsx';
 import { count } from './format.ts';
 import { checksOf } from './labels.ts';
 
@@ -13,10 +14,11 @@ export function Failures({ contract }: { contract: ContractDetail }): JSX.Elemen
     return <p>{contract.checkedAt === null ? 'No check has run yet.' : 'No check is failing now.'}</p>;
   return (
     <ul class="stack">
-      {failed.slice(0, MOST_NAMED).map(({ id, message }) => (
+      {failed.slice(0, MOST_NAMED).map(({ id, message, cause }) => (
         <li key={id}>
           <code class="toned bad">{id}</code>
           <p>{message}</p>
+          <CauseLine cause={cause} />
         </li>
       ))}
       {failed.length > MOST_NAMED && <li class="muted">and {count(failed.length - MOST_NAMED, 'more check')}</li>}

@@ -2,6 +2,7 @@ import type { JSX, RenderableProps } from 'preact';
 import { useState } from 'preact/hooks';
 import type { ContractDetail, ResultView } from '../../../loop/views.ts';
 import { Badge, Icon, Titled } from '../base/atoms.tsx';
+import { CauseLine } from '../base/cause.tsx';
 import { count, formatNumber, shortTime } from '../base/format.ts';
 import { checksOf, STATUSES } from '../base/labels.ts';
 import { Evidence } from './evidence.tsx';
@@ -28,6 +29,7 @@ export function CheckList({ contract, results }: CheckListProps): JSX.Element {
       <div class="card">
         {shown.map(({ result, others }, index) => (
           <CheckRow key={result.id} result={result} opened={index < MOST_OPENED && result.status === 'fail'}>
+            <CauseLine cause={result.cause} />
             {/* A drift is best seen in its chart, and any other failure in its rows. */}
             {result.window && <History contract={contract} result={result} />}
             <Evidence result={result} />
@@ -69,12 +71,13 @@ function OtherWindows({ results }: { results: ResultView[] }): JSX.Element {
   return (
     <Titled title="Other windows">
       <ul class="stack">
-        {results.map(({ window, at, status, message }) => (
+        {results.map(({ window, at, status, message, cause }) => (
           <li key={window?.start}>
             <strong class={`toned ${STATUSES[status].tone}`}>
               {shortTime(window?.start ?? at)} {STATUSES[status].text}:
             </strong>{' '}
             {message}
+            <CauseLine cause={cause} />
           </li>
         ))}
       </ul>

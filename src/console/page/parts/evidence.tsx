@@ -22,7 +22,7 @@ function describeCoverage({ scope, column = '', start, end }: NonNullable<Result
 
 /** What a check expected, what it found, and the rows that show it. */
 export function Evidence({ result }: { result: ResultView }): JSX.Element {
-  const { expected, clause, severity, window, coverage, segment, p, at, samples = [], sql } = result;
+  const { expected, clause, severity, window, coverage, segment, p, at, samples = [], sql, cause } = result;
   return (
     <>
       <dl class="facts">
@@ -41,7 +41,8 @@ export function Evidence({ result }: { result: ResultView }): JSX.Element {
         <Fact name="Measured">{fullTime(at)}</Fact>
       </dl>
       {samples.length > 0 && <Samples {...result} />}
-      {sql !== undefined && <Sql sql={sql} />}
+      {sql !== undefined && <Sql title="Find the rows" action="Copy SQL" sql={sql} />}
+      {cause && <Sql title="The slice to blame" action="Copy condition" sql={cause.where} />}
     </>
   );
 }
@@ -73,7 +74,7 @@ function Cell({ value }: { value: string | null }): JSX.Element {
   return <>{value !== '' && value === value.trim() ? value : JSON.stringify(value)}</>;
 }
 
-function Sql({ sql }: { sql: string }): JSX.Element {
+function Sql({ title, action, sql }: Record<'title' | 'action' | 'sql', string>): JSX.Element {
   const { announce } = useContext(SessionContext);
   const block = useRef<HTMLPreElement>(null);
   const copy = async (): Promise<void> => {
@@ -89,9 +90,9 @@ function Sql({ sql }: { sql: string }): JSX.Element {
   return (
     <div>
       <div class="spread">
-        <h3>Find the rows</h3>
+        <h3>{title}</h3>
         <button type="button" class="plain" onClick={() => void copy()}>
-          Copy SQL
+          {action}
         </button>
       </div>
       <pre ref={block}>{sql}</pre>

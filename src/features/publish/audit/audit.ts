@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { withSource, type RunChoice } from '../../../authoring/check.ts';
+import { withCauses } from '../../../checks/cause/find.ts';
 import type { CheckResult } from '../../../checks/result.ts';
 import { planToRun } from '../../../checks/run/plan.ts';
 import { runChecks, type RunOptions } from '../../../checks/run/run.ts';
@@ -9,6 +10,7 @@ import { InputError } from '../../../contract/problem.ts';
 import { describeError } from '../../../telemetry/secrets.ts';
 import { listValues } from '../../../text/lists.ts';
 import { quantity } from '../../../text/words.ts';
+import { SECOND } from '../../../time/duration.ts';
 import type { Session, Warehouse } from '../../../warehouse/warehouse.ts';
 import type { PublishEnding } from '../outcome.ts';
 import { judgeBatch } from './drift.ts';
@@ -86,6 +88,8 @@ export interface AuditOptions extends Pick<RunOptions, 'schema' | 'now' | 'refer
 
 /** The kinds of check that can read another table than their object's. */
 const REACHING = ['sql', 'foreignKey', 'reconcile'];
+/** The batch's transaction stays open meanwhile. */
+const CAUSE_BUDGET = 15 * SECOND;
 
 /** Runs a contract on a batch. What is wrong with a table that the batch leaves alone is not held against it. */
 export async function audit(
@@ -98,7 +102,7 @@ export async function audit(
     .flatMap((check) => adapt(check) ?? []);
   let session: Promise<Session> | undefined;
   try {
-    const { results } = await runChecks(contract, {
+    const { results, conditions } = await runChecks(contract, {
       ...options,
       warehouse: staged,
       plan,
@@ -116,7 +120,11 @@ export async function audit(
         );
       },
     });
-    return results.map((result) =>
+    // A batch that may pass is not kept waiting. The adapted plan would give other conditions when it reads no rows.
+    const isRefused = results.some(({ status }) => status === 'fail');
+    const search = { ...options, warehouse: staged, budget: CAUSE_BUDGET };
+    const explained = isRefused ? await withCauses(contract, results, search, conditions) : results;
+    return explained.map((result) =>
       result.sql === undefined ? result : { ...result, sql: batch.standalone(result.sql) },
     );
   } finally {
