@@ -1,10 +1,13 @@
+import { randomUUID } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
+import { sql } from 'kysely';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { newBreaker, WORST_FIRST } from '../../src/breaker/state.ts';
 import { contractTallies } from '../../src/features/metrics/store.ts';
+import { addPublish } from '../../src/features/publish/store.ts';
 import { countsIn } from '../../src/features/report/store.ts';
 import { blankContract } from '../../src/loop/advance.ts';
 import { viewSeries } from '../../src/loop/history.ts';
@@ -12,6 +15,7 @@ import { viewRuns } from '../../src/loop/runs/queries.ts';
 import { lockOrAddContract } from '../../src/store/contracts.ts';
 import { countsSince } from '../../src/store/daily.ts';
 import { pruneForms } from '../../src/store/forms.ts';
+import migration from '../../src/store/migrations/013-held-results.ts';
 import { pruneRuns } from '../../src/store/prune.ts';
 import * as stored from '../../src/store/results.ts';
 import { openStore } from '../../src/store/store.ts';
@@ -350,6 +354,22 @@ describeWith(['postgres'], 'results on a server', () => {
     const postgres = await startPostgres();
     return { store: await openStore({ url: postgres.url() }), remove: () => postgres.remove() };
   }, 25);
+
+  it('renames the cause of an error in a publish of 0.2.0, and nothing else', async () => {
+    const { db } = store();
+    const failed = { status: 'fail', samples: [{ cause: 'query' }] };
+    const odd = [{ status: 'fail', samples: [{ cause: '\0' }] }];
+    for (const results of [[failed, { status: 'error', cause: 'query' }], odd]) {
+      const row = { contract_id: 'c', id: randomUUID(), at: new Date(), actor: 'a', outcome: 'failed', pending: false };
+      await addPublish(db, { ...row, summary: {}, results });
+    }
+    const update = migration.slice(migration.indexOf('UPDATE publishes'));
+    await sql.raw(update.replace('publishes', 'tripline_store.publishes')).execute(db);
+    expect(await db.selectFrom('publishes').select('results').orderBy('number').execute()).toEqual([
+      { results: [failed, { status: 'error', reason: 'query' }] },
+      { results: odd },
+    ]);
+  });
 
   it('does not prune the form of a run that is being saved', async () => {
     const { db } = store();
