@@ -51,6 +51,7 @@ const threshold = optional(z.object({ count: optional(z.number()), period: text 
 const config = z.object({
   enabled: optional(z.boolean()),
   materialized: text,
+  full_refresh: optional(z.boolean()).catch(undefined),
   meta,
   severity: text,
   where: text,
@@ -109,6 +110,7 @@ const manifest = z.object({
   semantic_models: byName(resource),
   saved_queries: byName(resource),
   groups: byName(z.object({ name: z.string(), owner })),
+  selectors: byName(z.unknown()),
 });
 
 export type DbtManifest = z.output<typeof manifest>;
