@@ -58,6 +58,7 @@ const load = {
   backtest: () => import('./commands/backtest.ts'),
   check: () => import('./commands/check.ts'),
   consumers: () => import('./commands/consumers.ts'),
+  dbt: () => import('./commands/dbt.ts'),
   diff: () => import('./commands/diff.ts'),
   doctor: () => import('./commands/doctor.ts'),
   grants: () => import('./commands/grants.ts'),
@@ -204,6 +205,12 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
       format(),
     ],
   );
+  add('dbt <arguments...>', 'run dbt, building nothing from blocked inputs, and check what it builds', load.dbt, [
+    new Option('--max-age <duration>', 'for an input: take a verdict that is no older than this').argParser(duration),
+    wait(),
+  ]);
+  // All the other options are dbt's.
+  program.commands.at(-1)?.allowUnknownOption();
   add('publish <file>', 'audit a staged batch, and publish it only if it passes', load.publish, [
     new Option('--staged <table>', 'the PostgreSQL table that holds the batch').conflicts('branch'),
     new Option('--replace', "with --staged: replace production's rows, and do not append").conflicts('branch'),
