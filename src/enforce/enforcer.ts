@@ -67,6 +67,8 @@ export interface Door {
 export interface VisitedDoor extends Door {
   /** Those who were found to be granted it, though the block does not spare them. */
   intruders: string[];
+  /** It could not be changed yet, and will be soon. */
+  isBusy?: true;
 }
 
 /** Is told of a contract's doors by an enforcer that has a `watch`. */

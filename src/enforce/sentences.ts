@@ -18,6 +18,11 @@ export function byReason(exceptions: Exception[]): string[] {
   );
 }
 
+/** A release's report, with the other contracts that still hold one of its tables. */
+export function withHolders(report: Report, holders: string[]): Report {
+  return holders.length === 0 ? report : { ...report, heldBy: [...new Set(holders)].sort() };
+}
+
 /** One report for several, with the worst of their statuses. Undefined if there are none. */
 export function worstOf(reports: Report[]): Report | undefined {
   const order = ['failed', 'partial', 'pending', 'enforced'] as const;

@@ -70,6 +70,16 @@ export function placedBlocks(db: Db): Promise<Pick<EnforcementRow, 'contract_id'
     .execute();
 }
 
+/** The other contracts whose blocks at the same enforcer have one of this block's tables, spelt alike. */
+export function sharersOf(db: Db, { contract_id, enforcer, block }: EnforcementRow): Promise<string[]> {
+  const tables = (block?.tables ?? []).map((table) => JSON.stringify([table]));
+  return contractsWhere(
+    db,
+    sql`stage IS NOT NULL AND enforcer = ${enforcer} AND contract_id <> ${contract_id}
+      AND block->'tables' @> ANY(${tables}::jsonb[])`,
+  );
+}
+
 /** The tables of every block but this one. It locks, so that blocks which count them are admitted one at a time. */
 export async function lockBlockedTables(tx: Db, contract: string, enforcer: string): Promise<TableName[]> {
   await sql`SELECT pg_advisory_xact_lock(hashtext('tripline.maxBlocked'))`.execute(tx);

@@ -1,5 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
+import { fingerprint, reopenings, suspects } from '../../src/loop/blocks/doors.ts';
 
 /** The users that a harness provides. None owns a table or may write to one. */
 export const USERS = ['analyst', 'auditor', 'support', 'checker', `O'Neil "ops"; --`];
@@ -117,6 +118,34 @@ export function enforcerConformance(harness) {
       expect(await holds()).toEqual({ [stays]: [orders.name] });
       await release(stays);
       expect(await readers()).toEqual(USERS);
+    });
+
+    it('names on a release the other contracts that still hold one of its tables', async () => {
+      await block({ contract: 'first' });
+      await block({ contract: 'second' });
+      await block({ contract: 'apart', tables: [await newTable('other')] });
+      expect((await enforcer.release('first')).heldBy).toEqual(['second']);
+      await release('first');
+      expect((await enforcer.release('second')).heldBy).toBeUndefined();
+    });
+
+    it('shows a watch the doors as it left them, until one is opened', async ({ skip }) => {
+      if (!enforcer.watch) skip();
+      const visit = async () => {
+        let doors;
+        await settle(() => enforcer.block(wanted(), (visited) => (doors = visited)));
+        return doors;
+      };
+      const left = await visit();
+      const look = async () => (await enforcer.watch.look([{ tables: [orders], doors: left }]))[0];
+      expect(fingerprint(await look())).toBe(fingerprint(left));
+      expect(reopenings({ tables: [orders], doors: left }, [orders], await visit())).toEqual([]);
+
+      await engine.tamper(orders, 'analyst');
+      const opening = { table: expect.objectContaining({ name: orders.name }), readers: [expect.any(String)] };
+      expect(suspects(left, await look())).toEqual([opening]);
+      expect(reopenings({ tables: [orders], doors: left }, [orders], await visit())).toEqual([opening]);
+      expect(fingerprint(await look())).toBe(fingerprint(left));
     });
 
     it('spares those whom the settings or the contract exempt', async () => {

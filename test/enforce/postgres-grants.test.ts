@@ -634,19 +634,6 @@ describeWith(['postgres'], 'PostgreSQL grants', () => {
       expect(await grants()).toEqual(before);
     });
 
-    it("outlasts an administrator's open GRANT, and records it", async () => {
-      const other = new pg.Client(server.url());
-      await other.connect();
-      await other.query('BEGIN; GRANT SELECT ON sales.orders TO bob');
-      const blocking = block();
-      await expect.poll(() => admin('SELECT FROM pg_locks WHERE NOT granted')).not.toEqual([]);
-      await other.query('COMMIT');
-      await other.end();
-      expect(await blocking).toMatchObject({ status: 'enforced', blocked: ['ana', 'bob'] });
-      await enforcer.release('orders');
-      expect(await canRead('bob')).toBe(true);
-    });
-
     it.each([
       ['block', 'INSERT INTO "tripline".ledger_relations'],
       ['block', 'COMMIT\0'],

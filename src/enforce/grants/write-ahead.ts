@@ -1,6 +1,6 @@
 import { describeError } from '../../telemetry/secrets.ts';
 import { asFindings, tableLabel, type Finding, type TableName } from '../../warehouse/warehouse.ts';
-import type { Enforcer, HeldGrant, Hold, Preview, Report } from '../enforcer.ts';
+import type { Enforcer, HeldGrant, Hold, Preview, Report, VisitedDoor, Watch, Witness } from '../enforcer.ts';
 import { about } from '../sentences.ts';
 import { asFailedReport, asRefusedPreview, Refusal, TryAgain } from './refusal.ts';
 import { describeRelease } from './report.ts';
@@ -74,6 +74,7 @@ interface Plan<Change> {
   revise?(change: Change): Promise<Change>;
   /** For once the changes are made. */
   blockReport(): Awaitable<Report>;
+  doors(): VisitedDoor[];
 }
 
 /** The work that one connection to the engine can do. */
@@ -98,6 +99,7 @@ export interface GrantEngine<Grant, Change extends PlannedChange<Grant>> {
   connect<T>(mode: 'read' | 'write', work: (session: GrantSession<Grant, Change>) => Promise<T>): Promise<T>;
   /** Whether the engine said no, so that no statement is still under way. Any other error is an outage. */
   isRefusal: (error: unknown) => boolean;
+  watch: Watch;
   /** The grants of all the lists, each once. */
   merge(...lists: Grant[][]): Grant[];
   describe(grants: Grant[], place: Located): HeldGrant[];
@@ -118,10 +120,10 @@ export function writeAheadEnforcer<Grant, Change extends PlannedChange<Grant>>(
   settings: GrantSettings,
 ): Enforcer {
   type Session = GrantSession<Grant, Change>;
-  const enforce = (request: GrantRequest): Promise<Report> =>
-    engine.connect('write', (session) => reconcile(session, request)).catch(asFailedReport(engine.isRefusal));
+  const enforce = (request: GrantRequest, witness?: Witness): Promise<Report> =>
+    engine.connect('write', (session) => reconcile(session, request, witness)).catch(asFailedReport(engine.isRefusal));
 
-  async function reconcile(session: Session, request: GrantRequest): Promise<Report> {
+  async function reconcile(session: Session, request: GrantRequest, witness?: Witness): Promise<Report> {
     const { ledger } = session;
     const { contract, tables, memo } = request;
     const hold = await ledger.hold(contract);
@@ -144,7 +146,9 @@ export function writeAheadEnforcer<Grant, Change extends PlannedChange<Grant>>(
     }
     await ledger.commit?.();
     if (failure) throw failure;
-    return isRelease ? releaseReport(session, contract, plan.changes, skipped) : plan.blockReport();
+    if (isRelease) return releaseReport(session, contract, plan.changes, skipped);
+    witness?.(plan.doors());
+    return plan.blockReport();
   }
 
   /** One table that cannot be changed must not keep the others open, or shut. Revised changes are put in the plan. */
@@ -253,7 +257,8 @@ export function writeAheadEnforcer<Grant, Change extends PlannedChange<Grant>>(
   }
 
   return {
-    block: (block) => enforce(requestFor(block, settings)),
+    watch: engine.watch,
+    block: (block, witness) => enforce(requestFor(block, settings), witness),
     release: (contract) => enforce({ contract, tables: [], checkers: [], exempt: [] }),
     held: () => engine.connect('read', held),
     lost: (contract) =>

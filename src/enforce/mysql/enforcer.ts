@@ -1,3 +1,4 @@
+import { SECOND } from '../../time/duration.ts';
 import { readAddress } from '../../warehouse/mysql/address.ts';
 import type { Place } from '../../warehouse/mysql/describe.ts';
 import { finding, type Finding } from '../../warehouse/warehouse.ts';
@@ -7,6 +8,7 @@ import { unknownNames } from '../grants/settings.ts';
 import { isOpen, writeAheadEnforcer, type GrantSession } from '../grants/write-ahead.ts';
 import { Accounts } from './accounts.ts';
 import { readRelation, readRoutines } from './catalog.ts';
+import { doorsOf, look } from './doors.ts';
 import { describeGrants, merge, statements, without, type Grant } from './grant.ts';
 import { openLedger, type Ledger } from './ledger.ts';
 import type { Change } from './plan.ts';
@@ -20,6 +22,7 @@ export function openMysqlGrants(settings: MysqlSettings, base?: string): Enforce
   return writeAheadEnforcer<Grant, Change>(
     {
       connect: (mode, work) => withServer(address, mode, (query) => work(sessionOn(query, settings, address.database))),
+      watch: { every: SECOND, look: (blocks) => withServer(address, 'read', (query) => look(query, blocks)) },
       isRefusal,
       merge,
       describe: describeGrants,
@@ -37,7 +40,11 @@ function sessionOn(query: Query, settings: MysqlSettings, database: string | und
     ledger,
     async plan(request, earlier) {
       const facts = await survey(query, ledger, await accounts(), { ...request, database }, earlier);
-      return { ...facts, blockReport: async () => blockReport(facts, await readRoutines(query)) };
+      return {
+        ...facts,
+        doors: () => doorsOf(facts),
+        blockReport: async () => blockReport(facts, await readRoutines(query)),
+      };
     },
     apply: (change) => apply(query, change),
     async losses(contract) {

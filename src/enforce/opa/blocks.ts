@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
+import { groupBy } from '../../text/lists.ts';
 import { tableLabel, type TableName } from '../../warehouse/warehouse.ts';
-import { heldTable, type Block, type Hold, type Preview, type Report } from '../enforcer.ts';
-import { reasonsToSpare } from '../spared.ts';
+import { heldTable, type Block, type Hold, type Preview, type Report, type VisitedDoor } from '../enforcer.ts';
+import { reasonsToSpare, sorted } from '../spared.ts';
 
 /** A damaged list or reason does not drop the hold: that would open a table which another contract still blocks. */
 export const tableHold = z.object({
@@ -105,6 +106,34 @@ export function holdsIn(blocked: Blocked, { enforcer }: Owner): TableHold[] {
     const entry = storedEntry.safeParse(value).data;
     return entry?.enforcer === enforcer ? entry.holds.flatMap((hold) => tableHold.safeParse(hold).data ?? []) : [];
   });
+}
+
+const nameKey = (owner: Owner, table: TableName): string => JSON.stringify(foldedName(owner, table));
+
+/** Those whom the holds of any of these replicas name as let into a table. */
+export function readersAt(owner: Owner, replicas: TableHold[][]): (table: TableName) => string[] {
+  const byName = replicas.map((holds) => groupBy(holds, ({ table }) => nameKey(owner, table)));
+  const spared = (holds?: TableHold[]): string[] =>
+    holds?.flatMap(({ checkers, exempt }) => [...checkers, ...exempt]) ?? ['anyone whom OPA allows'];
+  return (table) => sorted(byName.flatMap((tables) => spared(tables.get(nameKey(owner, table)))));
+}
+
+/** The doors of a contract that was given `holds`, on replicas that had `found`. */
+export function doorsOf(owner: Owner, holds: TableHold[], found: TableHold[][]): VisitedDoor[] {
+  const left = found.map((had) => [...had.filter(({ contract }) => contract !== holds[0]?.contract), ...holds]);
+  const [before, after] = [readersAt(owner, found), readersAt(owner, left)];
+  return holds.map(({ table }) => {
+    const readers = after(table);
+    return { table, version: '', readers, intruders: before(table).filter((who) => !readers.includes(who)) };
+  });
+}
+
+/** The other contracts that hold one of this contract's tables. */
+export function sharers(owner: Owner, holds: TableHold[], contract: string): string[] {
+  const own = new Set(holds.flatMap((hold) => (hold.contract === contract ? nameKey(owner, hold.table) : [])));
+  return holds.flatMap((hold) =>
+    hold.contract !== contract && own.has(nameKey(owner, hold.table)) ? hold.contract : [],
+  );
 }
 
 /** The JSON Patch that makes `holds` all that the contract holds. Empty when they already are. */

@@ -2,12 +2,14 @@ import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { HttpClient } from '../../http/client.ts';
 import { keepSecret } from '../../telemetry/secrets.ts';
+import { SECOND } from '../../time/duration.ts';
 import { asFindings, finding, type Finding } from '../../warehouse/warehouse.ts';
 import type { Enforcer, Report } from '../enforcer.ts';
 import type { MaskControl } from '../masks.ts';
-import { worstOf } from '../sentences.ts';
+import { withHolders, worstOf } from '../sentences.ts';
 import {
   denied,
+  doorsOf,
   enforcerOf,
   gather,
   holdsIn,
@@ -15,7 +17,9 @@ import {
   patchFor,
   pointer,
   previewOf,
+  readersAt,
   RELEASED,
+  sharers,
   type Owner,
   type Patch,
   type TableHold,
@@ -41,8 +45,10 @@ export function openOpa(settings: OpaSettings, name = settings.catalog ?? 'opa')
   const replicas = [...new Set([settings.url ?? []].flat())].map((url) => new Replica(url, settings.token, http));
 
   async function release(contract: string): Promise<Report> {
-    const flaw = await everywhere(replicas, 'pending', (replica) => write(replica, contract, []));
-    return flaw ?? RELEASED;
+    const holders: string[] = [];
+    const note = (found: TableHold[]): unknown => holders.push(...sharers(owner, found, contract));
+    const flaw = await everywhere(replicas, 'pending', (replica) => write(replica, contract, [], note));
+    return withHolders(flaw ?? RELEASED, holders);
   }
 
   async function diagnose(replica: Replica): Promise<Finding[]> {
@@ -64,9 +70,16 @@ export function openOpa(settings: OpaSettings, name = settings.catalog ?? 'opa')
     }
   }
 
-  /** Makes `holds` all that the contract holds on one replica. */
-  async function write(replica: Replica, contract: string, holds: TableHold[]): Promise<Flaw | undefined> {
-    const patch = patchFor(await replica.blocked(), owner, contract, holds);
+  /** Makes `holds` all that the contract holds on one replica. `note` is told of all the holds that were there. */
+  async function write(
+    replica: Replica,
+    contract: string,
+    holds: TableHold[],
+    note?: (found: TableHold[]) => unknown,
+  ): Promise<Flaw | undefined> {
+    const blocked = await replica.blocked();
+    note?.(holdsIn(blocked, owner));
+    const patch = patchFor(blocked, owner, contract, holds);
     if (patch.length === 0) return undefined;
     await replica.patch('blocked', patch);
     if (patchFor(await replica.blocked(), owner, contract, holds).length === 0) return undefined;
@@ -90,15 +103,30 @@ export function openOpa(settings: OpaSettings, name = settings.catalog ?? 'opa')
 
   return {
     masks: pushedMasks(owner, replicas),
-    async block(block) {
+    // A block goes by name, so no rebuild undoes it. But a replica that restarts has forgotten it.
+    watch: {
+      every: SECOND,
+      async look(blocks) {
+        const documents = await fromAny(replicas, (replica) => replica.blocked());
+        const readers = readersAt(
+          owner,
+          documents.map((blocked) => holdsIn(blocked, owner)),
+        );
+        return blocks.map(({ doors }) => doors.map((door) => ({ ...door, readers: readers(door.table) })));
+      },
+    },
+    async block(block, witness) {
       const { contract } = block;
       const holds = holdsOf(block, settings.exempt);
       if (holds.length === 0) return release(contract);
 
+      const found: TableHold[][] = [];
+      const note = (had: TableHold[]): unknown => found.push(had);
       const flaw = await everywhere(replicas, 'partial', async (replica) => {
         await replica.ensurePolicy();
-        return (await write(replica, contract, holds)) ?? readBack(replica, contract, holds);
+        return (await write(replica, contract, holds, note)) ?? readBack(replica, contract, holds);
       });
+      if (flaw?.status !== 'failed') witness?.(doorsOf(owner, holds, found));
       return flaw ?? denied(holds);
     },
     release,

@@ -23,6 +23,8 @@ export interface Relation {
   schemaUsers: number[];
   /** The relations that a view selects from. */
   sources: number[];
+  /** An open transaction has changed it, so that a GRANT would wait, or keeps it from being told who may write to it. */
+  isBusy: boolean;
 }
 
 /** A relation in which rows of the table `root` can be seen. */
@@ -33,7 +35,8 @@ export interface Route {
   via: 'part' | 'view' | 'parent' | 'view of a parent';
 }
 
-const READS = `(pg_depend d JOIN pg_rewrite w ON d.classid = 'pg_rewrite'::regclass AND w.oid = d.objid
+/** SQL for the views `v` that select from each relation `d.refobjid`. */
+export const READS = `(pg_depend d JOIN pg_rewrite w ON d.classid = 'pg_rewrite'::regclass AND w.oid = d.objid
   AND d.refclassid = 'pg_class'::regclass AND w.ev_type = '1' AND w.ev_class <> d.refobjid
   JOIN pg_class v ON v.oid = w.ev_class AND v.relpersistence <> 't')`;
 
@@ -129,14 +132,20 @@ export function readRoutes(tx: Transaction, roots: number[]): Promise<Route[]> {
 
 export async function readRelations(tx: Transaction, ids: number[]): Promise<Map<number, Relation>> {
   const relations = await tx.rows<Relation>(
-    `SELECT c.oid::int8 AS id, n.nspname AS schema, c.relname AS name, c.relowner::int8 AS owner,
+    `WITH locks AS MATERIALIZED (
+       SELECT transactionid, relation FROM pg_locks WHERE pid IS DISTINCT FROM pg_backend_pid()
+         AND (locktype = 'transactionid' AND granted OR locktype = 'relation' AND mode = 'AccessExclusiveLock'
+           AND database = (SELECT oid FROM pg_database WHERE datname = current_database())))
+     SELECT c.oid::int8 AS id, n.nspname AS schema, c.relname AS name, c.relowner::int8 AS owner,
+       opaque.is_locked OR EXISTS (SELECT FROM locks WHERE transactionid = c.xmax OR transactionid IN (
+         SELECT xmax FROM pg_attribute WHERE attrelid = c.oid)) AS "isBusy",
        CASE WHEN c.relkind = 'm' THEN 'materialized view' WHEN c.relkind <> 'v' THEN 'table'
          WHEN ${IS_INVOKER} THEN 'invoker view' ELSE 'view' END AS kind,
        (SELECT coalesce(jsonb_object_agg(attnum, attname), '{}') FROM pg_attribute
          WHERE attrelid = c.oid AND NOT attisdropped) AS columns,
        coalesce(acl.grants, '[]') AS grants,
        -- GRANT ALL on a view that takes no writes makes nobody a writer.
-       CASE WHEN acl.writers IS NULL OR c.relkind = 'm' THEN '{}' WHEN c.relkind <> 'v' THEN acl.writers
+       CASE WHEN acl.writers IS NULL OR c.relkind = 'm' OR opaque.is_locked THEN '{}' WHEN c.relkind <> 'v' THEN acl.writers
          WHEN pg_relation_is_updatable(c.oid, true) <> 0 THEN acl.writers ELSE '{}' END AS writers,
        ARRAY(SELECT grantee::int8 FROM pg_default_acl, aclexplode(defaclacl) WHERE defaclrole = c.relowner
          AND defaclnamespace IN (0, n.oid) AND defaclobjtype = 'r' AND privilege_type = 'SELECT') AS "defaultReaders",
@@ -150,7 +159,11 @@ export async function readRelations(tx: Transaction, ids: number[]): Promise<Map
            FILTER (WHERE privilege_type IN ('INSERT', 'UPDATE', 'DELETE') AND grantee <> c.relowner) AS writers
        FROM (SELECT 0 AS attnum, coalesce(c.relacl, acldefault('r', c.relowner)) AS items
          UNION ALL SELECT attnum, attacl FROM pg_attribute WHERE attrelid = c.oid AND NOT attisdropped) lists,
-         aclexplode(items)) acl
+         aclexplode(items)) acl,
+     -- To tell whether a view takes writes, the server opens it and what it reads.
+     LATERAL (SELECT CASE WHEN acl.writers IS NULL OR c.relkind <> 'v' THEN false ELSE EXISTS (
+       WITH RECURSIVE under(id) AS (SELECT c.oid UNION SELECT d.refobjid FROM under JOIN ${READS} ON w.ev_class = id)
+       SELECT FROM under JOIN locks ON relation = id) END AS is_locked OFFSET 0) opaque
      WHERE c.oid = ANY($1::oid[])`,
     [ids],
   );

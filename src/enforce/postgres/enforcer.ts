@@ -1,13 +1,18 @@
-import { asFindings, finding, type Finding } from '../../warehouse/warehouse.ts';
-import type { Block, Enforcer, Preview, Report } from '../enforcer.ts';
+import { SECOND } from '../../time/duration.ts';
+import { asFindings, finding, tableLabel, type Finding } from '../../warehouse/warehouse.ts';
+import type { Block, Enforcer, Preview, Report, VisitedDoor, Witness } from '../enforcer.ts';
 import { asFailedReport, asRefusedPreview } from '../grants/refusal.ts';
+import { patience } from '../grants/patience.ts';
 import { requestFor, unknownNames, type GrantRequest } from '../grants/settings.ts';
+import { about } from '../sentences.ts';
 import { readRoles, readSelectors } from './catalog.ts';
 import { checkerRoles } from './checkers.ts';
+import { doorsOf, look } from './doors.ts';
+import { absorbGuarded, ruleFor } from './guard.ts';
 import { Ledger } from './ledger.ts';
 import { forget, giveBack, held, lost, placesGivenUp, readLosses, storeLosses, type Losses } from './owed.ts';
-import { plan, type Plan } from './plan.ts';
-import { blockReport, exposure, plannedSelectors, releaseReport, unblockedSelectors } from './report.ts';
+import { plan, postponed, type Plan } from './plan.ts';
+import { aboutGood, blockReport, exposure, plannedSelectors, releaseReport, unblockedSelectors } from './report.ts';
 import { isRefusal, openConnection, type Limits, type Transaction } from './session.ts';
 import type { PostgresSettings } from './settings.ts';
 import { apply, stepsSql } from './steps.ts';
@@ -19,46 +24,75 @@ interface Options {
   limits?: Partial<Limits>;
 }
 
+/** After this long, a transaction that stands in the way is something that a person should hear of. */
+const PATIENCE = 30 * SECOND;
+
 /** Blocks by revoking SELECT, and records what it revoked in the same transaction. */
 export function openPostgresGrants(settings: PostgresSettings, { checkerUrls, limits }: Options = {}): Enforcer {
   const { producers } = settings;
   const connection = openConnection(settings.url, limits);
   const withRoles = checkerRoles(checkerUrls ?? new Map());
-  const withLedger = <T>(mode: 'read' | 'write', work: (tx: Transaction, ledger: Ledger) => Promise<T>): Promise<T> =>
-    connection[mode](async (tx) => work(tx, await Ledger.open(tx, settings.ledger)));
+  const reading = <T>(work: (tx: Transaction, ledger: Ledger) => Promise<T>): Promise<T> =>
+    connection.read(async (tx) => work(tx, await Ledger.open(tx, settings.ledger)));
+  const writing = <T>(work: (tx: Transaction, ledger: Ledger, locked: ReadonlySet<number>) => Promise<T>): Promise<T> =>
+    connection.write(async (tx, locked) => {
+      const ledger = await Ledger.open(tx, settings.ledger);
+      await absorbGuarded(tx, ledger, producers);
+      return work(tx, ledger, locked);
+    });
+  const patiently = patience(PATIENCE);
   const withRequest = <T>(block: Block, work: (request: GrantRequest) => Promise<T>): Promise<T> =>
     withRoles(block.checkers, (checkers) => work(requestFor({ ...block, checkers }, settings)));
-  const enforce = (request: GrantRequest): Promise<Report> =>
-    withLedger('write', (tx, ledger) => reconcile(tx, ledger, request));
+  async function enforce(request: GrantRequest, witness?: Witness): Promise<Report> {
+    const describe = await writing((tx, ledger, locked) => reconcile(tx, ledger, request, locked));
+    const { report, doors } = describe();
+    witness?.(doors);
+    return report;
+  }
+  const reported = async (contract: string, attempt: Promise<Report>): Promise<Report> =>
+    patiently(contract, await attempt.catch(asFailedReport(isRefusal)));
 
   return {
-    block: (block) => withRequest(block, enforce).catch(asFailedReport(isRefusal)),
-    release: (contract) =>
-      enforce({ contract, tables: [], checkers: [], exempt: [], producers }).catch(asFailedReport(isRefusal)),
-    held: () => withLedger('read', (tx, ledger) => held(tx, ledger, producers)),
-    lost: (contract) => withLedger('read', (tx, ledger) => lost(tx, ledger, { contract, producers })),
-    giveBack: (contract) => withLedger('write', (tx, ledger) => giveBack(tx, ledger, { contract, producers })),
-    forget: (contract, grantee) =>
-      withLedger('write', (tx, ledger) => forget(tx, ledger, { contract, producers }, grantee)),
+    block: (block, witness) =>
+      reported(
+        block.contract,
+        withRequest(block, (request) => enforce(request, witness)),
+      ),
+    release: (contract, witness) =>
+      reported(contract, enforce({ contract, tables: [], checkers: [], exempt: [], producers }, witness)),
+    watch: { every: SECOND, look: (blocks) => connection.read((tx) => look(tx, blocks)) },
+    held: () => reading((tx, ledger) => held(tx, ledger, producers)),
+    lost: (contract) => reading((tx, ledger) => lost(tx, ledger, { contract, producers })),
+    giveBack: (contract) => writing((tx, ledger) => giveBack(tx, ledger, { contract, producers })),
+    forget: (contract, grantee) => writing((tx, ledger) => forget(tx, ledger, { contract, producers }, grantee)),
     preview: (block) =>
-      withRequest(block, (request) => withLedger('read', (tx, ledger) => preview(tx, ledger, request))).catch(
+      withRequest(block, (request) => reading((tx, ledger) => preview(tx, ledger, request))).catch(
         asRefusedPreview(isRefusal),
       ),
-    diagnose: () => withLedger('read', (tx, ledger) => diagnose(tx, ledger, settings)).catch(asFindings),
+    diagnose: () => reading((tx, ledger) => diagnose(tx, ledger, settings)).catch(asFindings),
     close: () => connection.close(),
   };
 }
 
-async function reconcile(tx: Transaction, ledger: Ledger, request: GrantRequest): Promise<Report> {
+/** What it returns puts the outcome into words. That can wait until the commit, for which a pipeline may be waiting. */
+async function reconcile(
+  tx: Transaction,
+  ledger: Ledger,
+  request: GrantRequest,
+  locked: ReadonlySet<number>,
+): Promise<() => { report: Report; doors: VisitedDoor[] }> {
   const isRelease = request.tables.length === 0;
   const facts = await survey(tx, ledger, request);
-  const planned = plan(request, facts);
+  const planned = plan(request, facts, ({ id, isBusy }) => isBusy || locked.has(id));
   if (!isRelease) await ledger.prepare();
   const losses = ledger.exists ? await carryOut(tx, ledger, request, facts, planned) : undefined;
-  if (isRelease) return releaseReport(request, facts, planned, losses);
-
-  const selectors = await readSelectors(tx, [...facts.relations.keys()]);
-  return blockReport(request, facts, planned, { selectors, unblocked: unblockedSelectors(facts) });
+  const selectors = isRelease ? undefined : await readSelectors(tx, [...facts.relations.keys()]);
+  return () => ({
+    report: selectors
+      ? blockReport(request, facts, planned, { selectors, unblocked: unblockedSelectors(facts) })
+      : releaseReport(request, facts, planned, losses),
+    doors: doorsOf(facts, planned),
+  });
 }
 
 async function carryOut(
@@ -81,17 +115,27 @@ async function carryOut(
     const losses = found.losses.map((loss) => ({ ...loss, recent: loss.recent && !isNewBlock }));
     await ledger.setLosses(contract, storeLosses(losses, found.roles));
   }
-  await ledger.setHold(request);
+  await ledger.setRule(contract, tables.length > 0 ? ruleFor(request, facts, planned) : undefined);
+  // The hold is how a release finds what it has yet to give back.
+  if (tables.length > 0 || postponed(planned).length === 0) await ledger.setHold(request);
   return found;
 }
 
 async function preview(tx: Transaction, ledger: Ledger, request: GrantRequest): Promise<Preview> {
   const facts = await survey(tx, ledger, request);
-  const planned = plan(request, facts);
+  const planned = plan(request, facts, () => false);
   await ledger.assertCreatable();
   const selects = { selectors: plannedSelectors(facts, planned), unblocked: unblockedSelectors(facts) };
   const steps = [...planned.changes.values()].flatMap((each) => stepsSql(each.relation, each.steps, facts.roles));
-  return { ...exposure(request, facts, planned, selects), steps };
+  const copies = [...planned.changes.values()].flatMap(({ relation, isHeld }) =>
+    isHeld && relation.kind === 'materialized view' && !facts.roots.has(relation.id) ? tableLabel(relation) : [],
+  );
+  const remarks =
+    request.goodAt === undefined
+      ? about('Left open instead, with the views on them, while not refreshed since the data went bad:', copies)
+      : aboutGood(facts);
+  const comments = remarks.map((remark) => `-- ${remark.replace(/[\r\n]/g, ' ')}`);
+  return { ...exposure(request, facts, planned, selects), steps: [...steps, ...comments] };
 }
 
 async function diagnose(tx: Transaction, ledger: Ledger, settings: PostgresSettings): Promise<Finding[]> {

@@ -5,10 +5,19 @@ import type { Block, Hold } from '../enforcer.ts';
 import { Refusal } from '../grants/refusal.ts';
 import type { Relation } from './catalog.ts';
 import { storedEntry, storedLoss, type StoredEntry, type StoredLoss } from './entry.ts';
+import { installGuard } from './guard-sql.ts';
 import type { Transaction } from './session.ts';
 
-const VERSION = 2;
-const TABLES = ['ledger_version', 'ledger_holds', 'ledger_relations', 'ledger_contracts'];
+const VERSION = 3;
+const TABLES = [
+  'ledger_version',
+  'ledger_holds',
+  'ledger_relations',
+  'ledger_contracts',
+  'ledger_rules',
+  'ledger_guarded',
+  'guard_calls',
+];
 
 export interface LedgerRow {
   key: number;
@@ -19,6 +28,11 @@ export interface LedgerRow {
   /** The row came through a dump and restore, so its OIDs mean nothing here. */
   moved: boolean;
   entry: StoredEntry;
+}
+
+/** What the guard did to one relation in one transaction. */
+export interface GuardedRow extends Pick<LedgerRow, 'moved' | 'entry'> {
+  relation: number;
 }
 
 /** The record of what is held, within one transaction. Until `prepare` creates it, it reads as empty. */
@@ -44,6 +58,11 @@ export class Ledger {
 
   get exists(): boolean {
     return this.#origin !== undefined;
+  }
+
+  /** A statement that writes to the server's log, changes nothing, and waits for no other writer. */
+  get flush(): string {
+    return `SELECT FROM ${this.#schema}.ledger_version FOR KEY SHARE`;
   }
 
   async #inspect(): Promise<void> {
@@ -112,6 +131,7 @@ export class Ledger {
   async prepare(): Promise<void> {
     if (!this.exists) await this.#create();
     if (this.#version < VERSION) await this.#upgrade();
+    await installGuard(this.#tx, this.#name, TABLES);
     const openings = await this.#tx.rows<{ revoke: string }>(
       `SELECT DISTINCT format('REVOKE ALL ON TABLE %s FROM %s CASCADE', c.oid::regclass,
          CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END) AS revoke
@@ -161,21 +181,33 @@ export class Ledger {
   async #upgrade(): Promise<void> {
     const schema = this.#schema;
     await this.#tx.run(`
-      CREATE TABLE ${schema}.ledger_contracts (
+      CREATE TABLE IF NOT EXISTS ${schema}.ledger_contracts (
         contract text PRIMARY KEY,
         memo text,
         origin text,
         lost jsonb NOT NULL DEFAULT '[]');
+      CREATE TABLE IF NOT EXISTS ${schema}.ledger_rules (
+        contract text PRIMARY KEY,
+        origin text NOT NULL,
+        rule jsonb NOT NULL);
+      CREATE TABLE IF NOT EXISTS ${schema}.ledger_guarded (
+        origin text NOT NULL,
+        relation oid NOT NULL,
+        schema text NOT NULL,
+        name text NOT NULL,
+        entry jsonb NOT NULL,
+        at timestamptz NOT NULL DEFAULT clock_timestamp(),
+        PRIMARY KEY (relation, at));
+      CREATE UNLOGGED TABLE IF NOT EXISTS ${schema}.guard_calls ();
       UPDATE ${schema}.ledger_version SET version = ${VERSION}`);
     // A person who runs one release under a login of their own must not close the ledger to the daemon.
-    const others = await this.#tx.rows<{ owner: string }>(
-      `SELECT pg_get_userbyid(relowner) AS owner FROM pg_class
-       WHERE oid = $1::regclass AND pg_get_userbyid(relowner) <> current_user`,
-      [`${schema}.ledger_version`],
+    const handovers = await this.#tx.rows<{ statement: string }>(
+      `SELECT format('ALTER TABLE %s OWNER TO %s', c.oid::regclass, first.relowner::regrole) AS statement
+       FROM pg_class first JOIN pg_class c ON c.relnamespace = first.relnamespace AND c.relowner <> first.relowner
+       WHERE first.oid = $1::regclass AND c.relname = ANY($2) AND pg_get_userbyid(c.relowner) = current_user`,
+      [`${schema}.ledger_version`, TABLES],
     );
-    for (const { owner } of others) {
-      await this.#tx.run(`ALTER TABLE ${schema}.ledger_contracts OWNER TO ${identifier(owner)}`);
-    }
+    for (const { statement } of handovers) await this.#tx.run(statement);
     this.#version = VERSION;
   }
 
@@ -204,6 +236,36 @@ export class Ledger {
     );
   }
 
+  /** What the guard goes by. With no rule, it leaves the contract's tables alone. */
+  async setRule(contract: string, rule: object | undefined): Promise<void> {
+    if (this.#version < 3) return;
+    const rules = `${this.#schema}.ledger_rules`;
+    if (!rule) return this.#tx.run(`DELETE FROM ${rules} WHERE contract = $1`, [contract]);
+    return this.#tx.run(
+      `INSERT INTO ${rules} SELECT $1, $2, $3
+       WHERE NOT EXISTS (SELECT FROM ${rules} WHERE (contract, origin, rule) = ($1::text, $2::text, $3::jsonb))
+       ON CONFLICT (contract) DO UPDATE SET origin = excluded.origin, rule = excluded.rule`,
+      [contract, this.#origin, JSON.stringify(rule)],
+    );
+  }
+
+  /** Removes the guard's rows, and returns those whose relations still exist, oldest first. The writer's lock keeps it from adding any. */
+  async takeGuarded(): Promise<GuardedRow[]> {
+    if (this.#version < 3) return [];
+    const table = `${this.#schema}.ledger_guarded`;
+    const rows = await this.#tx.rows<Omit<GuardedRow, 'relation'> & Pick<LedgerRow, 'relation'>>(
+      `SELECT origin <> $1 AS moved, entry, CASE WHEN origin = $1 THEN (SELECT oid FROM pg_class WHERE oid = relation)
+         ELSE (SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+           WHERE nspname = schema::name AND relname = name::name) END::int8 AS relation
+       FROM ${table} ORDER BY at`,
+      [this.#origin],
+    );
+    if (rows.length > 0) await this.#tx.run(`DELETE FROM ${table}`);
+    return rows.flatMap(({ relation, moved, entry }) =>
+      relation === null ? [] : { relation, moved, entry: storedEntry.parse(entry) },
+    );
+  }
+
   async losses(contract: string): Promise<{ moved: boolean; losses: StoredLoss[] }> {
     if (this.#version < 2) return { moved: false, losses: [] };
     const [row] = await this.#tx.rows<{ moved: boolean | null; lost: unknown }>(
@@ -221,7 +283,7 @@ export class Ledger {
 
   /** A contract has a row of `ledger_contracts` only while there is something in it. */
   async #note(contract: string, assignments: string, values: unknown[]): Promise<void> {
-    if (this.#version < VERSION) await this.prepare();
+    if (this.#version < 2) await this.prepare();
     const table = `${this.#schema}.ledger_contracts`;
     await this.#tx.run(`INSERT INTO ${table} (contract) VALUES ($1) ON CONFLICT DO NOTHING`, [contract]);
     await this.#tx.run(`UPDATE ${table} SET ${assignments} WHERE contract = $1`, [contract, ...values]);

@@ -36,6 +36,8 @@ export interface Outcome {
 interface Change extends Outcome {
   /** False where the contract is letting go. */
   isHeld: boolean;
+  /** It has to wait for another transaction, and until then the contract does not let go. */
+  isPostponed?: true;
 }
 
 export const WRITES_TO = 'may write to';
@@ -47,7 +49,7 @@ export interface Plan {
 }
 
 /** What to grant, revoke and record, so that the contract holds exactly these tables. Throws a `Refusal`. */
-export function plan(request: GrantRequest, facts: Facts): Plan {
+export function plan(request: GrantRequest, facts: Facts, isBusy: (relation: Relation) => boolean): Plan {
   const { roles, relations, entries } = facts;
   const checkers = request.checkers.flatMap((name) => findChecker(name, roles));
   const spared = new Map([...facts.roots.keys()].map((root) => [root, sparedOn(root, request, facts)]));
@@ -85,7 +87,10 @@ export function plan(request: GrantRequest, facts: Facts): Plan {
       throw new Refusal(`Cannot change the grants on ${tableLabel(relation)}: ${change.obstacle}`);
     }
     for (const checker of checkers) assertSpared(checker, change, roles);
-    changes.set(relation.id, change);
+    if (change.steps.length > 0 && isBusy(relation)) {
+      const waiting = asItIs(relation, entry, isHeld ? claims : entry.claims, 'an open transaction is changing it');
+      changes.set(relation.id, { ...waiting, isHeld: true, isPostponed: true });
+    } else changes.set(relation.id, change);
   }
   return { changes, spared };
 }
@@ -125,12 +130,19 @@ export function outcomeOf(relation: Relation, entry: PostgresEntry, claims: Clai
   const inTheWay = [...new Set(steps.map(({ grantor }) => grantor))]
     .flatMap((id) => roles.get(id) ?? [])
     .flatMap((grantor) => obstacle(relation, grantor, roles) ?? []);
-  if (inTheWay.length > 0) {
-    const asItIs = { wanted: relation.grants, steps: [], entry: withLegacy(relation, original, { ...entry, claims }) };
-    return { relation, original, ...asItIs, obstacle: inTheWay.join('; ') };
-  }
+  if (inTheWay.length > 0) return asItIs(relation, entry, claims, inTheWay.join('; '));
   const record = { ...entry, claims, taken: without(original, wanted), lent: without(wanted, original) };
   return { relation, original, wanted, steps, entry: withLegacy(relation, original, record) };
+}
+
+function asItIs(relation: Relation, entry: PostgresEntry, claims: Claim[], obstacle: string): Outcome {
+  const original = originalGrants(relation, entry);
+  const claimed = withLegacy(relation, original, { ...entry, claims });
+  return { relation, original, wanted: relation.grants, steps: [], entry: claimed, obstacle };
+}
+
+export function postponed({ changes }: Plan): Relation[] {
+  return [...changes.values()].flatMap(({ relation, isPostponed }) => (isPostponed ? relation : []));
 }
 
 /** A checker that reads only after `SET ROLE` gains nothing from a grant of its own. */

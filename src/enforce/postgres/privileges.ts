@@ -55,7 +55,7 @@ export function wantedGrants(relation: Relation, original: Grant[], claims: Clai
   return wanted;
 }
 
-function sparedRoles(relation: Relation, claims: Claim[], roles: Roles): Set<number> {
+export function sparedRoles(relation: Relation, claims: Claim[], roles: Roles): Set<number> {
   return new Set([
     relation.owner,
     ...writersOf(relation, roles),

@@ -8,11 +8,13 @@ import { about } from '../sentences.ts';
 import { sorted } from '../spared.ts';
 import type { Relation, Route } from './catalog.ts';
 import { originalGrants } from './entry.ts';
+import { leftOpen } from './good.ts';
 import { PUBLIC, without, type Grant } from './grant.ts';
 import { losersOf, type Losses } from './owed.ts';
-import { WRITES_TO, type Facts, type Plan } from './plan.ts';
+import { postponed, WRITES_TO, type Facts, type Plan } from './plan.ts';
 import { writersOf } from './privileges.ts';
 import { isAmong, type Role, type Roles } from './roles.ts';
+import { COME_BACK } from './session.ts';
 import type { Survey } from './survey.ts';
 import { failingViews, mayCall, type Routine } from './views.ts';
 
@@ -23,14 +25,32 @@ export function blockReport(request: GrantRequest, facts: Survey, plan: Plan, se
   const stalled = failingViews(relations, selects.selectors).filter((view) => !broken.has(view));
   const exposed = exposure(request, facts, plan, selects);
   const writers = request.producers ? [] : exposed.spared.filter(({ why }) => why.startsWith(WRITES_TO));
-  const remarks = about(
-    'Still reading, because they may write to it:',
-    writers.map(({ who }) => who),
-  );
-  return describeBlock(
-    { held: held.map(({ relation }) => relation), missing, reader: 'login', stalled, remarks },
-    exposed,
-  );
+  const remarks = [
+    ...about(
+      'Still reading, because they may write to it:',
+      writers.map(({ who }) => who),
+    ),
+    ...aboutGood(facts),
+  ];
+  const blocked = { held: held.map(({ relation }) => relation), missing, reader: 'login', stalled, remarks } as const;
+  return unfinished(describeBlock(blocked, exposed), plan);
+}
+
+export function aboutGood(facts: Survey): string[] {
+  const open = leftOpen(facts).flatMap((id) => facts.relations.get(id) ?? []);
+  const labels = (isCopy: boolean): string[] =>
+    open.filter(({ id }) => facts.unrefreshed.has(id) === isCopy).map(tableLabel);
+  return [
+    ...about('Left open until refreshed, since they hold only rows from before the data went bad:', labels(true)),
+    ...about('Left open, since they read the table only through those:', labels(false)),
+  ];
+}
+
+function unfinished(report: Report, plan: Plan): Report {
+  const busy = postponed(plan).map(tableLabel);
+  if (busy.length === 0) return report;
+  const sentences = [...about('Waiting for an open transaction that is changing', busy), report.detail];
+  return { ...report, status: 'partial', detail: sentences.join(' ').trim(), retryIn: COME_BACK };
 }
 
 export function releaseReport(
@@ -57,7 +77,9 @@ export function releaseReport(
   const losses = found?.losses.filter(({ recent }) => recent) ?? [];
   const lost = { contract, readers: found ? losersOf(losses, found) : [], tables: losses };
   // A table may come back much later, or never, so its readers are named as lost and nothing is left owing.
-  return describeRelease({ owed: [], restored, shut, remarks, lost });
+  const report = describeRelease({ owed: [], restored, shut, remarks, lost });
+  const isIdle = changes.length > 0 && changes.every(({ isPostponed }) => isPostponed) && !report.lost;
+  return unfinished(isIdle ? { ...report, detail: '' } : report, plan);
 }
 
 /** For each relation, the roles that hold SELECT on at least one of its columns. */
@@ -232,6 +254,7 @@ function explain(role: Role, { relation, via }: Door, { roles }: Facts, { change
   if (via === 'view of a parent') return `reads ${label}, a view of a parent table`;
   const change = changes.get(relation.id);
   if (!change?.isHeld) return `reads ${label}, which is outside the enforcer's scope`;
+  if (change.isPostponed) return `reads ${label}, which is not blocked yet`;
   if (change.obstacle !== undefined) return `reads ${label}, which cannot be blocked: ${change.obstacle}`;
   if (relation.writers.includes(PUBLIC))
     return `keeps ${label} as a writer, since PUBLIC may write to it: ${NAME_PRODUCERS}`;

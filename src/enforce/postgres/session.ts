@@ -1,12 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Pool } from 'pg';
 import { connectionTo, whyNotConnected } from '../../warehouse/postgres/address.ts';
-import { Refusal } from '../grants/refusal.ts';
+import { Refusal, TryAgain } from '../grants/refusal.ts';
 
 /** In milliseconds. */
 const LIMITS = {
   connect: 10_000,
   lock: 2_000,
+  /** For a lock, in a transaction that others may be waiting for. It is well under `deadlock_timeout`. */
+  contested: 100,
   statement: 20_000,
   /** For the server's answer to a statement. */
   answer: 25_000,
@@ -17,24 +19,50 @@ const LIMITS = {
 };
 export type Limits = typeof LIMITS;
 
-const ATTEMPTS = 4;
+/** For the ledger's lock, and for the work once that is won. */
+const ATTEMPTS = { lock: 4, work: 8 };
+
+/** In milliseconds: how soon to come back to what another transaction is changing. */
+export const COME_BACK = 250;
 
 /** The bytes of "tripline". Every release must take this same lock. */
-const LOCK_KEY = '8390884927342603877';
+export const LOCK_KEY = '8390884927342603877';
 
 export interface Transaction {
   /** Each row of a SELECT as JSON, in which an `int8` is a number. */
   rows<Row>(select: string, values?: unknown[]): Promise<Row[]>;
   run(statements: string, values?: unknown[]): Promise<void>;
+  /**
+   * For a transaction that changes grants. Whoever changes the same catalog row meanwhile waits for it, and fails if it
+   * commits. So it starts over if anyone is waiting, and keeps the time from that test to its end short by not waiting
+   * for the disk. `flush` is a statement that writes to the log, and is run afterwards to wait in its place.
+   */
+  giveWay(flush: string): void;
 }
 
 /** Someone else changed the catalog under the transaction, so another try may work. */
 export class Interference extends Refusal {}
 
+/** A relation is locked by a transaction that is still open. The next try leaves it out. */
+export class Locked extends Interference {
+  readonly relation: number;
+
+  constructor(relation: number, message: string) {
+    super(message);
+    this.relation = relation;
+  }
+}
+
+const COMMIT_UNLESS_AWAITED = `DO $$ BEGIN
+    IF EXISTS (SELECT FROM pg_locks WHERE NOT granted AND transactionid = pg_current_xact_id()::xid) THEN
+      RAISE lock_not_available USING MESSAGE = 'another transaction was changing the same table';
+    END IF;
+  END $$; SET LOCAL synchronous_commit = off; COMMIT`;
+
 interface Connection {
   read<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
-  /** Excludes every other writer of the database's ledger, and starts over after a lock time-out or a clash. */
-  write<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
+  /** Excludes every other writer of the database's ledger, and starts over after a lock time-out or a clash. `locked` are the relations that earlier tries found so. */
+  write<T>(work: (tx: Transaction, locked: ReadonlySet<number>) => Promise<T>): Promise<T>;
   close(): Promise<void>;
 }
 
@@ -57,7 +85,9 @@ export function openConnection(url: string, changes: Partial<Limits> = {}): Conn
         SET LOCAL statement_timeout = ${limits.statement};
         SET LOCAL idle_in_transaction_session_timeout = ${limits.silence};
         SET LOCAL tcp_user_timeout = ${limits.silence}`);
+      const flushes = new Set<string>();
       const result = await work({
+        giveWay: (flush) => void flushes.add(flush),
         async rows<Row>(select: string, values?: unknown[]) {
           const { rows } = await client.query<{ row: Row }>(`SELECT to_jsonb(q) AS row FROM (${select}) q`, values);
           return rows.map(({ row }) => row);
@@ -66,7 +96,8 @@ export function openConnection(url: string, changes: Partial<Limits> = {}): Conn
           await client.query(statements, values);
         },
       });
-      await client.query('COMMIT');
+      await client.query(flushes.size > 0 ? COMMIT_UNLESS_AWAITED : 'COMMIT');
+      for (const flush of flushes) await client.query(flush);
       client.release();
       return result;
     } catch (error) {
@@ -81,21 +112,32 @@ export function openConnection(url: string, changes: Partial<Limits> = {}): Conn
     read: (work) => transact('BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY', work),
     async write(work) {
       const deadline = performance.now() + limits.request;
-      for (let attempt = 1; ; attempt++) {
+      const locked = new Set<number>();
+      const attempts = { lock: 0, work: 0 };
+      for (;;) {
+        let stage = 'lock' as keyof typeof ATTEMPTS;
         try {
           // At a stricter level the snapshot would date from before the lock was won.
           return await transact('BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE', async (tx) => {
-            await tx.run(`SELECT pg_advisory_xact_lock(${LOCK_KEY})`);
+            await tx.run(`SELECT pg_advisory_xact_lock(${LOCK_KEY}); SET LOCAL lock_timeout = ${limits.contested}`);
+            stage = 'work';
             // A worker that was frozen on its way here may have a successor, who has since done the opposite.
             if (performance.now() > deadline) throw new Error('The request waited too long, and may be out of date.');
-            return work(tx);
+            return work(tx, locked);
           });
         } catch (error) {
           if (!isClash(error)) throw error;
-          if (attempt === ATTEMPTS) {
-            throw new Refusal(`Gave up after ${ATTEMPTS} tries: ${error.message}. Look for a long transaction.`);
+          if (error instanceof Locked && !locked.has(error.relation)) {
+            locked.add(error.relation);
+            continue;
           }
-          await sleep(attempt * 50);
+          const attempt = ++attempts[stage];
+          if (attempt === ATTEMPTS[stage]) {
+            const message = `Gave up after ${attempt} tries: ${error.message}. Look for a long transaction.`;
+            throw stage === 'lock' ? new Refusal(message) : new TryAgain(message, COME_BACK);
+          }
+          // At a steady pace it could meet a pipeline's next statement each time.
+          await sleep(attempt * 20 * Math.random());
         }
       }
     },
@@ -128,7 +170,7 @@ async function createPool(url: string, limits: Limits): Promise<Pool> {
   return pool;
 }
 
-function sqlState(error: unknown): string | undefined {
+export function sqlState(error: unknown): string | undefined {
   return error instanceof Error && 'severity' in error && 'code' in error ? String(error.code) : undefined;
 }
 

@@ -8,7 +8,7 @@ import type { Ledger, LedgerRow } from './ledger.ts';
 import type { Outcome } from './plan.ts';
 import { actorFor } from './privileges.ts';
 import type { Roles } from './roles.ts';
-import { Interference, type Transaction } from './session.ts';
+import { Interference, Locked, sqlState, type Transaction } from './session.ts';
 
 /** One GRANT or REVOKE of SELECT. */
 export interface Step {
@@ -121,7 +121,7 @@ export async function apply(
   { rows, roles }: { rows: LedgerRow[]; roles: Roles },
   outcomes: Outcome[],
 ): Promise<void> {
-  await applySteps(tx, roles, outcomes);
+  await applySteps(tx, ledger, roles, outcomes);
   const rowOf = new Map(rows.map((row) => [row.relation, row]));
   for (const { relation, entry } of outcomes) {
     const row = rowOf.get(relation.id);
@@ -130,10 +130,15 @@ export async function apply(
   }
 }
 
-async function applySteps(tx: Transaction, roles: Roles, outcomes: Outcome[]): Promise<void> {
+async function applySteps(tx: Transaction, ledger: Ledger, roles: Roles, outcomes: Outcome[]): Promise<void> {
   const due = outcomes.filter(({ steps }) => steps.length > 0);
   if (due.length === 0) return;
-  for (const { relation, steps } of due) await tx.run(stepsSql(relation, steps, roles).join(';\n'));
+  tx.giveWay(ledger.flush);
+  for (const { relation, steps } of due) {
+    await tx.run(stepsSql(relation, steps, roles).join(';\n')).catch((error: unknown) => {
+      throw sqlState(error) === '55P03' ? new Locked(relation.id, `${tableLabel(relation)} is locked`) : error;
+    });
+  }
 
   // A GRANT or REVOKE that has no effect still succeeds.
   const ids = due.map(({ relation }) => relation.id);

@@ -12,6 +12,7 @@ import {
   type Route,
 } from './catalog.ts';
 import { loadEntry, type PostgresEntry } from './entry.ts';
+import { partRoutes, readUnrefreshed, type Good } from './good.ts';
 import { keyOf, PUBLIC } from './grant.ts';
 import type { Ledger, LedgerRow } from './ledger.ts';
 import type { Facts } from './plan.ts';
@@ -21,7 +22,7 @@ import type { Transaction } from './session.ts';
 import { heedingPipeline, isNamed, succeed, type Succession, type SuccessionFacts } from './succession.ts';
 import { readRoutines } from './views.ts';
 
-export interface Survey extends Facts, SuccessionFacts, Succession {
+export interface Survey extends Facts, SuccessionFacts, Succession, Good {
   /** The contract's tables that do not exist. */
   missing: TableName[];
 }
@@ -52,15 +53,20 @@ export async function survey(tx: Transaction, ledger: Ledger, request: GrantRequ
     for (const name of names) if (relation !== null && labels.has(name)) addRoot(relation, name);
   }
 
-  const routes = await readRoutes(tx, [...roots.keys()]);
+  const allRoutes = await readRoutes(tx, [...roots.keys()]);
   const occupants = await findOccupants(
     tx,
     claims.flatMap(({ place }) => place ?? []),
   );
-  const reached = [...routes.map(({ relation }) => relation), ...occupants.values()];
+  const reached = [...allRoutes.map(({ relation }) => relation), ...occupants.values()];
   const rows = await ledger.rows([contract], reached);
   const facts = { rows, occupants, ...(await readEntries(tx, rows, reached, producers)) };
-  const held = heldAlong(routes);
+  const claimed = new Set(claims.map(({ relation }) => relation));
+  const copies = [...facts.relations.values()].flatMap(({ id, kind }) =>
+    kind === 'materialized view' && !roots.has(id) && !claimed.has(id) ? id : [],
+  );
+  const parted = partRoutes(allRoutes, facts.relations, await readUnrefreshed(tx, copies, request.goodAt));
+  const held = heldAlong(parted.routes);
   const formerRoots = claims
     .filter(isNamed)
     .flatMap(({ relation, place }) => [relation ?? [], (place && occupants.get(keyOf(place))) ?? []].flat())
@@ -73,10 +79,10 @@ export async function survey(tx: Transaction, ledger: Ledger, request: GrantRequ
     awaits: ({ names }) => (names.length === 0 ? labels.size > 0 : names.some((name) => labels.has(name))),
   });
   const routines = roots.size > 0 ? await readRoutines(tx, [...facts.relations.values()], request.reads ?? []) : [];
-  return { roots, routes, routines, missing, ...facts, ...succession };
+  return { roots, ...parted, routines, missing, ...facts, ...succession };
 }
 
-function heldAlong(routes: Route[]): Set<number> {
+export function heldAlong(routes: Route[]): Set<number> {
   return new Set(routes.filter(({ via }) => via === 'part' || via === 'view').map(({ relation }) => relation));
 }
 

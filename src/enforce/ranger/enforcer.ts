@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { asFindings, finding, type TableName } from '../../warehouse/warehouse.ts';
 import type { Block, Enforcer, Hold, Report } from '../enforcer.ts';
-import { about, list } from '../sentences.ts';
+import { about, list, withHolders } from '../sentences.ts';
 import { reasonsToSpare, sorted } from '../spared.ts';
 import { failure, orGap, RangerApi, RangerRefusal } from './api.ts';
 import { everyoneBut, sparedByAll } from './drafts.ts';
@@ -28,7 +28,11 @@ export function openRanger(settings: RangerSettings, enforcer: string, onTrino: 
     const outcome = await keeper.settle(demand);
     if (demand.wishes.length === 0) {
       const done = 'Ranger holds no block for this contract.';
-      return reportOf(outcome, { done, stored: "Ranger has dropped this contract's block." }, gaps);
+      const holders = outcome.placements.flatMap(({ claims }) => claims.map(({ contract }) => contract));
+      return withHolders(
+        reportOf(outcome, { done, stored: "Ranger has dropped this contract's block." }, gaps),
+        holders,
+      );
     }
 
     const tables = list(demand.wishes.map(({ slot }) => slot.path.join('.')));

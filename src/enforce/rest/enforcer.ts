@@ -6,7 +6,7 @@ import { DAY } from '../../time/duration.ts';
 import { tableKey } from '../../warehouse/names.ts';
 import { finding, tableLabel, type Finding } from '../../warehouse/warehouse.ts';
 import type { Block, Enforcer, Hold, Notes, Preview, Report } from '../enforcer.ts';
-import { worstOf } from '../sentences.ts';
+import { withHolders, worstOf } from '../sentences.ts';
 import { reasonsToSpare } from '../spared.ts';
 import {
   beginAttempt,
@@ -57,7 +57,11 @@ export function openRest(settings: RestSettings, name: string): Enforcer {
       }
     }
     if (outages.length > 0 && outages.length === tasks.length) throw outages[0];
-    return worstOf(reports) ?? { status: 'enforced', detail: 'Nothing is held for this contract.' };
+    const holders = block.tables.length > 0 ? [] : tasks.flatMap(({ holds }) => holds.map(({ contract }) => contract));
+    return withHolders(
+      worstOf(reports) ?? { status: 'enforced', detail: 'Nothing is held for this contract.' },
+      holders,
+    );
   }
 
   /** For a day, a restored table that is found blocked is put down to the request that was never answered. */

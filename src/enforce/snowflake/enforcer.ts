@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { SECOND } from '../../time/duration.ts';
 import { readAddress, type Address } from '../../warehouse/snowflake/address.ts';
 import { SnowflakeConnection } from '../../warehouse/snowflake/connection.ts';
 import type { List } from '../../warehouse/snowflake/describe.ts';
@@ -10,6 +11,7 @@ import { unknownNames } from '../grants/settings.ts';
 import { writeAheadEnforcer, type GrantSession } from '../grants/write-ahead.ts';
 import { apply, isStatementRefused, statementsOf } from './apply.ts';
 import { describeGrants, readManagers, Replaced, type Grant } from './catalog.ts';
+import { doorsOf, look } from './doors.ts';
 import { Ledger, STATEMENT_TIMEOUT } from './ledger.ts';
 import { merge, type Change } from './plan.ts';
 import { blockReport, exposure, readLosses } from './report.ts';
@@ -18,22 +20,29 @@ import type { SnowflakeSettings } from './settings.ts';
 import { findNamed, survey } from './survey.ts';
 
 const STATEMENTS_AT_ONCE = 8;
+/** SHOW counts towards the cloud services' bill, and each look is a login. */
+const LOOK_EVERY = 10 * SECOND;
 
 export function openSnowflakeGrants(settings: SnowflakeSettings, base?: string): Enforcer {
   const address = readAddress(settings.url, base);
+  async function connected<T>(work: (list: List, connection: SnowflakeConnection) => Promise<T>): Promise<T> {
+    const connection = await SnowflakeConnection.open(address, STATEMENT_TIMEOUT);
+    const limit = pLimit(STATEMENTS_AT_ONCE);
+    try {
+      return await work((sql) => limit(() => connection.list(sql)), connection);
+    } finally {
+      limit.clearQueue();
+      await connection.close();
+    }
+  }
   return writeAheadEnforcer<Grant, Change>(
     {
-      async connect(_mode, work) {
-        const connection = await SnowflakeConnection.open(address, STATEMENT_TIMEOUT);
-        const limit = pLimit(STATEMENTS_AT_ONCE);
-        try {
+      connect: (_mode, work) =>
+        connected(async (list, connection) => {
           const ledger = await Ledger.read(connection, address.database, fold(settings.ledger), `ROLE:${address.role}`);
-          return await work(sessionOn((sql) => limit(() => connection.list(sql)), ledger, address, settings));
-        } finally {
-          limit.clearQueue();
-          await connection.close();
-        }
-      },
+          return work(sessionOn(list, ledger, address, settings));
+        }),
+      watch: { every: LOOK_EVERY, look: (blocks) => connected((list) => look(list, blocks)) },
       isRefusal: (error) => error instanceof Refusal || error instanceof Replaced || isStatementRefused(error),
       merge,
       describe: describeGrants,
@@ -57,7 +66,11 @@ function sessionOn(
     },
     async plan(request) {
       const facts = await survey(list, ledger, { ...request, defaults: address });
-      return { changes: facts.changes, blockReport: () => blockReport(facts) };
+      return {
+        changes: facts.changes,
+        doors: () => doorsOf(facts.changes, request.contract),
+        blockReport: () => blockReport(facts),
+      };
     },
     apply: async (change) => (await apply(list, ledger, change)).map(labelOf),
     losses: (contract) => readLosses(list, ledger, contract),

@@ -44,12 +44,28 @@ export function reopenings(left: Watched, tables: TableName[], visited: VisitedD
   const [known, good] = [byTable(left.doors), stillGood(left.doors, visited)];
   const earlier = new Set(left.tables.map(keyOf));
   const hasGrown = tables.some((table) => !earlier.has(keyOf(table)));
-  return visited.flatMap(({ table, intruders }) => {
+  return visited.flatMap(({ table, intruders, isBusy }) => {
+    if (isBusy && tables.length > 0) return [];
     const door = known.get(keyOf(table));
     if (good.has(keyOf(table)) || (hasGrown && !door)) return [];
     const readers = door && !door.isGood ? intruders.filter((who) => !door.readers.includes(who)) : intruders;
     return readers.length > 0 ? { table, readers } : [];
   });
+}
+
+/**
+ * The doors as the next reconcile should know them. A busy one is known as it was before, so that its reopening is
+ * recorded once it has ended, with its whole length. `isIntact` is false while one waits for that.
+ */
+export function doorsLeft(left: Door[] | undefined, visited: VisitedDoor[]): { doors: Door[]; isIntact: boolean } {
+  const known = byTable(left ?? []);
+  const doors = visited.map(({ table, version, readers, intruders, isGood, isBusy }): Door => {
+    if (!isBusy || !left) return { table, version, readers, isGood };
+    const door = known.get(keyOf(table));
+    const isOld = (who: string): boolean => door !== undefined && !door.isGood && door.readers.includes(who);
+    return { table, version, readers: readers.filter((who) => isOld(who) || !intruders.includes(who)) };
+  });
+  return { doors, isIntact: doors.every(({ readers }, at) => readers.length === visited[at]?.readers.length) };
 }
 
 const MOST_NAMED = 10;
@@ -65,7 +81,7 @@ export function describeOpenings(openings: Opening[]): string {
 export function describeReopening(openings: Opening[], length: number): string {
   const unit = length > DAY ? HOUR : length > HOUR ? MINUTE : SECOND;
   const bound = formatDuration(Math.max(1, Math.ceil(length / unit)) * unit);
-  return `Found open during the block, for at most ${bound}: ${describeOpenings(openings)}.`;
+  return `Found open during the block, and had been for at most ${bound}: ${describeOpenings(openings)}.`;
 }
 
 /**

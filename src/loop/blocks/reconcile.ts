@@ -2,7 +2,13 @@ import { accessOf, wantByItself } from '../../breaker/access.ts';
 import type { EnforcerBinding } from '../../config/config.ts';
 import type { Enforcer, Preview, Report, VisitedDoor, Witness } from '../../enforce/enforcer.ts';
 import { currentPause, lockContract, type ContractRow } from '../../store/contracts.ts';
-import { findEnforcement, lockBlockedTables, saveEnforcement, type EnforcementRow } from '../../store/enforcement.ts';
+import {
+  findEnforcement,
+  lockBlockedTables,
+  saveEnforcement,
+  sharersOf,
+  type EnforcementRow,
+} from '../../store/enforcement.ts';
 import { listIncidents } from '../../store/incidents.ts';
 import { enqueue } from '../../store/queue.ts';
 import { deleteSeal, findSeal, saveSeal, type Seal } from '../../store/seals.ts';
@@ -16,7 +22,7 @@ import { blockJob, reconcileJob } from '../jobs.ts';
 import { writeMemo } from '../memo.ts';
 import { describeLoss } from '../narrate.ts';
 import type { Change, Entry, Runtime } from '../runtime.ts';
-import { describeReopening, isRoutine, reopenings } from './doors.ts';
+import { describeReopening, doorsLeft, isRoutine, reopenings } from './doors.ts';
 import { lostReaders } from './grants.ts';
 import { decide, outsideScope, type Order } from './orders.ts';
 import { refused } from './preview.ts';
@@ -196,7 +202,10 @@ async function conclude(tx: Change, name: string, contract: string, plan: Plan, 
   }
   if (news && !(loss && news.action === 'restored')) {
     const alarming = news.alarming && report.retryIn === undefined;
-    await tx.record({ ...news, alarming, message: `${name}: ${detail}`, heldBy: report.heldBy, contract, incident });
+    // An engine that took a while has forgotten by now which tables were this contract's.
+    const isLate = news.action === 'restored' && last.access === 'allowed' && last.read_back;
+    const heldBy = report.heldBy ?? (isLate ? await sharersOf(tx.db, last) : undefined);
+    await tx.record({ ...news, alarming, message: `${name}: ${detail}`, heldBy, contract, incident });
   }
   if (loss) {
     const message = `${name}: ${describeLoss(contract, lost)}`;
@@ -213,9 +222,9 @@ async function reseal(
   { seal, doors, told }: { seal: Seal | undefined; doors: Outcome['doors']; told: Seal['told'] },
 ): Promise<void> {
   if (order.type === 'block' && doors) {
-    const left = doors.map(({ table, version, readers, isGood }) => ({ table, version, readers, isGood }));
-    const { tables } = order.block;
-    await saveSeal(tx.db, { contract_id, enforcer, revision, turn, tables, doors: left, told, intact_at: at });
+    const { doors: left, isIntact } = doorsLeft(seal?.doors, doors);
+    const [tables, intact_at] = [order.block.tables, isIntact || !seal ? at : seal.intact_at];
+    await saveSeal(tx.db, { contract_id, enforcer, revision, turn, tables, doors: left, told, intact_at });
   } else if (seal && (doors || !stage)) await deleteSeal(tx.db, contract_id, enforcer);
   else if (seal && order.type === 'block') await saveSeal(tx.db, { ...seal, revision, told });
 }

@@ -32,7 +32,8 @@ export interface Released extends Report {
 export async function seenThrough(first: Report, request: () => Promise<Report>): Promise<Report> {
   let report = first;
   while (report.retryIn !== undefined) report = await setTimeout(report.retryIn).then(request);
-  return report;
+  // An engine names them only while it still has the contract's own hold.
+  return { ...(first.heldBy && { heldBy: first.heldBy }), ...report };
 }
 
 const failure = (error: unknown): Report => ({ status: 'failed', detail: describeError(error) });
@@ -59,7 +60,7 @@ export function releaseHolds(config: Config, contract: string | undefined): Prom
     for (const hold of holds) asked.set(hold.contract, await release(hold.contract));
     const released = [];
     for (const [id, first] of asked) {
-      const report = first.retryIn === undefined ? first : await release(id);
+      const report = first.retryIn === undefined ? first : { heldBy: first.heldBy, ...(await release(id)) };
       released.push({ contract: id, ...(await seenThrough(report, () => release(id))) });
     }
     return released;

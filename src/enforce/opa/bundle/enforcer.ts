@@ -4,8 +4,8 @@ import { pausesUntil, retry } from '../../../time/retry.ts';
 import { asFindings, finding, type Finding } from '../../../warehouse/warehouse.ts';
 import type { Block, Enforcer, Hold, Preview, Report } from '../../enforcer.ts';
 import type { MaskControl } from '../../masks.ts';
-import { list } from '../../sentences.ts';
-import { denied, gather, holdsOf, previewOf, RELEASED, type Owner } from '../blocks.ts';
+import { list, withHolders } from '../../sentences.ts';
+import { denied, gather, holdsOf, previewOf, RELEASED, sharers, type Owner } from '../blocks.ts';
 import { maskEntries, maskSteps, placed, WITHDRAWN } from '../masks.ts';
 import type { BundleSettings } from '../settings.ts';
 import type { BundleStore, Delivery, Parts, Rules } from './store.ts';
@@ -55,8 +55,10 @@ export class BundleEnforcer implements Enforcer {
     return this.#put('block', block.contract, holds, holds.length > 0 ? denied(holds) : RELEASED);
   }
 
-  release(contract: string): Promise<Report> {
-    return this.#put('block', contract, [], RELEASED);
+  async release(contract: string): Promise<Report> {
+    const parts = await this.#attached().list('block');
+    const holds = parts.flatMap((part) => part.value.map((hold) => ({ ...hold, contract: part.contract })));
+    return withHolders(await this.#put('block', contract, [], RELEASED), sharers(this.owner, holds, contract));
   }
 
   async held(): Promise<Hold[]> {
