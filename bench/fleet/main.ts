@@ -1,6 +1,7 @@
 import { parseArgs } from 'node:util';
 import { measureHistory } from './history.ts';
 import { measureQueue, measureScale } from './scale.ts';
+import { measureSize } from './size.ts';
 
 const { values } = parseArgs({
   options: {
@@ -8,10 +9,14 @@ const { values } = parseArgs({
     seconds: { type: 'string', default: '60' },
     // With this, it measures the API over that many stored results instead.
     results: { type: 'string' },
+    // With this, it measures only the store's size.
+    size: { type: 'boolean' },
   },
 });
 
-if (values.results === undefined) {
+if (values.size) {
+  console.table(await measureSize());
+} else if (values.results === undefined) {
   console.log(`The queue alone: ${Math.round(await measureQueue())} empty jobs a second.`);
   const table: Record<string, Record<string, number>> = {};
   const cores: number[] = [];
@@ -24,6 +29,7 @@ if (values.results === undefined) {
   }
   console.table(table);
   console.log(`Ten times the contracts took ${((cores[1] ?? NaN) / (cores[0] ?? NaN)).toFixed(1)} times the CPU.`);
+  console.table(await measureSize());
 } else {
   console.table(await measureHistory(Number(values.results)));
 }

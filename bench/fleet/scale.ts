@@ -50,7 +50,10 @@ export async function measureScale(contracts: number, seconds: number): Promise<
     const blocks = await measureBlocks(site, BREACHES);
     const megabytes = Math.max(...workers.map(({ pid }) => peakMegabytes(pid)));
     clearInterval(scraper);
-    const [errors = NaN] = await numbers(site, "SELECT count(*) AS n FROM results WHERE status = 'error'");
+    const [errors = NaN] = await numbers(
+      site,
+      "SELECT count(*) AS n FROM runs JOIN forms ON forms.id = form, unnest(statuses) status WHERE status = 'error'",
+    );
     return {
       'seconds to load': loadSeconds,
       'runs a second, with a backlog': fastest,

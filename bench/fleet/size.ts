@@ -26,7 +26,7 @@ const SAMPLE = { contracts: 10, days: 3, kept: 2 };
 const DAYS_HELD: Record<string, number> = {
   runs: SAMPLE.kept,
   forms: SAMPLE.kept,
-  holds: SAMPLE.kept,
+  spans: SAMPLE.kept,
   daily: SAMPLE.days,
   query_texts: FLEET.days,
 };

@@ -63,6 +63,8 @@ export const resultView = z
     version: z.string().optional().describe("The contract's version that it was judged by."),
     run: z.number(),
     at: time,
+    readAt: time.optional().describe('When rows were last read for it, if before `at`.'),
+    heldUntil: time.optional().describe('Until when it is known to have held.'),
   })
   .meta({ id: 'Result' });
 

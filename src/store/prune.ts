@@ -16,7 +16,7 @@ export async function pruneRuns(db: Db, before: Date): Promise<boolean> {
       DELETE FROM ${storeTable('runs')} WHERE id = ANY(ARRAY(
         SELECT id FROM ${storeTable('runs')} run
         WHERE started_at < ${before} AND NOT EXISTS (
-          SELECT FROM ${storeTable('holds')} WHERE run_id = run.id AND until >= ${before} OFFSET 0
+          SELECT FROM ${storeTable('spans')} WHERE run_id = run.id AND until >= ${before} OFFSET 0
         ) AND NOT EXISTS (
           SELECT FROM ${storeTable('contracts')} contract, json_array_elements(contract.breaker->'sightings') sighting
           WHERE contract.id = run.contract_id AND (sighting->>'run')::bigint = run.id OFFSET 0)
@@ -25,7 +25,7 @@ export async function pruneRuns(db: Db, before: Date): Promise<boolean> {
     ), gone AS (
       DELETE FROM ${storeTable('results')} result USING old WHERE result.contract_id = old.contract_id AND result.run_id = old.id
     ), ended AS (
-      DELETE FROM ${storeTable('holds')} WHERE run_id = ANY(ARRAY(SELECT id FROM old))
+      DELETE FROM ${storeTable('spans')} WHERE run_id = ANY(ARRAY(SELECT id FROM old))
     )
     SELECT count(*)::int AS runs FROM old
   `.execute(db);

@@ -51,7 +51,7 @@ export async function resultsOfRuns(
   const rows = await db
     .selectFrom('runs')
     .select(['id', 'contract_id', 'version', 'started_at', 'form', 'packed'])
-    .select((eb) => eb.selectFrom('holds').select('lengths').whereRef('run_id', '=', 'runs.id').as('lengths'))
+    .select((eb) => eb.selectFrom('spans').select('lengths').whereRef('run_id', '=', 'runs.id').as('lengths'))
     .where('id', '=', anyOf([...new Set(ids)].map(String)))
     .execute();
   const own = new Set(contracts);

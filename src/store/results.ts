@@ -42,7 +42,7 @@ export interface ResultTables extends DailyTables, FormTables {
     detail: Json<Omit<CheckResult, 'id' | 'status' | 'value' | 'cause'> & { cause?: CheckResult['reason'] }>;
   };
   /** How long a run's results are known to have held. It is apart from `runs`, whose indexes make an update dear. */
-  holds: {
+  spans: {
     run_id: string;
     /** The end of the longest. */
     until: Date;
@@ -199,24 +199,24 @@ async function insertHeld(
   });
 }
 
-/** A hold only ever grows, in whatever order the runs come. */
+/** A span only ever grows, in whatever order the runs come. */
 async function saveHolds(tx: Db, runs: { at: Date; kept: StoredResult[] }[]): Promise<void> {
-  const holds = new Map<number, { run: number; start: number; until: Date; lengths: number[] }>();
+  const spans = new Map<number, { run: number; start: number; until: Date; lengths: number[] }>();
   for (const { at, kept } of runs) {
     for (const { run, position, at: start } of kept) {
-      const hold = holds.get(run) ?? { run, start: Date.parse(start), until: at, lengths: [] };
-      while (hold.lengths.length <= position) hold.lengths.push(0);
-      hold.lengths[position] = Math.max(hold.lengths[position] ?? 0, at.getTime() - hold.start);
-      if (at > hold.until) hold.until = at;
-      holds.set(run, hold);
+      const span = spans.get(run) ?? { run, start: Date.parse(start), until: at, lengths: [] };
+      while (span.lengths.length <= position) span.lengths.push(0);
+      span.lengths[position] = Math.max(span.lengths[position] ?? 0, at.getTime() - span.start);
+      if (at > span.until) span.until = at;
+      spans.set(run, span);
     }
   }
-  if (holds.size === 0) return;
+  if (spans.size === 0) return;
   await sql`
-    INSERT INTO ${storeTable('holds')} (run_id, until, lengths)
-    SELECT * FROM json_to_recordset(${JSON.stringify([...holds.values()])}) AS hold (run bigint, until timestamptz, lengths float8[])
-    ON CONFLICT (run_id) DO UPDATE SET until = greatest(holds.until, excluded.until), lengths = ARRAY(
-      SELECT greatest(old, new) FROM unnest(holds.lengths, excluded.lengths) AS length (old, new))
+    INSERT INTO ${storeTable('spans')} (run_id, until, lengths)
+    SELECT * FROM json_to_recordset(${JSON.stringify([...spans.values()])}) AS span (run bigint, until timestamptz, lengths float8[])
+    ON CONFLICT (run_id) DO UPDATE SET until = greatest(spans.until, excluded.until), lengths = ARRAY(
+      SELECT greatest(old, new) FROM unnest(spans.lengths, excluded.lengths) AS length (old, new))
   `.execute(tx);
 }
 

@@ -268,8 +268,9 @@ describeWith(['postgres', 'opa'], 'chaos', () => {
     const story = await read(`
       SELECT to_char(at, 'MI:SS ') || what AS line FROM (
         SELECT at, contract_id, action || ': ' || message AS what FROM audit
-        UNION ALL SELECT at, results.contract_id, concat_ws(' ', occasion, status, detail->>'message')
-        FROM results JOIN runs ON runs.id = run_id WHERE check_id LIKE '%.minimum') events
+        UNION ALL SELECT started_at, runs.contract_id, concat_ws(' ', occasion, status)
+        FROM runs JOIN forms ON forms.id = form, unnest(checks, statuses) AS result (check_id, status)
+        WHERE check_id LIKE '%.minimum') events
       WHERE contract_id = '${id}' AND at BETWEEN to_timestamp(${(until - length) / 1000 - 30}) AND to_timestamp(${until / 1000 + 1}) ORDER BY at`);
     expect(
       length,
@@ -300,7 +301,8 @@ describeWith(['postgres', 'opa'], 'chaos', () => {
       expect(pager.incidents.get(page), contract_id).toMatchObject({ pages: 1 });
 
     const slots = await read(`
-      SELECT count(*)::int AS results FROM runs JOIN results ON results.run_id = runs.id
+      SELECT count(*)::int AS results
+      FROM runs JOIN forms ON forms.id = form, unnest(checks, statuses) AS result (check_id, status)
       WHERE trigger = 'schedule' AND check_id LIKE '%.minimum' GROUP BY runs.contract_id, left(occasion, 24)`);
     expect(new Set(slots.map(({ results }) => results))).toEqual(new Set([1]));
     const lasting = tables.filter(({ fleeting }) => !fleeting).reduce((sum, { breaches }) => sum + breaches, 0);

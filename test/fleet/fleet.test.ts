@@ -136,7 +136,7 @@ describeWith(['postgres'], 'a fleet', () => {
     const runs = await count('(SELECT count(*) FROM tripline_store.runs)');
 
     await pruneRuns((await open(shop.config.store)).db, new Date());
-    expect(await count('(SELECT count(DISTINCT run_id) FROM tripline_store.results)')).toBe(1);
+    expect(await count('(SELECT count(*) FROM tripline_store.runs)')).toBe(1);
     expect(await count("(SELECT sum(met) FROM tripline_store.daily WHERE check_id = 'orders.amount.minimum')")).toBe(
       runs,
     );

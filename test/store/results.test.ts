@@ -335,7 +335,7 @@ function suite(open, numRuns) {
 
     await db.updateTable('contracts').set({ breaker: '{"sightings":[]}' }).execute();
     while (await pruneRuns(db, new Date(START + 1e4 * HOUR)));
-    for (const table of ['runs', 'results', 'holds', 'forms'])
+    for (const table of ['runs', 'results', 'spans', 'forms'])
       expect(await db.selectFrom(table).selectAll().execute(), table).toEqual([]);
   });
 

@@ -60,7 +60,8 @@ async function settle(tx: Change): Promise<void> {
     const holds = source ? [...spread(source, feeders, concerned, tx.now.getTime())] : [];
     const still = holds.filter(([, { ended }]) => !ended).map(([id]) => id);
     standing.set(incident, still);
-    if (incident.resolved_at === null || still.length > 0)
+    // The last ones are kept for a turn, so that their contracts learn how they ended.
+    if (incident.resolved_at === null || still.length + incident.holding > 0)
       for (const [id, hold] of holds) getOrAdd(wanted, id, () => []).push(hold);
   }
 

@@ -1,9 +1,9 @@
 import { LOAD_GRACE } from '../../breaker/loads.ts';
 import type { Sighting } from '../../breaker/state.ts';
 import type { CheckResult } from '../../checks/result.ts';
+import { worstOfEach } from '../../store/results.ts';
 import type { Fault } from '../../store/schema.ts';
 import type { Dated, Moment } from '../../store/watches.ts';
-import { worstOfEach } from './signals.ts';
 
 // What a run's failures say of the data's changes. Times are epoch milliseconds.
 

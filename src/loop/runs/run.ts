@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { findContract, lockContract, saveContract, type ContractRow } from '../../store/contracts.ts';
 import { saveQueryTexts } from '../../store/queries.ts';
 import { enqueue, type RunRequest } from '../../store/queue.ts';
-import { countRun, nextRunId, saveRun } from '../../store/results.ts';
+import { countRun, nextRunId, saveRun, worstOfEach } from '../../store/results.ts';
 import { saveOverdueAt, schedulesOf } from '../../store/schedules.ts';
 import type { Db } from '../../store/schema.ts';
 import { findWatch, type Read } from '../../store/watches.ts';
@@ -16,7 +16,7 @@ import { withCauses } from './causes.ts';
 import { judge } from './judge.ts';
 import { measure, type Measurement } from './measure.ts';
 import { condense } from './queries.ts';
-import { slowAfter, worstOfEach } from './signals.ts';
+import { slowAfter } from './signals.ts';
 import { basisOf, lookAt, readsOf, type Sight } from './versions.ts';
 
 /** Runs a contract's checks, records the results, and steps its breaker. */

@@ -1,8 +1,8 @@
 import type { Observation } from '../../breaker/events.ts';
-import { isWorse } from '../../breaker/state.ts';
 import type { CheckResult } from '../../checks/result.ts';
 import type { ContractRow } from '../../store/contracts.ts';
 import type { EnforcementRow } from '../../store/enforcement.ts';
+import { worstOfEach } from '../../store/results.ts';
 import type { Signals } from '../../store/schema.ts';
 import { tableLabel } from '../../warehouse/warehouse.ts';
 
@@ -32,16 +32,6 @@ export function sizeOf({
   if (kind === 'volume') return baseline === undefined ? undefined : Math.abs(value - baseline);
   if (kind === 'sql') return countsFaults ? value : undefined;
   return unit === 'percent' && limits && value > limits.high ? value : undefined;
-}
-
-/** One result for each check: of a drift check's several windows, the worst. */
-export function worstOfEach(results: CheckResult[]): CheckResult[] {
-  const worst = new Map<string, CheckResult>();
-  for (const result of results) {
-    const seen = worst.get(result.id);
-    if (!seen || isWorse(result.status, seen.status)) worst.set(result.id, result);
-  }
-  return [...worst.values()];
 }
 
 /** Brings a contract's signals up to date with a run. A check that was not run keeps its own. */

@@ -19,7 +19,7 @@ CREATE INDEX ON runs (contract_id, id) WHERE form IS NULL;
 -- By default a fifth of the largest table would be dead rows before its space was used again.
 ALTER TABLE runs SET (autovacuum_vacuum_scale_factor = 0.02);
 
-CREATE TABLE holds (
+CREATE TABLE spans (
   run_id  bigint PRIMARY KEY,
   until   timestamptz NOT NULL,
   lengths float8[] NOT NULL
