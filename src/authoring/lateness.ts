@@ -4,6 +4,7 @@ import type { Context, Verdict } from '../checks/kind.ts';
 import { pathTo, type PropertyPath } from '../checks/paths.ts';
 import { inZone, Timeline } from '../checks/timeline.ts';
 import type { Contract, Deadline } from '../contract/model.ts';
+import { wordsOf } from '../contract/personal.ts';
 import { groupBy } from '../text/lists.ts';
 import { formatCount, quantity } from '../text/words.ts';
 import { addWorkingDays, isWorkingDay, workingTime, type Calendar } from '../time/calendar.ts';
@@ -45,6 +46,8 @@ const MOST_BATCHES = 500_000;
 const STEP = 15 * MINUTE;
 const LOOKBACK = 31 * DAY;
 const LONGEST_LOAD = 6 * HOUR;
+/** For a column that declares no type, since a `batch_id` is no time. */
+const NAMED_AS_TIME = / (?:at|ts|dts|dttm|time|timestamp)$/;
 const NOT_YET = 'The table holds no row that is this old';
 const UNTIMED = 'but the table does not say when they arrived';
 
@@ -71,17 +74,14 @@ export function replaysOf(contract: Contract): Map<string, Replay[]> {
 /** The column that says when a row arrived: by a `lag` rule, or else by its name. */
 function stampOf({ object, column }: PropertyPath): PropertyPath | undefined {
   const { rules, properties } = object;
-  const stamps = properties.filter(
-    ({ physicalName: name, logicalType = 'timestamp', classified }) =>
-      logicalType === 'timestamp' && !classified && isLoadTime(name) && !isRewritten(name) && isNamedAsTime(name),
-  );
+  const stamps = properties.filter(({ physicalName: name, logicalType, classified }) => {
+    const isTime = logicalType === undefined ? NAMED_AS_TIME.test(wordsOf(name)) : logicalType === 'timestamp';
+    return isTime && !classified && isLoadTime(name) && !isRewritten(name);
+  });
   const lag = rules.find((rule) => rule.type === 'lag');
   const stamp = lag?.to ?? (stamps.find(({ name }) => name === column) ?? stamps[0])?.name;
   return stamp === undefined ? undefined : pathTo(object, stamp);
 }
-
-/** A `batch_id` that declares no type is no time. */
-const isNamedAsTime = (name: string): boolean => /(at|on|ts|dts|time|timestamp|date|dt|dttm|ed)$/i.test(name);
 
 async function readPast(
   context: Context,

@@ -41,6 +41,11 @@ describe('how a table is loaded', () => {
       { cut: WEDNESDAY + 14 * HOUR, after: 0 },
       { rhythm: 'continuous', maxAge: 1, delay: 0 },
     ],
+    [
+      'weekdays, on Monday afternoon',
+      { cut: SATURDAY, dates: true, keep: onWeekday, after: 63 * HOUR },
+      { rhythm: 'weekdays', delay: 64 },
+    ],
     ['an old copy', { after: 9 * DAY }, { stale: true }],
     ['weekdays', { dates: true, keep: onWeekday, after: 3 * HOUR }, { rhythm: 'weekdays', maxAge: 78, delay: 54 }],
     [

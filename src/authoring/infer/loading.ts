@@ -200,7 +200,7 @@ function nightly(evidence: Evidence, stamped: number | undefined): Loading | und
 
   // Nights on which no load ran, or none had rows to bring, say nothing of how late it is.
   let cut = found.cut;
-  const isQuiet = (next: number): boolean => skips(next) || (isIdle(next) && !skips(next - DAY));
+  const isQuiet = (next: number): boolean => skips(next) || isIdle(next);
   while (cut + DAY <= now && cut - found.cut < LONGEST_BREAK && isQuiet(cut + DAY)) cut += DAY;
   const since = now - cut;
   const daysLate = Math.max(0, Math.floor((since + MARGIN - latest) / DAY));

@@ -17,7 +17,10 @@ export function proposeTiming(profile: TableProfile): Proposal[] {
   const { rhythm, columns, table } = profile;
   // A table that is rebuilt shows only its latest load.
   const hasHistory = rhythm !== undefined && rhythm.pauses >= FEWEST_PAUSES;
-  if (!rhythm || !(hasHistory || rhythm.stampedBy !== undefined || rhythm.loading.basis === 'told')) {
+  if (
+    !rhythm ||
+    !(hasHistory || (rhythm.stampedBy !== undefined && !rhythm.loading.stale) || rhythm.loading.basis === 'told')
+  ) {
     const cause = rhythm ? `${rhythm.column} has too few different times` : 'no column says when a row arrived';
     return [
       { kind: 'freshness', place: 'note', keys: {}, reason: `There is no rule on freshness or drift: ${cause}.` },
