@@ -55,9 +55,9 @@ export class CountHistory {
     this.trend = undefined;
   }
 
-  /** What each earlier cycle predicts: its count in this slot, times the growth since then. */
-  forecasts(position: number): number[] {
-    const factors = this.growth(Math.floor(position / this.perDay));
+  /** What each earlier cycle predicts: its count in this slot, times the growth from then until `now`. */
+  forecasts(position: number, now = position): number[] {
+    const factors = this.growth(Math.floor(now / this.perDay));
     const forecasts: number[] = [];
     for (let back = 1; back <= CYCLES_SEARCHED && forecasts.length < CYCLES_USED; back++) {
       const count = this.counts.get(position - back * this.perCycle);
@@ -118,6 +118,8 @@ const WARN = { learned: 3, counting: 3, drop: -Math.log(0.78), rise: Math.log(1.
 const FAIL = { learned: 4.5, counting: 5.3, drop: -Math.log(0.55), rise: Math.log(1.65), bursts: 3 };
 /** In a series so steady that the least effect is more deviations than this, as little as half of it is enough. */
 const BEYOND_DOUBT = 40;
+/** The deviation, beyond that of counting, up to which a halved or doubled window is unbelievable. */
+const STEADY = 0.075;
 const MOSTLY_EMPTY = 5;
 const MISSES_KEPT = 112;
 
@@ -149,12 +151,16 @@ export class CountNoise {
     return counts.some((count) => count < MOSTLY_EMPTY) && Math.max(...counts) <= 2 * this.largeBurst();
   }
 
-  /** What passes and what does not fail, for a count that should lie between `least` and `most`. */
+  /**
+   * What passes and what does not fail, for a count that should lie between `least` and `most`. `slide` is the log
+   * ratio by which the window before has lowered the forecast, since a storm may deepen on its second day.
+   */
   bands(
     timeOfDay: number,
     expected: number,
     { low: least, high: most }: Range,
     segments: number,
+    slide: number,
   ): { band: Range; limits: Range } {
     const sigma = this.deviation(timeOfDay, expected);
     const effect = this.leniency * Math.max(0.5, Math.min(1, (BEYOND_DOUBT * sigma) / FAIL.drop));
@@ -168,12 +174,14 @@ export class CountNoise {
       const counting = amongSegments(level.counting * this.leniency ** 0.25, segments);
       // Half of a window that happened to be three deviations high is still a halved window.
       const leastDrop = Math.min(level.drop, Math.LN2 - 3 * sigma) * effect * (level === FAIL ? crowd : 1);
+      const [believable, sliding] =
+        level === FAIL ? [this.leniency * believableSwing(sigma, expected), slide / 2] : [0, 0];
       const low = Math.min(
-        rescaled(least, Math.exp(-Math.max(learned * sigma, leastDrop))),
+        rescaled(least, Math.exp(-sliding - Math.max(learned * sigma, leastDrop, believable))),
         Math.max(0, Math.sqrt(least) - counting / 2) ** 2,
       );
       const high = Math.max(
-        rescaled(most, Math.exp(Math.max(learned * sigma, level.rise * effect))),
+        rescaled(most, Math.exp(Math.max(learned * sigma, level.rise * effect, believable))),
         (Math.sqrt(most + 1) + counting / 2) ** 2,
         level.bursts * burst,
       );
@@ -193,6 +201,15 @@ export class CountNoise {
     if (!ofThisSize || ofThisSize.length < 6) return atThisTime;
     return Math.sqrt((atThisTime ** 2 + deviationOf(ofThisSize) ** 2) / 2);
   }
+}
+
+/**
+ * A series that the weather or the news can move has far wilder days than its deviation suggests. So beyond `STEADY`,
+ * its count alone soon needs to be out by a factor of ten. The result is a log ratio.
+ */
+function believableSwing(sigma: number, expected: number): number {
+  const beyondCounting = Math.max(0, sigma ** 2 - 1 / (expected + 1));
+  return Math.min(Math.LN10, Math.LN2 * (beyondCounting / STEADY ** 2) ** 2);
 }
 
 function newMisses(): Recent {

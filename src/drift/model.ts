@@ -18,6 +18,14 @@ export interface Range {
   high: number;
 }
 
+/** What a broken load has left in a window. `rows` are those that repeat, or that are missing. */
+export type Trace = { rows: number } & (
+  | { kind: 'repeats'; source?: { column: string; value: string } }
+  /** In milliseconds after the window's start. */
+  | { kind: 'gap'; from: number; to: number }
+  | { kind: 'source'; column: string; values: string[]; wholly: boolean }
+);
+
 export interface DriftVerdict {
   status: DriftStatus;
   /** Rows, KS D, or the share of rows (0 to 1) that changed category. Null when nothing was measured. */
@@ -32,6 +40,9 @@ export interface DriftVerdict {
   limits?: Range;
   /** For distribution: the p-value of D. */
   p?: number;
+  trace?: Trace;
+  /** A holiday does not excuse it. */
+  firm?: boolean;
 }
 
 /** What one series has taught so far. `walk` gives it windows oldest first, and alone decides which ones it learns. */
@@ -41,6 +52,8 @@ export interface Model<Summary> {
   /** Learns nothing. The more `segments` are judged side by side, the more room chance gets in each. */
   judge(window: Window, summary: Summary, segments: number): DriftVerdict;
   learn(window: Window, summary: Summary): void;
+  /** Is shown each window that is not known to be broken, also a holiday or a one-off, which it does not learn. */
+  witness?(window: Window, summary: Summary): void;
   /** Takes this window as the new normal. */
   restart(window: Window, summary: Summary): void;
 }

@@ -2,10 +2,27 @@ import type { FixedLimit } from '../contract/drift.ts';
 import { DAY, WEEK } from '../time/duration.ts';
 import type { Window } from '../time/window.ts';
 import { CountHistory, CountNoise, logRatio, rescaled, Swings } from './counts.ts';
-import { peers, rowCount, whole, type DriftVerdict, type Model, type Range, type SeriesSettings } from './model.ts';
+import {
+  peers,
+  rowCount,
+  whole,
+  type DriftStatus,
+  type DriftVerdict,
+  type Model,
+  type Range,
+  type SeriesSettings,
+} from './model.ts';
 import { middle } from './recent.ts';
+import { monthlyFactor, recursYearly, type CountAt } from './recurrence.ts';
 
-interface VolumeSettings extends SeriesSettings {
+/** What the calendar and the table say of a series, beyond the windows that it is given. */
+export interface Almanac {
+  /** Whether a window is on or beside a holiday, and so may run like the quietest day of the week. */
+  mayBeQuiet?: (window: Window) => boolean;
+  lastYear?: CountAt;
+}
+
+interface VolumeSettings extends SeriesSettings, Almanac {
   /** Replaces the learned limits: the percentage by which a count may differ from the expected one. */
   within?: FixedLimit;
 }
@@ -31,6 +48,8 @@ interface Forecast {
   expected: number;
   /** Other counts that there is reason to expect. */
   rivals: number[];
+  /** What this time of the month has been bringing. */
+  monthly?: { count: number; months: number };
 }
 
 /** An accepted change whose reach the next windows have yet to show. */
@@ -50,12 +69,16 @@ class VolumeModel implements Model<number> {
   private readonly noise: CountNoise;
   private readonly loadTimes: number[] = [];
   private readonly swings: Swings;
+  private readonly almanac: Almanac;
+  /** By `wall`. */
+  private readonly witnessed = new Map<number, number>();
   private change?: Change;
   private latest?: Forecast;
 
   constructor(settings: VolumeSettings) {
     this.size = settings.size;
     this.within = settings.within;
+    this.almanac = settings;
     this.history = new CountHistory(settings.size);
     this.swings = new Swings(this.history);
     this.noise = new CountNoise(settings);
@@ -77,6 +100,10 @@ class VolumeModel implements Model<number> {
 
     let centre = this.within ? forecast.usual : forecast.expected;
     let rivals = this.within ? [] : this.noise.isErratic(cycles) ? cycles : forecast.rivals;
+    if (this.almanac.mayBeQuiet?.(window) && !this.within) rivals = [...rivals, ...this.quietestDay(position)];
+    const { monthly } = forecast;
+    const isMonthly = monthly !== undefined && isNearer(count / stretch, monthly.count, centre);
+    if (isMonthly) [centre, rivals] = [monthly.count, []];
     const factor = this.changeAt(position)?.factor;
     if (factor !== undefined && isNearer(count / stretch, rescaled(centre, factor), centre)) {
       centre = rescaled(centre, factor);
@@ -85,19 +112,35 @@ class VolumeModel implements Model<number> {
     // The hour that a day gains or loses may be a busy one or an idle one.
     const least = Math.min(centre, ...rivals) * Math.min(1, stretch);
     const most = Math.max(centre, ...rivals) * Math.max(1, stretch);
+    const slide = this.size === DAY ? Math.max(0, logRatio(forecast.usual, forecast.expected)) : 0;
     const { band, limits } = this.within
       ? fixedBands(this.within, least, most)
-      : this.noise.bands(timeOfDay, centre, { low: least, high: most }, segments);
+      : this.noise.bands(timeOfDay, centre, { low: least, high: most }, segments, slide);
 
-    const status = limits && !holds(limits, count) ? 'fail' : holds(band, count) ? 'pass' : 'warn';
+    let status: DriftStatus = limits && !holds(limits, count) ? 'fail' : holds(band, count) ? 'pass' : 'warn';
     const span = band.low === band.high ? whole(band.low) : `${whole(band.low)} to ${whole(band.high)}`;
-    const message = `${rowCount(count)}; ${peers(window, this.size)} usually have ${span}`;
+    const like = isMonthly ? 'windows at this time of the month' : peers(window, this.size);
+    let message = `${rowCount(count)}; ${like} usually have ${span}`;
+    if (status !== 'pass' && this.isYearly(forecast, count)) {
+      // One precedent is no proof.
+      status = status === 'fail' ? 'warn' : 'pass';
+      message += '; it was much the same a year ago';
+    } else if (status === 'pass' && !isMonthly && monthly?.months === 3 && monthly.count > 2 * band.high) {
+      status = 'warn';
+      message += `, but this time of the month has been bringing about ${whole(monthly.count)}`;
+    }
     return { status, value: count, message, expected: Math.round(centre * stretch), band, limits };
   }
 
+  witness(window: Window, rows: number): void {
+    if (this.size !== 'load' && this.size <= DAY) this.witnessed.set(window.wall, rows);
+  }
+
   learn(window: Window, rows: number): void {
-    const { position, stretch, cycles, usual, expected, rivals } = this.forecast(window);
+    const { position, stretch, cycles, usual, expected, rivals, monthly } = this.forecast(window);
     const count = rows / stretch;
+    // What the month brings says nothing of the week.
+    if (monthly && isNearer(count, monthly.count, expected)) return;
     const timeOfDay = position % this.history.perDay;
     if (this.changeAt(position)) {
       this.settleChange(position, count, usual);
@@ -139,7 +182,23 @@ class VolumeModel implements Model<number> {
     const usual = middle(cycles);
     const expected = this.swings.carryInto(position, usual);
     const rivals = this.size === 'load' ? this.sameWeekdayLoads(window) : this.swings.lookalikes(position);
-    return (this.latest = { window, position, stretch, cycles, usual, expected, rivals });
+    const recurring = this.size === 'load' ? undefined : monthlyFactor(window.wall, (wall) => this.witnessed.get(wall));
+    const monthly = recurring && { count: rescaled(usual, recurring.factor), months: recurring.months };
+    return (this.latest = { window, position, stretch, cycles, usual, expected, rivals, monthly });
+  }
+
+  private isYearly({ window, usual }: Forecast, count: number): boolean {
+    const { lastYear } = this.almanac;
+    return lastYear !== undefined && recursYearly(window.wall, count, usual, lastYear);
+  }
+
+  /** What this time of day has on the quietest day of the week, unless nothing comes then. */
+  private quietestDay(position: number): number[] {
+    const days = [1, 2, 3, 4, 5, 6].map((ahead) =>
+      middle(this.history.forecasts(position + ahead * this.history.perDay, position)),
+    );
+    const known = days.filter((count) => count >= 1);
+    return known.length > 0 ? [Math.min(...known)] : [];
   }
 
   /** Loads keep no fixed slots, but those of about a week, two and three before may still show a weekly rhythm. */

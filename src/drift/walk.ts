@@ -11,14 +11,14 @@ export type Rating = 'sound' | 'breached' | 'one-off' | 'new-normal';
 interface WindowObservation<Summary> {
   window: Window;
   summary: Summary;
-  /** A listed holiday warns at most, and teaches nothing. */
+  /** A holiday warns at most, unless its verdict is firm, and teaches nothing. */
   holiday?: boolean;
   rating?: Rating;
   /** How many segments are judged in this window; `walkSegments` sets it. */
   segments?: number;
 }
 
-interface Judgement extends DriftVerdict {
+export interface Judgement extends DriftVerdict {
   window: Window;
   /** To be stored and handed back, so that later walks treat the window as this one did. */
   rating: Rating;
@@ -70,7 +70,7 @@ export function walk<Summary>(
     let verdict = wanted || !recorded ? model.judge(window, summary, segments) : undefined;
     if (!empty) lastRows = window.start;
     else if (verdict?.status === 'pass' && window.start - lastRows > LONGEST_SILENCE) verdict = { ...SILENT };
-    const failed = verdict?.status === 'fail' && !holiday;
+    const failed = verdict?.status === 'fail' && (!holiday || verdict.firm === true);
 
     let rating: Rating = !recorded || recorded === 'sound' ? (failed ? 'breached' : 'sound') : recorded;
     const lasting = !holiday && streaks.record(window, rating === 'breached', empty);
@@ -79,6 +79,7 @@ export function walk<Summary>(
 
     // The empty windows before a series' first row say that it did not exist yet, and not that it is usually empty.
     begun ||= !empty;
+    if (begun && (rating !== 'breached' || window.start < watchedFrom)) model.witness?.(window, summary);
     if (rating === 'new-normal') model.restart(window, summary);
     else if (rating === 'sound' && begun && !holiday) model.learn(window, summary);
 
@@ -101,7 +102,9 @@ function excuse(verdict: DriftVerdict, rating: Rating | undefined, holiday = fal
     const how = rating === 'one-off' ? 'a one-off' : 'the new normal';
     return { ...verdict, status: 'pass', message: `${verdict.message}; accepted as ${how}` };
   }
-  return holiday ? { ...verdict, status: 'warn', message: `${verdict.message}; it is a holiday` } : verdict;
+  return holiday && !verdict.firm
+    ? { ...verdict, status: 'warn', message: `${verdict.message}; it is a holiday` }
+    : verdict;
 }
 
 const LASTING_DAYS = 7;

@@ -1,3 +1,4 @@
+import { middle } from '../../drift/recent.ts';
 import { HISTORY_LOADS } from '../../drift/walk.ts';
 import { getOrAdd } from '../../text/lists.ts';
 import { DAY, formatDuration, HOUR, MINUTE } from '../../time/duration.ts';
@@ -7,7 +8,8 @@ import { fingerprint } from '../ids.ts';
 import type { Verdict } from '../kind.ts';
 import type { WindowMemory } from '../memory.ts';
 import type { Source } from '../source.ts';
-import { fill, newRecord, recordOf, type WindowRecord } from './record.ts';
+import type { Summaries } from './read.ts';
+import { fill, newRecord, recordOf, rowsIn, type WindowRecord } from './record.ts';
 import { cleared, type Series } from './series.ts';
 
 /** How far back to look for loads, in turn. Tables change by the minute or by the quarter. */
@@ -15,26 +17,42 @@ const LOOKBACKS = [2 * HOUR, 2 * DAY, 128 * DAY, Infinity];
 /** A table that fails and is still changing is given this long to finish. */
 const LONGEST_RELOAD = 15 * MINUTE;
 const LONGEST_PASSING_STATE = 30 * MINUTE;
+/** Rows that keep coming with no longer a pause than this are one load, though not for ever. */
+const LONGEST_PAUSE = 10 * MINUTE;
+const LONGEST_LOAD = 3 * HOUR;
 
 /** Judges a table without a time column each time that its content changes. */
 export async function watchLoads(series: Series, memory: WindowMemory): Promise<Verdict[]> {
   const failing = memory.failing(series.context.id);
-  const { start, verdict } = await judgeLatest(series, memory, failing);
+  const { record, verdict: found } = await judgeLatest(series, memory, failing);
+  const { start } = record.window;
+  const verdict = failing.includes(start) ? found : unlessBusy(series, record, found);
   const earlier = failing.filter((each) => each !== start);
   return [...earlier.map((each) => cleared({ start: each, end: each }, 'A later load has replaced this one')), verdict];
 }
 
-async function judgeLatest(
-  series: Series,
-  memory: WindowMemory,
-  failing: number[],
-): Promise<{ start: number; verdict: Verdict }> {
+/** A run that a change has started often finds the load half done. */
+function unlessBusy(series: Series, { notes }: WindowRecord, verdict: Verdict): Verdict {
+  const { now, reread } = series.context;
+  const { busyUntil = -Infinity, final } = notes.load ?? {};
+  if (verdict.outcome === 'met' || verdict.outcome === 'learning' || now.getTime() >= busyUntil) return verdict;
+  if (reread || final) return verdict;
+  series.holdUntil(busyUntil);
+  return { ...verdict, outcome: 'learning', cause: undefined, message: `${verdict.message}; its load may not be over` };
+}
+
+interface JudgedLoad {
+  record: WindowRecord;
+  verdict: Verdict;
+}
+
+async function judgeLatest(series: Series, memory: WindowMemory, failing: number[]): Promise<JudgedLoad> {
   const { context, rule } = series;
   const now = context.now.getTime();
   const [content, recent] = await Promise.all([contentOf(series.source), recentLoads(series, memory, 1)]);
   const last = recent.at(-1);
   const load = last?.notes.load;
-  if (!last || !load) return judgeLoad(series, memory, await take(series, arrival(series, now), content));
+  if (!last || !load) return judgeChange(series, memory, content);
 
   const { start } = last.window;
   const isBreached =
@@ -45,55 +63,91 @@ async function judgeLatest(
   const waiting = changed && (now - (changedAt ?? now) < rule.delay || now <= load.at);
   if (!changed || waiting) {
     last.notes.load = { ...load, changedAt, ...(isBreached && !changed && { steady: true }) };
+    if (context.reread && !changed) last.notes.load.final = true;
+    if (waiting) series.holdUntil(Math.max((changedAt ?? now) + rule.delay, load.at + 1));
     const reusable = series.reusableVerdict(last);
     if (reusable) series.keep(last, reusable);
     const { verdict } = reusable ? { verdict: reusable } : await judgeLoad(series, memory, last);
-    if (!waiting || (failing.includes(start) && verdict.outcome === 'met')) return { start, verdict };
+    if (!waiting || (failing.includes(start) && verdict.outcome === 'met')) return { record: last, verdict };
     const message = `The table has changed, and is judged once its load has had ${formatDuration(rule.delay)} to finish`;
-    return { start, verdict: { outcome: 'learning', message, window: verdict.window } };
+    return { record: last, verdict: { outcome: 'learning', message, window: verdict.window } };
   }
-  if (!isBreached || last.accepted) return judgeLoad(series, memory, await take(series, arrival(series, now), content));
+  if (!isBreached || last.accepted) return judgeChange(series, memory, content);
 
   // The reload takes the place of the breached load, whose rows are gone. If it passes, it teaches.
   last.ratings.clear();
-  const { verdict } = await judgeLoad(series, memory, await take(series, last, content));
+  await take(series, last, await series.reader.whole(), content);
+  const { verdict } = await judgeLoad(series, memory, last);
   const unfinished = !load.steady && verdict.outcome === 'missed' && now - start < LONGEST_RELOAD;
-  if (!unfinished) return { start, verdict };
+  if (!unfinished) return { record: last, verdict };
+  // The next run fails it if the table is still the same.
+  series.holdUntil(now);
   const message = `${verdict.message}; the table is still changing`;
-  return { start, verdict: { ...verdict, outcome: 'learning', message } };
+  return { record: last, verdict: { ...verdict, outcome: 'learning', cause: undefined, message } };
 }
 
-function arrival({ context }: Series, now: number): WindowRecord {
-  return newRecord(loadAt(context.contract.settings.timezone, now));
+/** Judges new content, as a new load or as more of the last one. */
+async function judgeChange(series: Series, memory: WindowMemory, content: string): Promise<JudgedLoad> {
+  const { now, contract } = series.context;
+  const [loads, summaries] = await Promise.all([recentLoads(series, memory, HISTORY_LOADS), series.reader.whole()]);
+  const last = loads.at(-1);
+  const goesOn = last !== undefined && continues(loads, last, rowsIn(summaries), now.getTime());
+  const record = goesOn ? last : newRecord(loadAt(contract.settings.timezone, now.getTime()));
+  record.ratings.clear();
+  delete record.notes.breachedAt;
+  const load = await take(series, record, summaries, content);
+  if (goesOn) load.took = load.at - record.window.start;
+  else load.busyUntil = busyUntil(loads, load.at);
+  return judgeLoad(series, memory, record, loads);
 }
 
-async function take(series: Series, record: WindowRecord, content: string): Promise<WindowRecord> {
-  fill(record, await series.reader.whole());
+/** Whether the last run only had a glimpse of a load that is going on. */
+function continues(loads: WindowRecord[], last: WindowRecord, rows: number, now: number): boolean {
+  const { final, busyUntil = -Infinity } = last.notes.load ?? {};
+  if (final || last.accepted || now - last.window.start >= LONGEST_LOAD) return false;
+  const pause = now - readAt(last);
+  return now < busyUntil || pause < shortestLife(loads) || (pause < LONGEST_PAUSE && rows > (last.notes.rows ?? 0));
+}
+
+/** When a load that begins now should be over. Undefined if loads come in one commit, or never rest. */
+function busyUntil(loads: WindowRecord[], now: number): number | undefined {
+  const lives = livesOf(loads);
+  const rested = loads.filter((_, at) => (lives[at] ?? 0) >= LONGEST_PAUSE);
+  const usual = middle(rested.slice(-7).map(({ notes }) => notes.load?.took ?? 0));
+  return usual > 0 && rested.length > loads.length / 2 ? now + Math.min(LONGEST_LOAD, 1.5 * usual + MINUTE) : undefined;
+}
+
+type Load = NonNullable<WindowRecord['notes']['load']>;
+
+async function take(series: Series, record: WindowRecord, summaries: Summaries, content: string): Promise<Load> {
+  const { now, reread } = series.context;
+  fill(record, summaries);
+  delete record.notes.traces;
+  await series.tracer?.read([record], []);
   // A table that changed while it was read matches no content, so the next run reads it again.
   const settled = (await readContent(series.source)) === content;
-  record.notes.load = {
-    content: settled ? content : '',
-    at: series.context.now.getTime(),
-    steady: record.notes.load?.steady,
-  };
-  return record;
+  const { steady, took, busyUntil } = record.notes.load ?? {};
+  const load = { content: settled ? content : '', at: now.getTime(), steady, took, busyUntil };
+  return (record.notes.load = reread ? { ...load, final: true } : load);
 }
 
 async function judgeLoad(
   series: Series,
   memory: WindowMemory,
   record: WindowRecord,
-): Promise<{ start: number; verdict: Verdict }> {
+  known?: WindowRecord[],
+): Promise<JudgedLoad> {
   const { contract, severity } = series.context;
-  const { start } = record.window;
-  const earlier = (await recentLoads(series, memory, HISTORY_LOADS)).filter(({ window }) => window.start < start);
+  const loads = known ?? (await recentLoads(series, memory, HISTORY_LOADS));
+  const all = [...loads.filter(({ window }) => window.start < record.window.start), record];
+  for (const each of series.tracer?.forget(all, [record]) ?? []) series.keep(each);
   const at = (each: WindowRecord): Window => loadAt(contract.settings.timezone, readAt(each));
   // A rule that only warns opens no incident, so nobody can accept its loads.
   const options = { from: readAt(record), watchedFrom: severity === 'error' ? -Infinity : undefined };
-  const judged = series.judge(withoutPassingStates([...earlier, record]), options, at);
+  const judged = await series.judge(withoutPassingStates(all), options, at);
   const verdict = series.conclude(record, judged(record));
   series.keep(record, verdict);
-  return { start, verdict };
+  return { record, verdict };
 }
 
 function readAt({ notes, window }: WindowRecord): number {
@@ -102,11 +156,20 @@ function readAt({ notes, window }: WindowRecord): number {
 
 /** What a run saw in the middle of a reload stood far shorter than a real load does, and must not teach. */
 function withoutPassingStates(loads: WindowRecord[]): WindowRecord[] {
-  const lives = loads.map((load, at) => (loads[at + 1]?.window.start ?? Infinity) - readAt(load));
-  // The first is the current load's, and two more may be pauses.
-  const usual = lives.toSorted((a, b) => b - a)[3] ?? 0;
-  const shortest = usual < HOUR ? 0 : Math.min(LONGEST_PASSING_STATE, usual / 20);
+  const [lives, shortest] = [livesOf(loads), shortestLife(loads)];
   return loads.filter((load, at) => (lives[at] ?? 0) >= shortest || load.accepted);
+}
+
+/** How long each load stood. */
+function livesOf(loads: WindowRecord[]): number[] {
+  return loads.map((load, at) => (loads[at + 1]?.window.start ?? Infinity) - readAt(load));
+}
+
+/** What stands for less time than this is no real load. */
+function shortestLife(loads: WindowRecord[]): number {
+  // The first is the current load's, and two more may be pauses.
+  const usual = livesOf(loads).sort((a, b) => b - a)[3] ?? 0;
+  return usual < HOUR ? 0 : Math.min(LONGEST_PASSING_STATE, usual / 20);
 }
 
 /** The last `count` loads, oldest first. */

@@ -4,7 +4,7 @@ import { categoriesModel, categorySummary, MOST_CATEGORIES, type CategorySummary
 import { distributionModel } from '../../drift/distribution.ts';
 import { distributionSummary, MOST_STEPS, type CurveStep, type DistributionSummary } from '../../drift/ks.ts';
 import type { Model } from '../../drift/model.ts';
-import { volumeModel } from '../../drift/volume.ts';
+import { volumeModel, type Almanac } from '../../drift/volume.ts';
 import type { Dialect } from '../../warehouse/dialect.ts';
 import { isClassified, type Field } from '../field.ts';
 import { identityOf, isText, numberOf } from '../values.ts';
@@ -26,7 +26,7 @@ export interface Measure {
   empty: Summary;
   /** Whether summaries hold classified values, and so may not be stored. */
   secret?: boolean;
-  model(): Model<Summary>;
+  model(almanac: Almanac): Model<Summary>;
 }
 
 const LONGEST_LABEL = 200;
@@ -37,7 +37,7 @@ const BAND = 0.02;
 export function measureOf(rule: DriftRule, field: Field | undefined, salt: string): Measure {
   const { sensitivity, within, d, p, shift } = rule;
   const settings = { size: rule.time?.size ?? 'load', sensitivity } as const;
-  if (!field) return { ...VOLUME, model: () => volumeModel({ ...settings, within }) };
+  if (!field) return { ...VOLUME, model: (almanac) => volumeModel({ ...settings, ...almanac, within }) };
   if (rule.check === 'distribution') {
     return { ...distribution(field, !rule.time), model: () => distributionModel({ ...settings, d, p }) };
   }
@@ -45,7 +45,7 @@ export function measureOf(rule: DriftRule, field: Field | undefined, salt: strin
   return { ...categories(field, salt), model: () => categoriesModel({ ...settings, classified, shift }) };
 }
 
-const VOLUME: Omit<Measure, 'model'> = {
+export const VOLUME: Omit<Measure, 'model'> = {
   points: (groups) => `SELECT * FROM ${groups}`,
   spelling: (dialect) => dialect.cast('n', 'varchar'),
   pointsPerReply: 100_000,

@@ -18,11 +18,11 @@ type Cell = [place: number, segment: (string | null)[], count: number, points: u
 /** Summarises rows in the warehouse, with one GROUP BY. */
 export class Reader {
   readonly #source: Source;
-  readonly #measure: Measure;
+  readonly #measure: Omit<Measure, 'model'>;
   readonly #segments: Segments;
   #points = 0;
 
-  constructor(source: Source, measure: Measure, segments: Segments) {
+  constructor(source: Source, measure: Omit<Measure, 'model'>, segments: Segments) {
     this.#source = source;
     this.#measure = measure;
     this.#segments = segments;

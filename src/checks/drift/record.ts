@@ -1,6 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Arrival, Stage } from '../../drift/arrival.ts';
 import type { CategorySummary } from '../../drift/categories.ts';
 import { compareCurves, curveOf, type DistributionSummary } from '../../drift/ks.ts';
+import type { PastChange } from '../../drift/past.ts';
+import type { Traces } from '../../drift/traces.ts';
 import type { Rating } from '../../drift/walk.ts';
 import type { Window } from '../../time/window.ts';
 import { fingerprint } from '../ids.ts';
@@ -15,12 +18,26 @@ interface Notes {
   digest?: string;
   empty?: boolean;
   rows?: number;
+  /** The rows that the table held for it when the past was last settled, and when a purge was found to have taken some. */
+  held?: number;
+  purgedAt?: number;
+  /** When the past was last settled, and the rows of the windows that are counted until it is again. */
+  recount?: { settledAt: number; sentinels: [start: number, rows: number][] };
+  /** What had become of the past while this window was the newest. Once it is `settled`, it is not looked into again. */
+  change?: PastChange & { settled?: true };
+  /** Kept only for as long as later windows are compared with them. */
+  traces?: Traces & { basis: string };
+  arrival?: Arrival;
+  /** It was judged before its delay was over. */
+  early?: true;
+  /** The digest with which it failed under version 1, whose limits were narrower. Until that changes, the failure stands. */
+  standing?: string;
   /** It was judged when it was due, so a person could have accepted it. */
   watched?: boolean;
   breachedAt?: number;
   /** An accepted window as the person saw it, once its summaries have moved on: its rows, and the segments that failed. */
   seen?: { rows: number; segments: [key: string, summary: Summary | null][] };
-  /** It was breached when a longer delay made it incomplete again, so it owes another result. */
+  /** It is not complete yet, or a longer delay has made it incomplete again, so it owes another result. */
   postponed?: true;
   /** Why its rows say nothing, which keeps it from being judged and from teaching. */
   excused?: string;
@@ -35,12 +52,18 @@ interface Notes {
     steady?: boolean;
     /** When other content was first seen, which is waiting out the rule's delay. */
     changedAt?: number;
+    /** How long it was seen to take, if it came in several commits. */
+    took?: number;
+    /** Until when it may be unfinished, going by how long earlier loads took. */
+    busyUntil?: number;
+    /** A person or a pipeline asked for the run that read it, so it was finished. */
+    final?: true;
   };
 }
 
 /** `KeptWindow.data`. */
 interface Stored extends Notes {
-  version: 1;
+  version: 1 | 2;
   segments: [key: string, rating: Rating | null, summary: Summary | null][];
 }
 
@@ -51,6 +74,8 @@ export interface WindowRecord {
   ratings: Map<string, Rating>;
   notes: Notes;
   accepted?: Acceptance;
+  /** While its load may not be over. */
+  stage?: Exclude<Stage, 'complete'>;
   /** As it was loaded. */
   kept?: KeptWindow;
 }
@@ -61,6 +86,7 @@ export function newRecord(window: Window): WindowRecord {
 
 export function recordOf(window: Window, kept: KeptWindow): WindowRecord {
   const { version, segments, ...notes } = kept.data as Stored;
+  if (version === 1 && notes.verdict?.outcome === 'missed') notes.standing = notes.digest;
   const record = { ...newRecord(window), notes, accepted: kept.accepted, kept };
   for (const [key, rating, summary] of segments) {
     if (rating !== null) record.ratings.set(key, rating);
@@ -78,7 +104,9 @@ export function fill(record: WindowRecord, summaries: Summaries): boolean {
   const digest = fingerprint([...summaries].sort(([a], [b]) => (a < b ? -1 : 1)));
   const changed = digest !== record.notes.digest;
   record.summaries = summaries;
-  Object.assign(record.notes, { digest, empty: rowsIn(summaries) === 0, rows: rowsIn(summaries) });
+  const rows = rowsIn(summaries);
+  Object.assign(record.notes, { digest, empty: rows === 0, rows, held: rows });
+  if (changed) delete record.notes.traces;
   return changed;
 }
 
@@ -109,22 +137,23 @@ export function rowsIn(summaries: Summaries): number {
   return [...summaries.values()].reduce<number>((sum, summary) => sum + rowsOf(summary), 0);
 }
 
-/** Hands a record over for storing, unless the store has it so already. */
+/** Hands a record over for storing, unless the store has it so already. Without a verdict, it is drawn as before. */
 export function keep(
   context: Context,
   series: { id: string; secret: boolean },
   record: WindowRecord,
-  verdict: Verdict,
+  verdict?: Verdict,
 ): void {
   const { window, summaries, ratings, notes, kept } = record;
   const keys = [...new Set([...ratings.keys(), ...summaries.keys()])].sort();
   const stored: Stored = {
-    version: 1,
+    version: 2,
     ...notes,
     segments: keys.map((key) => [key, ratings.get(key) ?? null, series.secret ? null : (summaries.get(key) ?? null)]),
   };
-  const { outcome, value = null, baseline, band, limits } = verdict;
-  const drawn = { status: statusOf(outcome, context.severity), value, baseline, band, limits };
+  const { outcome = 'learning', value = null, baseline, band, limits } = verdict ?? {};
+  const fresh = { status: statusOf(outcome, context.severity), value, baseline, band, limits };
+  const drawn = verdict ? fresh : (kept?.point ?? fresh);
   const { data, point } = JSON.parse(JSON.stringify({ data: stored, point: drawn })) as KeptWindow;
   if (isDeepStrictEqual(data, kept?.data) && isDeepStrictEqual(point, kept?.point)) return;
   // A window may be accepted while a run is reading other rows than those that the person saw.

@@ -25,6 +25,7 @@ interface Stretch {
 export class TimeAxis {
   readonly grid: Grid;
   readonly field: Field;
+  readonly hasTimeOfDay: boolean;
   readonly #readings: Reading[];
 
   constructor(field: Field, grid: Grid) {
@@ -35,6 +36,7 @@ export class TimeAxis {
     if (onlyDays && grid.size < DAY) {
       throw new Error(`${path.column} holds dates, which cannot fill windows shorter than a day. Write window: 1d.`);
     }
+    this.hasTimeOfDay = !onlyDays;
     this.#readings = timesOf(field, false).map((each) => ({ value: each, edge: this.#edgeFor(each) }));
   }
 
@@ -57,16 +59,46 @@ export class TimeAxis {
 
   /** For a row that is `within` them: the place of its window in `windows`. */
   place(windows: Window[]): string {
-    const places = this.#readings.map(({ value, edge }) => {
+    const { dialect } = this.field;
+    return this.#byStretch(
+      windows,
+      (value, { from, length, first }) => `${first} + ${dialect.stepsSince(value, from, length)}`,
+    );
+  }
+
+  /** For a row that is `within` them: the whole seconds since its window's start, on the column's own scale. */
+  secondsInto(windows: Window[]): string {
+    const { dialect } = this.field;
+    return this.#byStretch(
+      windows,
+      (value, { from, length }) => `(${dialect.stepsSince(value, from, SECOND)}) % ${length / SECOND}`,
+    );
+  }
+
+  /** On the scale of `secondsInto`, in milliseconds. */
+  lengthOf({ start, end }: Window): number {
+    const edge = this.#readings.at(-1)?.edge ?? Number;
+    return edge(end) - edge(start);
+  }
+
+  /** The instant that lies so far into a window, on the scale of `secondsInto`. */
+  instantAt({ start, end }: Window, offset: number): number {
+    const edge = this.#readings.at(-1)?.edge ?? Number;
+    const guess = start + offset;
+    return Math.min(end, guess - (edge(guess) - edge(start) - offset));
+  }
+
+  #byStretch(windows: Window[], step: (value: Value, stretch: Stretch) => string): string {
+    const each = this.#readings.map(({ value, edge }) => {
       const stretches = stretchesOf(windows, edge);
-      const step = ({ from, length, first }: Stretch): string =>
-        `${first} + ${this.field.dialect.stepsSince(value, from, length)}`;
       const last = stretches.pop();
-      const otherwise = last ? step(last) : this.field.dialect.cast('NULL', 'integer');
-      const cases = stretches.map((each) => `WHEN ${value.sql} < ${this.#literal(value, each.to)} THEN ${step(each)}`);
+      const otherwise = last ? step(value, last) : this.field.dialect.cast('NULL', 'integer');
+      const cases = stretches.map(
+        (one) => `WHEN ${value.sql} < ${this.#literal(value, one.to)} THEN ${step(value, one)}`,
+      );
       return cases.length === 0 ? otherwise : `CASE ${cases.join(' ')} ELSE ${otherwise} END`;
     });
-    return places.length === 1 ? places.join('') : `coalesce(${places.join(', ')})`;
+    return each.length === 1 ? each.join('') : `coalesce(${each.join(', ')})`;
   }
 
   /** Whether an edge lies in the hour that the column's clocks show twice. A day can bear the doubt. */

@@ -1,13 +1,14 @@
-import type { SegmentedJudgement } from '../../drift/walk.ts';
 import { groupBy } from '../../text/lists.ts';
 import { DAY, HOUR } from '../../time/duration.ts';
-import { lastCompleteWindow, windowAt, type Window } from '../../time/window.ts';
+import { windowAt, type Window } from '../../time/window.ts';
 import type { Verdict } from '../kind.ts';
 import type { WindowMemory } from '../memory.ts';
+import type { Reach } from './pending.ts';
 import type { Summaries } from './read.ts';
-import { fill, lapse, postpone, recordOf, refill, type WindowRecord } from './record.ts';
+import { fill, lapse, postpone, recordOf, refill, rowsIn, type WindowRecord } from './record.ts';
+import { Recounter } from './recount.ts';
 import { blankRecord, historyStart, listWindows } from './replay.ts';
-import { cleared, type Series } from './series.ts';
+import { cleared, type Judged, type Series, type Timed } from './series.ts';
 import type { TimeAxis } from './time-axis.ts';
 
 /** A breached window that is older than every row is taken to have aged out, and not to be lost, after this long. */
@@ -29,6 +30,9 @@ interface Planned extends WindowRecord {
 export class Watch {
   readonly #series: Series;
   readonly #axis: TimeAxis;
+  readonly #counter: Timed['counter'];
+  readonly #recounter: Recounter | undefined;
+  readonly #reach: Reach;
   readonly #memory: WindowMemory;
   readonly #now: number;
   readonly #newest: Window;
@@ -37,12 +41,15 @@ export class Watch {
   /** What this run has read, by the window's start, so that no window is read twice. */
   readonly #read = new Map<number, Summaries>();
 
-  constructor(series: Series, axis: TimeAxis, memory: WindowMemory) {
+  constructor(series: Series, timed: Timed, memory: WindowMemory, reach: Reach) {
     this.#series = series;
-    this.#axis = axis;
+    this.#axis = timed.axis;
+    this.#counter = timed.counter;
+    this.#recounter = series.rule.check === 'volume' ? new Recounter(series, timed) : undefined;
+    this.#reach = reach;
     this.#memory = memory;
     this.#now = series.context.now.getTime();
-    this.#newest = lastCompleteWindow(axis.grid, this.#now, series.rule.delay);
+    this.#newest = reach.newest;
     this.#failing = new Set(memory.failing(series.context.id).filter((start) => this.#isComplete(start)));
   }
 
@@ -55,13 +62,14 @@ export class Watch {
   /** The usual run: it loads no history and judges nothing. */
   async #lastVerdictIfUnchanged(): Promise<Verdict | undefined> {
     const { revisit = 0 } = this.#series.rule;
-    const recent = await this.#load(windowAt(this.#axis.grid, this.#newest.start - revisit).start);
+    const recent = await this.#load(windowAt(this.#axis.grid, this.#reach.due.start - revisit).start);
     const newest = recent.at(-1);
     const verdict = newest && this.#series.reusableVerdict(newest);
-    if (!verdict || newest.notes.postponed) return undefined;
+    if (!verdict || recent.some(({ notes }) => notes.postponed)) return undefined;
     const stale = recent.filter((record) => this.#mayHaveChanged(record));
-    await this.#fetch(stale);
+    await this.#fetch([...(this.#recounter?.sentinelsOf(newest) ?? []), ...stale.map(({ window }) => window)]);
     if (stale.some((record) => this.#refill(record))) return undefined;
+    if (this.#recounter && !(await this.#recounter.isQuiet(newest))) return undefined;
     // A verdict other than a pass may rest on history that has been backfilled since.
     return verdict.outcome === 'met' || newest.notes.watched ? verdict : undefined;
   }
@@ -69,19 +77,45 @@ export class Watch {
   async #judge(): Promise<Verdict[]> {
     const oldest = [...this.#failing].reduce((a, b) => Math.min(a, b), this.#newest.start);
     const all = await this.#plan(await this.#load(historyStart(this.#series, this.#axis, oldest), true));
+    const isFirst = !all.some(({ kept }) => kept);
+    await this.#recount(all);
     await this.#bringUpToDate(all);
+    if (isFirst) this.#recounter?.begin(all);
 
     // The series begins with its first rows, and a window that was never read says nothing.
     const first = all.findIndex(
       ({ kept, summaries, role }) => kept !== undefined || summaries.size > 0 || role === 'due',
     );
     const known = all.slice(first).filter(({ notes }) => notes.digest !== undefined);
+    await this.#trace(known);
     // The breaker stops asking about an accepted window, and the chart should not go on showing a failure.
-    for (const { kept, accepted, role } of known) {
+    for (const record of known) {
+      const { kept, accepted, role } = record;
       if (accepted && role !== 'due' && kept?.point.status === 'fail')
-        this.#series.context.keep({ ...kept, point: { ...kept.point, status: 'pass' } });
+        this.#series.keep(record, { ...kept.point, outcome: 'met', value: kept.point.value ?? undefined, message: '' });
     }
     return this.#walk(known);
+  }
+
+  /** Compares the past with what is remembered of it, before any of it is learned anew. */
+  async #recount(all: Planned[]): Promise<void> {
+    const bearer = await this.#recounter?.run(all, (record) => record.role !== 'due' && !this.#mayHaveChanged(record));
+    if (!bearer) return;
+    bearer.role = 'due';
+    if (!bearer.notes.change || bearer.notes.change.settled) return;
+    for (const record of all) if (record.role === 'relearn') record.role = 'history';
+  }
+
+  /** A repair may leave a count as it was, so the traces of a failing window are always read again. */
+  async #trace(known: Planned[]): Promise<void> {
+    const { tracer, context } = this.#series;
+    if (!tracer) return;
+    const due = known.filter(({ role }) => role === 'due');
+    const dropped = tracer.forget(known, due);
+    for (const record of due) if (this.#isFailing(record) || context.reread) delete record.notes.traces;
+    const read = await tracer.read(due, known);
+    const changed = new Set([...dropped, ...read]);
+    for (const record of known) if (record.role === 'history' && changed.has(record)) this.#series.keep(record);
   }
 
   /** Due are the new windows, the newest and the failing. Those that nobody watched are relearnt after a backfill. */
@@ -106,7 +140,8 @@ export class Watch {
       if (record.kept) stale.delete(record);
     }
 
-    await this.#fetch(all.filter((record) => secret || stale.has(record) || record.role === 'relearn'));
+    const wanted = all.filter((record) => secret || stale.has(record) || record.role === 'relearn');
+    await this.#fetch(wanted.map(({ window }) => window));
     for (const record of all) {
       if (stale.has(record) && this.#refill(record)) record.role = 'due';
       if (record.role === 'relearn' && !this.#relearn(record)) record.role = 'history';
@@ -116,7 +151,7 @@ export class Watch {
   }
 
   /** Judges each due window from its own history. Those whose history starts at the same time share a walk. */
-  #walk(known: Planned[]): Verdict[] {
+  async #walk(known: Planned[]): Promise<Verdict[]> {
     const series = this.#series;
     // A rule that only warns opens no incident, so nobody can accept its windows.
     const watched = known.find(({ notes, role }) => notes.watched === true || role === 'due');
@@ -126,35 +161,40 @@ export class Watch {
       ({ window }) => historyStart(series, this.#axis, window.start),
     );
 
-    return [...groups].flatMap(([since, due]) => {
+    const verdicts: Verdict[][] = [];
+    for (const [since, due] of groups) {
       const until = due.at(-1)?.window.start ?? since;
       const span = known.filter(({ window }) => window.start >= since && window.start <= until);
       const from = span.find((record) => record.role === 'relearn' || record === due[0])?.window.start;
-      let judged = series.judge(span, { from, watchedFrom });
+      let judged = await series.judge(span, { from, watchedFrom });
       // The walk passes the segments that were accepted, so one that fails is a failure which nobody has seen.
       const spoilt = due.filter((record) => record.notes.seen && judged(record)?.status === 'fail');
       spoilt.forEach(lapse);
-      if (spoilt.length > 0) judged = series.judge(span, { from, watchedFrom });
+      if (spoilt.length > 0) judged = await series.judge(span, { from, watchedFrom });
 
       for (const record of span.filter(({ role }) => role === 'relearn')) {
         record.role = 'history';
         series.rate(record, judged(record));
         series.keep(record, series.verdict(record, judged(record), 'if odd'));
       }
-      return due.map((record) => this.#conclude(record, judged(record)));
-    });
+      verdicts.push(due.map((record) => this.#conclude(record, judged(record))));
+    }
+    return verdicts.flat();
   }
 
   /** The verdict on a due window, which is also remembered. */
-  #conclude(record: WindowRecord, judged: SegmentedJudgement | undefined): Verdict {
+  #conclude(record: WindowRecord, judged: Judged | undefined): Verdict {
     const { notes, window } = record;
-    delete notes.postponed;
+    if (record.stage) notes.postponed = true;
+    else delete notes.postponed;
     // An edit of the rule forgets when the window failed, and holdFor must still run out.
     if (this.#isFailing(record) && !record.kept) notes.breachedAt = this.#now;
     const found = this.#series.conclude(record, judged);
     const verdict = notes.excused !== undefined && this.#isFailing(record) ? cleared(window, notes.excused) : found;
     const { outcome } = verdict;
     notes.watched ||= outcome === 'missed' || outcome === 'doubtful' || (outcome === 'met' && !notes.empty);
+    const agesOutAt = window.end + LEAST_RETENTION + 1;
+    if (outcome === 'missed' && agesOutAt > this.#now) this.#series.holdUntil(agesOutAt);
     this.#series.keep(record, verdict);
     return verdict;
   }
@@ -181,8 +221,18 @@ export class Watch {
     const byStart = new Map(kept.map((each) => [each.start, each]));
     return listWindows(this.#axis, Math.min(from, needed), this.#newest.end).map((window) => {
       const stored = byStart.get(window.start);
-      return stored ? recordOf(window, stored) : blankRecord(this.#axis, window);
+      return this.#withArrival(stored ? recordOf(window, stored) : blankRecord(this.#axis, window));
     });
+  }
+
+  /** A window that is judged before its delay is over owes a result at first, and whenever its load may be running. */
+  #withArrival(record: WindowRecord): WindowRecord {
+    const { arrival, stage } = this.#reach.early.get(record.window.start) ?? {};
+    if (!stage) return record;
+    if (stage !== 'complete') record.stage = stage;
+    if (record.stage || !record.notes.early) record.notes.postponed = true;
+    Object.assign(record.notes, { arrival, early: true });
+    return record;
   }
 
   #isNewest({ window }: WindowRecord): boolean {
@@ -210,10 +260,15 @@ export class Watch {
     return this.#isNewest(record) && (rule.revisit !== 0 || context.reread === true || kept.point.status !== 'pass');
   }
 
-  async #fetch(records: WindowRecord[]): Promise<void> {
-    const windows = records.map(({ window }) => window).filter(({ start }) => !this.#read.has(start));
+  async #fetch(wanted: Window[]): Promise<void> {
+    const unread = new Map(wanted.filter(({ start }) => !this.#read.has(start)).map((each) => [each.start, each]));
+    const windows = [...unread.values()].sort((a, b) => a.start - b.start);
     const read = await this.#series.reader.windows(this.#axis, windows);
-    windows.forEach(({ start }, at) => this.#read.set(start, read[at] ?? new Map<string, never>()));
+    windows.forEach((window, at) => {
+      const summaries = read[at] ?? new Map<string, never>();
+      this.#read.set(window.start, summaries);
+      this.#counter.note(window, rowsIn(summaries));
+    });
   }
 
   /** Gives a window what has been read, and says whether it has changed. */

@@ -4,12 +4,15 @@ import { InputError, type Problem } from '../../contract/problem.ts';
 import { closest, quote } from '../../contract/spelling.ts';
 import { listValues } from '../../text/lists.ts';
 import { formatDuration, WEEK } from '../../time/duration.ts';
+import { windowAt } from '../../time/window.ts';
 import { draftOfRule, draftOn, labelOfWhere, narrowed } from '../drafts.ts';
 import { watchLoads } from '../drift/loads.ts';
+import { lookAhead } from '../drift/pending.ts';
 import { replay } from '../drift/replay.ts';
 import { Series } from '../drift/series.ts';
 import { Watch } from '../drift/watch.ts';
 import type { CheckDraft, Context, DriftTarget, Kind, Verdict } from '../kind.ts';
+import type { KeptWindow } from '../memory.ts';
 import { columnsOf, withParts, type PropertyPath } from '../paths.ts';
 
 export const drift: Kind = { names: ['volume', 'distribution', 'categories'], ofContract };
@@ -81,9 +84,23 @@ function draft(target: DriftTarget): CheckDraft {
 }
 
 async function run(context: Context, target: DriftTarget): Promise<Verdict[]> {
-  const { memory } = context;
-  const series = await Series.open(context, target);
-  if (series.axis) return memory ? new Watch(series, series.axis, memory).run() : replay(series, series.axis);
+  // Several steps of a run may hand over one window, and the last has it whole.
+  const windows = new Map<number, KeptWindow>();
+  const series = await Series.open({ ...context, keep: (window) => windows.set(window.start, window) }, target);
+  const verdicts = await judge(series);
+  for (const window of [...windows.values()].sort((a, b) => a.start - b.start)) context.keep(window);
+  return verdicts.map((verdict) => ({ ...verdict, holdsUntil: series.holdsUntil }));
+}
+
+async function judge(series: Series): Promise<Verdict[]> {
+  const { timed, rule, context } = series;
+  const { memory, now } = context;
+  if (timed) {
+    series.holdUntil(windowAt(timed.axis.grid, now.getTime() - rule.delay).end + rule.delay);
+    return memory
+      ? new Watch(series, timed, memory, await lookAhead(series, timed, memory)).run()
+      : replay(series, timed);
+  }
   if (memory) return watchLoads(series, memory);
   const message = 'Without a timeColumn each load is compared with earlier ones, which only the daemon remembers';
   return [{ outcome: 'learning', message }];

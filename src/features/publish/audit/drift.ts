@@ -1,7 +1,8 @@
 import type { Summaries } from '../../../checks/drift/read.ts';
 import { newRecord, rowsIn, type WindowRecord } from '../../../checks/drift/record.ts';
 import { blankRecord, historyStart, listWindows } from '../../../checks/drift/replay.ts';
-import { Series } from '../../../checks/drift/series.ts';
+import { declaredRetention } from '../../../checks/drift/recount.ts';
+import { isOdd, Series, worstOf, type Judged } from '../../../checks/drift/series.ts';
 import type { TimeAxis } from '../../../checks/drift/time-axis.ts';
 import { locate } from '../../../checks/field.ts';
 import { fingerprint } from '../../../checks/ids.ts';
@@ -9,7 +10,7 @@ import { Skipped, type Context, type DriftTarget, type Verdict } from '../../../
 import { rootOf } from '../../../checks/paths.ts';
 import type { Source } from '../../../checks/source.ts';
 import { timesOf } from '../../../checks/times.ts';
-import { byStatus, historySpan, type SegmentedJudgement } from '../../../drift/walk.ts';
+import { historySpan, type Judgement } from '../../../drift/walk.ts';
 import { DAY, HOUR, SECOND } from '../../../time/duration.ts';
 import { loadAt, windowAt, type Window } from '../../../time/window.ts';
 
@@ -33,6 +34,7 @@ interface Pair {
   window: Window;
   before: Summaries;
   after: Summaries;
+  traces?: Partial<Record<'before' | 'after', WindowRecord['notes']['traces']>>;
 }
 
 /** Judges each window that a batch changes, as it will be, against the windows that production has before it. */
@@ -42,26 +44,29 @@ export async function judgeBatch(
   current: Source | undefined,
 ): Promise<Verdict[]> {
   const staged = await Series.open(context, subject);
-  const production = await Series.open({ ...context, find: () => Promise.resolve(current) }, subject).catch(
+  const production = await Series.open({ ...context, find: () => Promise.resolve(current) }, subject, staged.id).catch(
     (error: unknown) => {
       if (error instanceof Skipped) return undefined;
       throw error;
     },
   );
   if (!production) return [NO_HISTORY];
-  if (!staged.axis || !production.axis) return [await judgeLoad(production, staged)];
+  if (!staged.timed || !production.timed) return [await judgeLoad(production, staged)];
 
   const sideOf = async (series: Series, axis: TimeAxis): Promise<Side> => ({
     series,
     axis,
     days: await readDays(series, axis, subject),
   });
-  const [before, after] = await Promise.all([sideOf(production, production.axis), sideOf(staged, staged.axis)]);
+  const [before, after] = await Promise.all([
+    sideOf(production, production.timed.axis),
+    sideOf(staged, staged.timed.axis),
+  ]);
   if (before.days.size === 0) return [NO_HISTORY];
 
   const verdicts: Verdict[] = [];
   const { from: first } = extentOf(before.days);
-  const gap = historySpan(staged.rule.check, staged.axis.grid.size);
+  const gap = historySpan(staged.rule.check, after.axis.grid.size);
   for (const { from, to } of changedSpans(before.days, after.days, gap)) {
     // Nothing precedes production's first day, and nothing yet follows today.
     const span = { from: Math.max(from, first - DAY), to: Math.min(to, context.now.getTime()) };
@@ -79,7 +84,9 @@ async function judgeLoad(production: Series, staged: Series): Promise<Verdict> {
     summaries: await series.reader.whole(),
   });
   const [last, next] = await Promise.all([load(production, now.getTime() - DAY), load(staged, now.getTime())]);
-  return staged.verdict(next, staged.judge([last, next], { from: next.window.start })(next), 'if odd');
+  await Promise.all([production.tracer?.read([last], []), staged.tracer?.read([next], [])]);
+  const judged = await staged.judge([last, next], { from: next.window.start });
+  return staged.verdict(next, judged(next), 'if odd');
 }
 
 async function judgeSpan(before: Side, after: Side, span: Span): Promise<Verdict[]> {
@@ -98,40 +105,60 @@ async function judgeSpan(before: Side, after: Side, span: Span): Promise<Verdict
   });
   const touched = pairs.filter((pair) => digestOf(pair.before) !== digestOf(pair.after) && !hasAgedOut(pair));
 
+  await readTraces(before, after, pairs, touched);
+
   const newest = touched.at(-1);
   const cut = newest && (await cutToMatch(before, after, pairs, newest));
   const whole = cut ? touched.slice(0, -1) : touched;
   const size = Math.ceil(whole.length / MOST_WALKS);
   const verdicts: Verdict[] = [];
-  for (let at = 0; at < whole.length; at += size) verdicts.push(...judgeRun(after, pairs, whole.slice(at, at + size)));
-  return cut ? [...verdicts, ...judgeRun(after, cut, cut.slice(-1))] : verdicts;
+  for (let at = 0; at < whole.length; at += size)
+    verdicts.push(...(await judgeRun(after, pairs, whole.slice(at, at + size))));
+  return cut ? [...verdicts, ...(await judgeRun(after, cut, cut.slice(-1)))] : verdicts;
+}
+
+/** Reads the windows that the batch changes in both states, and their history in production. */
+async function readTraces(before: Side, after: Side, pairs: Pair[], touched: Pair[]): Promise<void> {
+  const changed = new Set(touched);
+  const read = async ({ series }: Side, side: 'before' | 'after', some: Pair[]): Promise<void> => {
+    const records = new Map(some.map((pair) => [pair, { ...newRecord(pair.window), summaries: pair[side] }]));
+    const wanted = [...records].flatMap(([pair, record]) => (changed.has(pair) ? record : []));
+    await series.tracer?.read(wanted, [...records.values()]);
+    for (const [pair, { notes }] of records) pair.traces = { ...pair.traces, [side]: notes.traces };
+  };
+  await Promise.all([read(before, 'before', pairs), read(after, 'after', touched)]);
 }
 
 /** The baseline uses the batch's rows only where production has none, so a batch that is wrong throughout cannot pass. */
-function judgeRun({ series, axis }: Side, pairs: Pair[], run: Pair[]): Verdict[] {
+async function judgeRun({ series, axis }: Side, pairs: Pair[], run: Pair[]): Promise<Verdict[]> {
   const [from = 0, to = 0] = [run[0]?.window.start, run.at(-1)?.window.start];
   const since = historyStart(series, axis, from);
   const span = pairs.filter(({ window }) => window.start >= since && window.start <= to);
-  const taught = (pair: Pair): Summaries => (rowsIn(pair.before) > 0 ? pair.before : pair.after);
-  const walk = (pick: (pair: Pair) => Summaries) => {
-    const entries = new Map(span.map((pair) => [pair, { ...blankRecord(axis, pair.window), summaries: pick(pair) }]));
-    const judged = series.judge([...entries.values()], { from, watchedFrom: from });
+  const taught = (pair: Pair): 'before' | 'after' => (rowsIn(pair.before) > 0 ? 'before' : 'after');
+  const walk = async (pick: typeof taught) => {
+    const entryOf = (pair: Pair): WindowRecord => {
+      const record = { ...blankRecord(axis, pair.window), summaries: pair[pick(pair)] };
+      record.notes.traces = pair.traces?.[pick(pair)];
+      return record;
+    };
+    const entries = new Map(span.map((pair) => [pair, entryOf(pair)]));
+    const judged = await series.judge([...entries.values()], { from, watchedFrom: from });
     return (pair: Pair) => {
       const entry = entries.get(pair) ?? blankRecord(axis, pair.window);
       return { entry, judged: judged(entry) };
     };
   };
   const own = new Set(run);
-  const withBatch = walk((pair) => (own.has(pair) ? pair.after : taught(pair)));
-  let without: ReturnType<typeof walk> | undefined;
+  const withBatch = await walk((pair) => (own.has(pair) ? 'after' : taught(pair)));
+  const mayBeOld = (pair: Pair): boolean => withBatch(pair).judged?.status === 'fail' && rowsIn(pair.before) > 0;
+  const without = run.some(mayBeOld) ? await walk(taught) : undefined;
 
   return run.map((pair) => {
     const { entry, judged } = withBatch(pair);
-    const mayBeOld = judged?.status === 'fail' && rowsIn(pair.before) > 0;
     const circumstances = {
       volume: series.rule.check === 'volume',
       open: isOpen(series, pair.window),
-      before: mayBeOld ? (without ??= walk(taught))(pair).judged : undefined,
+      before: mayBeOld(pair) ? without?.(pair).judged : undefined,
     };
     return series.verdict(entry, judged && allowFor(judged, circumstances), 'if odd');
   });
@@ -164,13 +191,18 @@ async function cutToMatch(before: Side, after: Side, pairs: Pair[], newest: Pair
   return [...history, newest];
 }
 
-/** A table may shed its oldest rows. One that loses over half of the time that it covers was more likely overwritten. */
+/**
+ * A table may shed its oldest rows. One that loses over half of the time that it covers was more likely overwritten,
+ * as far as its declared retention does not explain it.
+ */
 async function retentionOf(before: Side, after: Side): Promise<(pair: Pair) => boolean> {
   const { from } = extentOf(before.days);
-  const trimmed = before.days.get(from) !== after.days.get(from);
-  if (!trimmed || after.days.size * 2 < before.days.size) return () => false;
+  if (before.days.get(from) === after.days.get(from)) return () => false;
+  const keptFor = after.days.size * 2 < before.days.size ? (declaredRetention(after.series) ?? Infinity) : -Infinity;
   const precedesRows = await after.axis.precedesRows();
-  return (pair) => precedesRows(pair.window.start) && rowsIn(pair.after) < rowsIn(pair.before);
+  const now = after.series.context.now.getTime();
+  return ({ window, before, after }) =>
+    window.start <= now - keptFor && precedesRows(window.start) && rowsIn(after) < rowsIn(before);
 }
 
 function isOpen({ rule, context }: Series, window: Window): boolean {
@@ -223,36 +255,45 @@ function changedSpans(before: Days, after: Days, gap: number): Span[] {
   return spans;
 }
 
-type Judged = SegmentedJudgement['segments'][number];
-
 /** How much further from the usual shape a few late rows may take a window that was already far from it. */
 const LEEWAY = 1.1;
+
+const AS_BEFORE = '; it was as far off before this batch';
 
 interface Circumstances {
   volume: boolean;
   /** More rows are still to come. */
   open: boolean;
   /** How production's own rows in this window are judged, if it has any. */
-  before?: SegmentedJudgement;
+  before?: Judged;
 }
 
 /** Excuses a window that is not complete yet, or that was as far off before the batch. */
-function allowFor(judged: SegmentedJudgement, { volume, open, before }: Circumstances): SegmentedJudgement {
+function allowFor(judged: Judged, { volume, open, before }: Circumstances): Judged {
   const earlier = new Map(before?.segments.map((each) => [each.segment, each]));
-  const segments = judged.segments.map((each): Judged => {
-    if (each.status !== 'fail' && each.status !== 'warn') return each;
+  const segments = judged.segments.map((each): typeof each => {
+    if (!isOdd(each)) return each;
     if (volume && open && (each.value ?? 0) < (each.band?.low ?? 0))
       return { ...each, status: 'pass', message: `${each.message}, and this one is not complete yet` };
     const was = earlier.get(each.segment);
     if (each.status === 'fail' && was?.status === 'fail' && isNoWorse(each, was, volume))
-      return { ...each, status: 'warn', message: `${each.message}; it was as far off before this batch` };
+      return { ...each, status: 'warn', message: each.message + AS_BEFORE };
     return each;
   });
-  segments.sort(byStatus);
-  return { ...judged, status: segments[0]?.status ?? judged.status, segments };
+  return worstOf({ ...judged, segments, traces: allowForTrace(judged.traces, open, before?.traces) });
 }
 
-function isNoWorse(now: Judged, was: Judged, volume: boolean): boolean {
+function allowForTrace(now: Judgement | undefined, open: boolean, was: Judgement | undefined): Judgement | undefined {
+  if (!now?.trace) return now;
+  const { kind, rows } = now.trace;
+  if (open && kind !== 'repeats') return undefined;
+  // A batch may fill in a part of what is missing, and leave another kind of hole.
+  const isOld = was?.status === 'fail' && was.trace && (was.trace.kind === 'repeats') === (kind === 'repeats');
+  const isNoWorse = isOld && rows <= (was.trace?.rows ?? 0) * LEEWAY;
+  return now.status === 'fail' && isNoWorse ? { ...now, status: 'warn', message: now.message + AS_BEFORE } : now;
+}
+
+function isNoWorse(now: Judgement, was: Judgement, volume: boolean): boolean {
   const usual = volume ? (now.expected ?? 0) : 0;
   const [off, wasOff] = [(now.value ?? 0) - usual, (was.value ?? 0) - usual];
   return Math.sign(off) === Math.sign(wasOff) && Math.abs(off) <= Math.abs(wasOff) * LEEWAY;
