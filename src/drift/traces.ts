@@ -1,3 +1,4 @@
+import { getOrAdd } from '../text/lists.ts';
 import { DAY, HOUR, MINUTE, WEEK } from '../time/duration.ts';
 import type { Window } from '../time/window.ts';
 import { LENIENCY, type DriftVerdict, type Model, type SeriesSettings, type Trace } from './model.ts';
@@ -38,6 +39,7 @@ export function traceModel(settings: TraceSettings): Model<Traces> {
 }
 
 export const LOADS_TRACED = 28;
+const NEWEST_KEPT = 168;
 const LEAST_PEERS = 3;
 /** Fewer rows than this can be missing by chance. */
 const LEAST_MISSING = 30;
@@ -69,7 +71,9 @@ class TraceModel implements Model<Traces> {
   readonly size: SeriesSettings['size'];
   private readonly leniency: number;
   private readonly isHoliday: TraceSettings['isHoliday'];
-  private learnt: Learnt[] = [];
+  /** By time of day, oldest first. Loads all have the same. */
+  private readonly byTime = new Map<number, Learnt[]>();
+  private newest: Learnt[] = [];
 
   constructor({ size, sensitivity = 'medium', isHoliday }: TraceSettings) {
     this.size = size;
@@ -82,14 +86,13 @@ class TraceModel implements Model<Traces> {
   }
 
   judge(window: Window, traces: Traces): DriftVerdict {
-    this.forgetBefore(window);
-    const repeats = this.judgeRepeats(traces);
+    const repeats = this.judgeRepeats(window, traces);
     if (repeats?.status === 'fail') return repeats;
 
     const peers = this.peersOf(window);
     const losses =
       traces.rows > 0 && peers.length >= LEAST_PEERS
-        ? [...this.gaps(traces, peers), ...this.goneSources(window, traces, peers)]
+        ? [...this.gaps(window, traces, peers), ...this.goneSources(window, traces, peers)]
         : [];
     // A gap can take a source with it, and a source some hours. The larger loss explains the other.
     const [worst] = losses.sort((a, b) => b.share - a.share);
@@ -99,37 +102,51 @@ class TraceModel implements Model<Traces> {
 
   learn(window: Window, traces: Traces): void {
     if (traces.rows === 0) return;
-    this.forgetBefore(window);
     const peers = this.peersOf(window);
     const shares = peers.length > 0 ? (traces.gaps ?? []).map((gap) => this.usualShare(gap, peers)) : [];
-    this.learnt.push({ ...traces, window, widestGap: Math.max(0, ...shares) });
+    const learnt = { ...traces, window, widestGap: Math.max(0, ...shares) };
+    this.atTimeOf(window).push(learnt);
+    if (this.newest.push(learnt) > NEWEST_KEPT) this.newest.shift();
   }
 
   restart(window: Window, traces: Traces): void {
-    this.learnt = [];
+    this.byTime.clear();
+    this.newest = [];
     this.learn(window, traces);
   }
 
-  private forgetBefore({ start }: Window): void {
-    const { size, learnt } = this;
+  /** The last loads, or the recent windows at this time of day. */
+  private atTimeOf({ start, wall }: Window): Learnt[] {
+    const { size } = this;
+    const learnt = getOrAdd(this.byTime, size === 'load' ? 0 : wall % DAY, () => []);
     if (size === 'load') learnt.splice(0, learnt.length - LOADS_TRACED);
     else while ((learnt[0]?.window.start ?? Infinity) < start - traceSpan(size)) learnt.shift();
+    return learnt;
   }
 
   /** The last few loads, or the windows in the same slot of earlier weeks. */
   private peersOf(window: Window): Learnt[] {
-    return this.size === 'load' ? this.learnt.slice(-5) : this.learntEvery(WEEK, window);
+    const learnt = this.atTimeOf(window);
+    return this.size === 'load'
+      ? learnt.slice(-5)
+      : learnt.filter((each) => (window.wall - each.window.wall) % WEEK === 0);
   }
 
-  private learntEvery(period: number, { wall }: Window): Learnt[] {
-    return this.learnt.filter(({ window }) => (wall - window.wall) % period === 0);
+  /** The windows that show what kind of table this is. */
+  private around(window: Window): Learnt[] {
+    const { size } = this;
+    return size !== 'load' && size < DAY
+      ? [...new Set([...this.atTimeOf(window), ...this.newest])]
+      : this.atTimeOf(window);
   }
 
-  private judgeRepeats(traces: Traces): DriftVerdict | undefined {
+  private judgeRepeats(window: Window, traces: Traces): DriftVerdict | undefined {
     const { rows, repeats } = traces;
-    if (repeats < LEAST_REPEATS || this.learnt.length < (this.size === 'load' ? 1 : 5)) return undefined;
+    if (repeats < LEAST_REPEATS) return undefined;
+    // An earlier load is the whole table, so one is enough to tell whether its rows are ever alike.
+    if (this.peersOf(window).length < (this.size === 'load' ? 1 : LEAST_PEERS)) return undefined;
     // Where rows can be alike by chance, the share that are grows with their number.
-    const shares = this.learnt.map((each) => (each.repeats / each.rows) * Math.max(1, rows / each.rows));
+    const shares = this.around(window).map((each) => (each.repeats / each.rows) * Math.max(1, rows / each.rows));
     const usual = nearlyMost(shares);
     const chance = usual * rows;
     const excess = (repeats - 2 * chance - 5 * Math.sqrt(chance)) / rows / this.leniency;
@@ -138,12 +155,15 @@ class TraceModel implements Model<Traces> {
     return { ...CLEAN, status: excess < REPEATS.fail ? 'warn' : 'fail', trace, firm: true };
   }
 
-  private gaps({ slices, gaps = [] }: Traces, peers: Learnt[]): Loss[] {
+  private gaps(window: Window, { slices, gaps = [] }: Traces, peers: Learnt[]): Loss[] {
     if (!slices || this.size === 'load' || gaps.length === 0) return [];
     const length = this.size / SLICES;
     const usual = slices.map((_, at) => middle(peers.map((peer) => peer.slices?.[at] ?? 0)));
     // A table that is filled in bursts has wide gaps every day.
-    const least = Math.max(LEAST_GAP * this.leniency, 2 * nearlyMost(this.learnt.map(({ widestGap }) => widestGap)));
+    const least = Math.max(
+      LEAST_GAP * this.leniency,
+      2 * nearlyMost(this.around(window).map(({ widestGap }) => widestGap)),
+    );
     const open = usual.map((rows, at) => rows * (1 - sum(gaps.map((gap) => overlap(gap, at, length)))));
     const { level, displaced } = compare(slices, open);
 
@@ -209,7 +229,7 @@ class TraceModel implements Model<Traces> {
 
   /** Whether a value has hardly ever been away on the days of the week on which it comes, and was not fading. */
   private isSteady(window: Window, column: string, value: string): boolean {
-    const all = this.size === 'load' ? this.learnt : this.learntEvery(DAY, window);
+    const all = this.atTimeOf(window);
     const shareIn = (each: Learnt): number => rowsWith(each, column, value) / each.rows;
     const slotOf = (each: Learnt): number => (this.size === 'load' ? 0 : (window.wall - each.window.wall) % WEEK);
     const slots = new Set(all.filter((each) => shareIn(each) > 0).map(slotOf));

@@ -20,7 +20,7 @@ describeWith(['postgres'], 'drift with a memory', () => {
     const daemon = await watch({ table: `${VOLUME}, revisit: 0s` });
     const first = await daemon.run(day(40, 1));
     expect(first.days).toEqual({ 39: 'pass' });
-    expect(first.queries).toHaveLength(1);
+    expect(first.queries).toHaveLength(2);
     expect(first.windows).toHaveLength(40);
     expect(first.windows[35].point).toMatchObject({ status: 'pass', value: 240, baseline: 240 });
 
@@ -28,7 +28,10 @@ describeWith(['postgres'], 'drift with a memory', () => {
     const next = await daemon.run(day(41, 1));
     expect(next.days).toEqual({ 40: 'pass' });
     expect(next.windows).toHaveLength(1);
+    // The past is counted once a day. The new window is counted, and then read for traces.
     expect(next.queries.filter((text) => text.includes('GROUP BY'))).toEqual([
+      expect.stringMatching(/2025-11-03.*2025-12-13/),
+      expect.stringMatching(/2025-12-13.*2025-12-14/),
       expect.stringMatching(/2025-12-13.*2025-12-14/),
     ]);
   });
@@ -46,7 +49,7 @@ describeWith(['postgres'], 'drift with a memory', () => {
     expect((await daemon.run(day(53, 1))).days).toEqual({ 41: 'pass', 52: 'pass' });
   });
 
-  it('sees a retried load double the last window after it has passed, reading that window alone', async () => {
+  it('sees a retried load double the last window after it has passed, with one query', async () => {
     const daemon = await watch({ table: VOLUME });
     await daemon.run(day(40));
     expect(await daemon.run(day(40, 1))).toMatchObject({
@@ -184,7 +187,7 @@ describeWith(['postgres'], 'drift with a memory', () => {
 
   it('judges a breached window again once a longer delay has passed', async () => {
     const daemon = await watch({ table: VOLUME });
-    await daemon.load(39, { rows: 480 });
+    await daemon.load(39, { rows: 60 });
     expect((await daemon.run(day(40, 1))).days).toEqual({ 39: 'fail' });
     daemon.contract = { table: `${VOLUME}, delay: 6h` };
     expect((await daemon.run(day(40, 2))).days).toEqual({ 38: 'pass', 39: 'pass' });
@@ -210,7 +213,7 @@ describeWith(['postgres'], 'drift with a memory', () => {
     await daemon.run(day(694));
     const { days, queries } = await daemon.run(day(695));
     expect(days).toEqual({ 694: 'pass' });
-    expect(queries).toHaveLength(2);
+    expect(queries).toHaveLength(4);
     for (const query of queries) expect(JSON.stringify(await daemon.sql(`EXPLAIN ${query}`))).not.toContain('Seq Scan');
   });
 
@@ -234,7 +237,7 @@ describeWith(['postgres'], 'drift with a memory', () => {
   });
 
   it("keeps its history past the table's retention, and takes purged rows for no loss", async () => {
-    const daemon = await watch({ table: VOLUME });
+    const daemon = await watch({ table: VOLUME, retention: '2d' });
     await daemon.load(39, { rows: 480 });
     await daemon.run(day(40));
     await daemon.sql(`DELETE FROM events WHERE seen < '${day(48).toISOString()}'`);

@@ -17,8 +17,8 @@ export function events(
     FROM generate_series(${first}, ${last}) AS days(d), generate_series(1, ${rows}) AS numbers(i)`;
 }
 
-const rule = (implementation) =>
-  implementation ? `[{type: custom, engine: tripline, implementation: {${implementation}}}]` : '[]';
+const rule = (...implementations) =>
+  `[${implementations.filter(Boolean).map((each) => `{type: custom, engine: tripline, implementation: {${each}}}`)}]`;
 
 /** A contract for `events`, with a rule on the table or on a column. */
 export function eventsContract({
@@ -29,13 +29,14 @@ export function eventsContract({
   hidden = '',
   where,
   settings,
+  retention,
 }) {
   const classification = (name) => (hidden.includes(name) ? 'restricted' : 'public');
   return `
     customProperties: [{property: tripline, value: {${settings ?? ''}}}]
     schema:
       - name: events
-        quality: ${rule(table)}
+        quality: ${rule(table, retention && `check: retention, timeColumn: seen, atMost: ${retention}`)}
         customProperties: [{property: tripline, value: {${where ? `where: "${where}"` : ''}}}]
         properties:
           - {name: seen, ${seen}}
@@ -67,7 +68,7 @@ export function daemonOn(tables, contract) {
         failing: () => [...daemon.failing],
       };
       const only = { has: (id) => /volume|distribution|categories/.test(id) };
-      const { results, windows } = await tables.run(eventsContract(daemon.contract), {
+      const { results, windows, lasting } = await tables.run(eventsContract(daemon.contract), {
         now,
         memory,
         wrap,
@@ -87,7 +88,8 @@ export function daemonOn(tables, contract) {
         if (status === 'pass' || status === 'warn') daemon.failing.delete(Date.parse(window.start));
       }
       const days = Object.fromEntries(results.map((result) => [dayOf(result), result.status]));
-      return { results, windows, queries, days, statuses: results.map(({ status }) => status) };
+      const [{ until = Infinity } = {}] = lasting.values();
+      return { results, windows, until, queries, days, statuses: results.map(({ status }) => status) };
     },
   };
   return daemon;

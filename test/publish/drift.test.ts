@@ -26,10 +26,10 @@ describeWith(['postgres'], "a batch's drift", () => {
   afterAll(() => server.remove());
 
   /** Gives `DAY status` for each result of one rule. The clock is at 06:00 on day 71. */
-  async function judge(check, batch, { before = HISTORY, rule = {}, ...options } = {}) {
+  async function judge(check, batch, { before = HISTORY, rule = {}, also = [], classification, ...options } = {}) {
     const implementation = { check, timeColumn: 'at', window: '1d', ...rule };
-    const quality = [{ type: 'custom', engine: 'tripline', implementation }];
-    const amount = { name: 'amount', logicalType: 'integer', ...(check !== 'volume' && { quality }) };
+    const quality = [{ type: 'custom', engine: 'tripline', implementation }, ...also];
+    const amount = { name: 'amount', logicalType: 'integer', classification, ...(check !== 'volume' && { quality }) };
     const properties = [{ name: 'at', logicalType: 'timestamp' }, { name: 'shop' }, amount];
     const schema = [{ name: 'orders', properties, ...(check === 'volume' && { quality }) }];
     const text = { apiVersion: 'v3.1.0', kind: 'DataContract', id: 'o', version: '1.0.0', status: 'active', schema };
@@ -61,6 +61,9 @@ describeWith(['postgres'], "a batch's drift", () => {
     ['a day loaded twice, long ago', load(50), ['50 fail']],
     ['the start of today, with yesterday still missing', load(71, 71, morning), ['71 pass']],
     ['too much for today already', load(71, 71, { ...morning, each: 90 }), ['71 fail']],
+    ['a few hours loaded twice', load(70) + load(70, 70, { hours: [3, 6] }), ['70 fail']],
+    ['a day that ends early', load(70, 70, { hours: [0, 19] }), ['70 fail']],
+    ['the start of today, twice', load(71, 71, morning).repeat(2), ['71 fail']],
     ['a day that is deleted', drop(60), ['60 fail']],
     ['a day in, and the oldest out', `${load(70)} DELETE FROM orders WHERE at < ${dayOf(30.5)};`, ['70 pass']],
     ['no change', '', ['skipped']],
@@ -75,13 +78,32 @@ describeWith(['postgres'], "a batch's drift", () => {
 
   it('passes a backfill, and only warns of late rows in a day that was odd already', async () => {
     const before = HISTORY + drop(50) + load(60) + drop(55) + load(55, 55, { each: 2 });
-    const batch = load(50) + load(55, 55, { each: 2 }) + load(60, 60, { hours: [0, 0], each: 1 });
+    const batch = load(50) + load(55, 55, { each: 2, times: 1000 }) + load(60, 60, { hours: [0, 0], each: 1 });
     expect(await judge('volume', batch, { before })).toEqual(['50 pass', '55 warn', '60 warn']);
     expect(await judge('volume', load(60), { before })).toEqual(['60 fail']);
   });
 
   it('does not take an overwrite for retention', async () => {
     expect(await judge('volume', drop(0, 69) + load(70))).toContain('69 fail');
+  });
+
+  it('lets a batch fill a part of a gap, and only warns of the rest', async () => {
+    const before = HISTORY + load(70, 70, { hours: [0, 15] });
+    expect(await judge('volume', load(70, 70, { hours: [16, 18] }), { before })).toEqual(['70 warn']);
+  });
+
+  it('lets a batch purge as much as the declared retention says, and no more', async () => {
+    const also = [
+      { type: 'custom', engine: 'tripline', implementation: { check: 'retention', timeColumn: 'at', atMost: '14d' } },
+    ];
+    const failed = async (last) =>
+      (await judge('volume', drop(0, last) + load(70), { also })).filter((each) => each.endsWith('fail'));
+    expect(await failed(56)).toEqual([]);
+    expect(await failed(60)).toEqual(['58 fail', '59 fail', '60 fail']);
+  });
+
+  it("knows a classified column's categories again in a staged table of another name", async () => {
+    expect(await judge('categories', load(70), { classification: 'restricted' })).toEqual(['70 pass']);
   });
 
   it('judges each segment of an open window', async () => {

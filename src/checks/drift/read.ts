@@ -11,7 +11,7 @@ export type Summaries = Map<string, Summary>;
 
 const MOST_POINTS = 10_000_000;
 /** Engines hand over few long values far faster than many short ones, and some limit the rows of a reply. */
-const WINDOWS_PER_ROW = 32;
+export const WINDOWS_PER_ROW = 32;
 
 type Cell = [place: number, segment: (string | null)[], count: number, points: unknown[]];
 

@@ -98,7 +98,7 @@ export class Recounter {
     return bearer;
   }
 
-  /** After a first run, which has just read the whole past. */
+  /** For a run that has just learned the past anew. */
   begin(all: WindowRecord[]): void {
     const past = all.slice(0, -1).map(({ window, notes }) => ({ window, rows: notes.held ?? 0 }));
     const recount = all.at(-1)?.notes.recount;

@@ -9,6 +9,7 @@ import { columnsOf } from '../paths.ts';
 import type { Source } from '../source.ts';
 import { identityOf, meaningOf } from '../values.ts';
 import { storable } from './measures.ts';
+import { WINDOWS_PER_ROW } from './read.ts';
 import type { TimeAxis } from './time-axis.ts';
 
 const MOST_COLUMNS = 40;
@@ -18,7 +19,20 @@ const MOST_VALUES = 20;
 const LEAST_SHARED = 10;
 const LONGEST_VALUE = 80;
 /** What one query takes on, so that neither its work nor its reply grows with the range. */
-const PER_QUERY = { rows: 2_000_000, points: 9000 };
+const PER_QUERY = { rows: 2_000_000, points: 100_000 };
+
+/** A slice of a window (`column` 0), or a value of one of its source columns. `first` and `last` are in seconds. */
+type Point = [
+  window: number,
+  column: number,
+  slice: number,
+  rows: number,
+  distinct: number,
+  first: number,
+  last: number,
+  place: number,
+  value: string | null,
+];
 
 /** Reads the traces of windows, in one scan of their rows. */
 export class TraceReader {
@@ -99,7 +113,13 @@ export class TraceReader {
     const counted = `(SELECT w, k, p, v, sum(n) AS total, count(*) AS kinds, min(t) AS t0, max(t) AS t1
       FROM ${spread} GROUP BY w, k, p, v) AS counted`;
     const ranked = `(SELECT counted.*, row_number() OVER (PARTITION BY w, k ORDER BY total DESC, v) AS place FROM ${counted}) AS ranked`;
-    return `SELECT w, k, p, v, total, kinds, t0, t1 FROM ${ranked} WHERE k = 0 OR place <= ${MOST_VALUES + 1} ORDER BY w, k, p, place`;
+    const numbers = ['w', 'k', 'p', 'total', 'kinds', 't0', 't1', 'place'].flatMap((name) => [
+      dialect.cast(dialect.cast(name, 'bigint'), 'varchar'),
+      "','",
+    ]);
+    const point = dialect.concat("'['", ...numbers, dialect.toJson('v'), "']'");
+    const points = `(SELECT w, ${point} AS point FROM ${ranked} WHERE k = 0 OR place <= ${MOST_VALUES + 1}) AS points`;
+    return `SELECT ${dialect.joinWithCommas('point')} FROM ${points} GROUP BY floor(w / ${WINDOWS_PER_ROW})`;
   }
 
   #isTimed(): boolean {
@@ -112,15 +132,18 @@ export class TraceReader {
       return { rows: 0, repeats: 0, sources };
     });
     const filled = windows.map((): [slice: number, rows: number, first: number, last: number][] => []);
-    for (const [w, k, p, value = null, total, kinds, first, last] of rows) {
-      const [traces, count] = [all[Number(w)], Number(total)];
+    const points = rows.flatMap(([text]) => JSON.parse(`[${text ?? ''}]`) as Point[]);
+    for (const [w, k, slice, count, distinct, first, last, , value] of points.sort(
+      (a, b) => a[2] - b[2] || a[7] - b[7],
+    )) {
+      const traces = all[w];
       if (!traces) continue;
-      const repeats = count - Number(kinds);
-      const column = this.#sources[Number(k) - 1]?.path.column;
+      const repeats = count - distinct;
+      const column = this.#sources[k - 1]?.path.column;
       if (column === undefined) {
         traces.rows += count;
         traces.repeats += repeats;
-        filled[Number(w)]?.push([Number(p), count, Number(first) * SECOND, (Number(last) + 1) * SECOND]);
+        filled[w]?.push([slice, count, first * SECOND, (last + 1) * SECOND]);
         continue;
       }
       const listed = traces.sources[column] ?? [];

@@ -15,8 +15,10 @@ import { TraceReader } from './trace-reader.ts';
 /** Among a window's ratings, that of its traces. No segment has this key. */
 export const TRACES = 'traces';
 
-/** A larger window is judged by its count alone, and a run reads no more than this of the history. */
+/** A larger window is judged by its count alone. */
 const MOST_ROWS = 10_000_000;
+/** How many rows of the history are read: of the same slot in earlier weeks, and of other windows. */
+const HISTORY_ROWS = { peers: 10_000_000, others: 1_000_000 };
 
 /** Chooses the windows whose traces are worth reading, and judges them. */
 export class Tracer {
@@ -34,12 +36,16 @@ export class Tracer {
 
   /** Gives their traces to `wanted`, and to those of `all` that they are compared with. Returns the ones that lacked them. */
   async read(wanted: WindowRecord[], all: WindowRecord[]): Promise<WindowRecord[]> {
-    const lacking = [...wanted, ...this.#historyOf(wanted, all)]
+    const unread = [...wanted, ...this.#historyOf(wanted, all)]
       .map((record) => ({ record, window: record.window, rows: rowsIn(record.summaries) }))
-      .filter(({ record: { notes }, rows }) => !notes.traces && !notes.excused && rows > 0 && rows <= MOST_ROWS)
+      .filter(({ record: { notes }, rows }) => !notes.traces && !notes.excused && rows <= MOST_ROWS)
       .sort((a, b) => a.window.start - b.window.start);
+    // The empty windows among them cost nothing, and keep the query's range in one piece.
+    const hasRows = ({ rows }: { rows: number }): boolean => rows > 0;
+    const lacking = unread.slice(unread.findIndex(hasRows), unread.findLastIndex(hasRows) + 1);
     const read = await this.#reader.read(lacking);
-    return lacking.map(({ record }, at) => {
+    return lacking.flatMap(({ record, rows }, at) => {
+      if (rows === 0) return [];
       const traces = read[at];
       record.notes.traces = traces && { ...traces, basis: this.#reader.basis };
       // It was accepted before anything had looked for traces, and they belong to what the person saw.
@@ -63,7 +69,7 @@ export class Tracer {
 
   judge(
     records: WindowRecord[],
-    options: WalkOptions,
+    { watchedFrom }: WalkOptions,
     at: (record: WindowRecord) => Window,
   ): Map<WindowRecord, Judgement> {
     const byWindow = new Map<Window, WindowRecord>();
@@ -78,7 +84,7 @@ export class Tracer {
     });
     const model = traceModel({ size: this.#rule.time?.size ?? 'load', sensitivity: this.#rule.sensitivity, isHoliday });
     const judged = new Map<WindowRecord, Judgement>();
-    for (const each of walk(model, observations, options)) {
+    for (const each of walk(model, observations, { watchedFrom })) {
       const record = byWindow.get(each.window);
       if (record) judged.set(record, each);
     }
@@ -93,15 +99,17 @@ export class Tracer {
     return (wanted[0]?.window.start ?? Infinity) - traceSpan(this.#axis?.grid.size ?? 0);
   }
 
-  /** Where the rows do not allow for all of it, the same slot of earlier weeks comes first, and then what is newest. */
+  /** Where the rows do not allow for all of it, the newest windows come first. */
   #historyOf(wanted: WindowRecord[], all: WindowRecord[]): WindowRecord[] {
     const [since, last, own] = [this.#since(wanted), wanted.at(-1)?.window, new Set(wanted)];
     if (!last) return [];
-    const isPeer = ({ window }: WindowRecord): number => Number((last.wall - window.wall) % WEEK === 0);
-    let room = MOST_ROWS;
+    const room = { ...HISTORY_ROWS };
     return all
       .filter((each) => !own.has(each) && each.window.start >= since && each.window.start < last.start)
-      .sort((a, b) => isPeer(b) - isPeer(a) || b.window.start - a.window.start)
-      .filter(({ summaries }) => (room -= rowsIn(summaries)) >= 0);
+      .reverse()
+      .filter(
+        ({ window, summaries }) =>
+          (room[(last.wall - window.wall) % WEEK === 0 ? 'peers' : 'others'] -= rowsIn(summaries)) >= 0,
+      );
   }
 }

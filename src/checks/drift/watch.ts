@@ -77,10 +77,9 @@ export class Watch {
   async #judge(): Promise<Verdict[]> {
     const oldest = [...this.#failing].reduce((a, b) => Math.min(a, b), this.#newest.start);
     const all = await this.#plan(await this.#load(historyStart(this.#series, this.#axis, oldest), true));
-    const isFirst = !all.some(({ kept }) => kept);
     await this.#recount(all);
     await this.#bringUpToDate(all);
-    if (isFirst) this.#recounter?.begin(all);
+    if (all.some(({ role }) => role === 'relearn')) this.#recounter?.begin(all);
 
     // The series begins with its first rows, and a window that was never read says nothing.
     const first = all.findIndex(
