@@ -119,7 +119,7 @@ const FAIL = { learned: 4.5, counting: 5.3, drop: -Math.log(0.55), rise: Math.lo
 /** In a series so steady that the least effect is more deviations than this, as little as half of it is enough. */
 const BEYOND_DOUBT = 40;
 /** The deviation, beyond that of counting, up to which a halved or doubled window is unbelievable. */
-const STEADY = 0.075;
+const STEADY = 0.07;
 const MOSTLY_EMPTY = 5;
 const MISSES_KEPT = 112;
 
@@ -175,7 +175,9 @@ export class CountNoise {
       // Half of a window that happened to be three deviations high is still a halved window.
       const leastDrop = Math.min(level.drop, Math.LN2 - 3 * sigma) * effect * (level === FAIL ? crowd : 1);
       const [believable, sliding] =
-        level === FAIL ? [this.leniency * believableSwing(sigma, expected), slide / 2] : [0, 0];
+        level === FAIL
+          ? [this.leniency * believableSwing(sigma, this.missesAt(timeOfDay), expected), slide / 2]
+          : [0, 0];
       const low = Math.min(
         rescaled(least, Math.exp(-sliding - Math.max(learned * sigma, leastDrop, believable))),
         Math.max(0, Math.sqrt(least) - counting / 2) ** 2,
@@ -207,8 +209,10 @@ export class CountNoise {
  * A series that the weather or the news can move has far wilder days than its deviation suggests. So beyond `STEADY`,
  * its count alone soon needs to be out by a factor of ten. The result is a log ratio.
  */
-function believableSwing(sigma: number, expected: number): number {
-  const beyondCounting = Math.max(0, sigma ** 2 - 1 / (expected + 1));
+function believableSwing(sigma: number, misses: number, expected: number): number {
+  // A young series has a deviation that errs on the high side, and must earn this room.
+  const proven = sigma / (1 + 6 / Math.max(1, misses));
+  const beyondCounting = Math.max(0, proven ** 2 - 1 / (expected + 1));
   return Math.min(Math.LN10, Math.LN2 * (beyondCounting / STEADY ** 2) ** 2);
 }
 

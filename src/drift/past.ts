@@ -88,6 +88,7 @@ export function sentinels<Each extends Pick<Recount, 'rows'>>(past: Each[]): Eac
 function explainedPurge(past: Recount[], { now, elapsed, retention = Infinity }: PastSettings): Recount[] {
   const taken = purged(past);
   const oldest = taken[0]?.window.start ?? now;
+  if (taken.every(({ window }) => window.start - oldest <= elapsed + DAY)) return taken;
   const earlier = [...groupBy(past, ({ purgedAt }) => purgedAt)].flatMap(([at, windows]) => {
     const [from = 0, to = 0] = [windows[0]?.window.start, windows.at(-1)?.window.end];
     return at === undefined ? [] : { kept: at - to, length: to - from };
@@ -95,7 +96,7 @@ function explainedPurge(past: Recount[], { now, elapsed, retention = Infinity }:
   return taken.filter(({ window: { start } }) => {
     const [age, length] = [now - start, start - oldest];
     const isHabit = earlier.some((purge) => age >= 0.8 * purge.kept && length <= 2 * purge.length);
-    return length <= elapsed + DAY || age >= 0.9 * retention || isHabit;
+    return age >= 0.9 * retention || isHabit;
   });
 }
 

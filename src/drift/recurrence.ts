@@ -13,8 +13,8 @@ const NEIGHBOURS = [-2, -1, 1, 2];
 /** As a log ratio: a window that is nearer to its neighbours than this was an ordinary one. */
 const LEAST_EFFECT = 0.2;
 
-/** By how much this time of the month has stood out in at least two of the last three months, and in how many. */
-export function monthlyFactor(wall: number, countAt: CountAt): { factor: number; months: number } | undefined {
+/** By how much this time of the month has stood out in at least two of the last three months, and whether it is sure to again. */
+export function monthlyFactor(wall: number, countAt: CountAt): { factor: number; isSure: boolean } | undefined {
   const day = Math.floor(wall / DAY) * DAY;
   let best: { factor: number; months: number } | undefined;
   for (const days of getOrAdd(earlierMonths, day, () => sameDaysOfMonths(day))) {
@@ -24,7 +24,9 @@ export function monthlyFactor(wall: number, countAt: CountAt): { factor: number;
     if (alike.length >= 2 && alike.length > (best?.months ?? 0))
       best = { factor: Math.exp(middle(alike)), months: alike.length };
   }
-  return best;
+  // On or beside a weekend, a monthly job may have moved to another day.
+  const mayMove = [-DAY, 0, DAY].some((step) => isWeekend(day + step));
+  return best && { factor: best.factor, isSure: best.months === MONTHS && !mayMove };
 }
 
 /** Whether a window stands out from `usual` as the one a year before it did. */

@@ -25,6 +25,8 @@ export interface Traces {
 interface TraceSettings extends SeriesSettings {
   /** On such a day, a source that rests on some days of the week may rest too. */
   isHoliday?: (window: Window) => boolean;
+  /** The columns whose names say that they tell where a row came from. */
+  origins?: string[];
 }
 
 /** How far back a window's traces are compared. */
@@ -70,15 +72,17 @@ interface Loss {
 class TraceModel implements Model<Traces> {
   readonly size: SeriesSettings['size'];
   private readonly leniency: number;
+  private readonly origins: string[];
   private readonly isHoliday: TraceSettings['isHoliday'];
   /** By time of day, oldest first. Loads all have the same. */
   private readonly byTime = new Map<number, Learnt[]>();
   private newest: Learnt[] = [];
 
-  constructor({ size, sensitivity = 'medium', isHoliday }: TraceSettings) {
+  constructor({ size, sensitivity = 'medium', isHoliday, origins = [] }: TraceSettings) {
     this.size = size;
     this.leniency = LENIENCY[sensitivity];
     this.isHoliday = isHoliday;
+    this.origins = origins;
   }
 
   isEmpty({ rows }: Traces): boolean {
@@ -218,13 +222,29 @@ class TraceModel implements Model<Traces> {
         [...counts, traces.rows - sum(counts)],
         [...rest, Math.max(0, usualRows - sum(usual))],
       );
-      const isShort = witnesses >= 3 || traces.rows <= usualRows - missing / 2;
-      if (!isShort || !(level * missing >= LEAST_MISSING) || displaced > (level * missing) / 2) return [];
+      const isShort = traces.rows <= usualRows - missing / 2;
+      // A small share can move to the other values unseen, so in a column of unknown meaning the count must show its loss.
+      const isLost = this.origins.includes(column)
+        ? isShort || witnesses >= 3
+        : isShort && missing / usualRows >= Math.min(1 / 3, 6 * this.deviation(window, usualRows));
+      if (!isLost || !(level * missing >= LEAST_MISSING) || displaced > (level * missing) / 2) return [];
       const left = sum(gone.map(({ at }) => counts[at] ?? 0)) + (traces.unlisted?.[column] ?? 0);
       const names = gone.map(({ value }) => value);
       const trace: Trace = { kind: 'source', column, values: names, rows: Math.round(missing), wholly: left === 0 };
       return [{ share: missing / usualRows, trace }];
     });
+  }
+
+  /** How far counts lie from the usual one, as a share of it. */
+  private deviation(window: Window, rows: number): number {
+    const learnt = this.atTimeOf(window);
+    const steps = learnt.flatMap((each, at) => {
+      const before =
+        this.size === 'load' ? learnt[at - 1] : learnt.find(({ window }) => each.window.wall - window.wall === WEEK);
+      return before ? Math.abs(Math.log(each.rows / before.rows)) : [];
+    });
+    // Half of the differences between two normal numbers are under 0.95 deviations.
+    return Math.max(middle(steps) / 0.95, 1 / Math.sqrt(rows));
   }
 
   /** Whether a value has hardly ever been away on the days of the week on which it comes, and was not fading. */

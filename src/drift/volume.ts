@@ -49,7 +49,7 @@ interface Forecast {
   /** Other counts that there is reason to expect. */
   rivals: number[];
   /** What this time of the month has been bringing. */
-  monthly?: { count: number; months: number };
+  monthly?: { count: number; isSure: boolean };
 }
 
 /** An accepted change whose reach the next windows have yet to show. */
@@ -125,7 +125,7 @@ class VolumeModel implements Model<number> {
       // One precedent is no proof.
       status = status === 'fail' ? 'warn' : 'pass';
       message += '; it was much the same a year ago';
-    } else if (status === 'pass' && !isMonthly && monthly?.months === 3 && monthly.count > 2 * band.high) {
+    } else if (status === 'pass' && !isMonthly && monthly?.isSure && monthly.count > 2 * band.high) {
       status = 'warn';
       message += `, but this time of the month has been bringing about ${whole(monthly.count)}`;
     }
@@ -183,7 +183,7 @@ class VolumeModel implements Model<number> {
     const expected = this.swings.carryInto(position, usual);
     const rivals = this.size === 'load' ? this.sameWeekdayLoads(window) : this.swings.lookalikes(position);
     const recurring = this.size === 'load' ? undefined : monthlyFactor(window.wall, (wall) => this.witnessed.get(wall));
-    const monthly = recurring && { count: rescaled(usual, recurring.factor), months: recurring.months };
+    const monthly = recurring && { count: rescaled(usual, recurring.factor), isSure: recurring.isSure };
     return (this.latest = { window, position, stretch, cycles, usual, expected, rivals, monthly });
   }
 

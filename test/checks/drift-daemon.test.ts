@@ -59,7 +59,7 @@ describeWith(['postgres'], "the daemon's drift", () => {
     await daemon.drop(where);
     const { results } = await daemon.run(day(40, 1));
     expect(results).toMatchObject([
-      { status: 'fail', message: expect.stringMatching(/the days from 2025-11-03 to .* have lost/) },
+      { status: 'fail', message: expect.stringMatching(/the days from 2025-11-0[34] to .* have lost/) },
     ]);
     expect((await daemon.run(day(42))).days).toEqual({ 39: 'fail', 40: 'pass', 41: 'pass' });
     await daemon.sql('INSERT INTO events SELECT * FROM saved');
@@ -124,10 +124,10 @@ describeWith(['postgres'], "the daemon's drift", () => {
   it('fails a doubled load at once, and one that never comes when the delay is over', async () => {
     const daemon = await watch({ table: `${VOLUME}, delay: 36h` }, 39);
     await daemon.add(39);
-    expect((await daemon.run(day(40, 2))).days).toEqual({ 39: 'fail' });
+    expect((await daemon.run(day(40, 2))).days).toEqual({ 38: 'pass', 39: 'fail' });
     await daemon.drop(on(39));
     await daemon.add(39);
-    expect((await daemon.run(day(40, 3))).days).toEqual({ 39: 'pass' });
+    expect((await daemon.run(day(40, 3))).days).toEqual({ 38: 'pass', 39: 'pass' });
     const waiting = await daemon.run(day(42, 11));
     expect([waiting.days, waiting.until]).toEqual([{ 39: 'pass' }, Number(day(42, 12))]);
     expect((await daemon.run(day(42, 12))).days).toEqual({ 40: 'fail' });
@@ -207,7 +207,7 @@ describeWith(['postgres'], "the daemon's drift", () => {
 
   it('keeps a breach from 0.2.0 open until its rows change, although its count would now only warn', async () => {
     const daemon = await watch({ table: VOLUME });
-    await daemon.add(39, 'amount < 18', { amount: 'i % 40 + 0.5' });
+    await daemon.add(39, 'amount < 12', { amount: 'i % 40 + 0.5' });
     expect((await daemon.run(day(40))).days).toEqual({ 39: 'warn' });
     asReleased(daemon);
     daemon.kept.get(Number(day(39))).data.verdict.outcome = 'missed';

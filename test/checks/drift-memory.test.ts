@@ -27,7 +27,8 @@ describeWith(['postgres'], 'drift with a memory', () => {
     expect(await daemon.run(day(40, 2))).toMatchObject({ results: first.results, queries: [], windows: [] });
     const next = await daemon.run(day(41, 1));
     expect(next.days).toEqual({ 40: 'pass' });
-    expect(next.windows).toHaveLength(1);
+    // Beside the new window, the one whose traces are no longer needed.
+    expect(next.windows.map(({ data }) => 'traces' in data)).toEqual([false, true]);
     // The past is counted once a day. The new window is counted, and then read for traces.
     expect(next.queries.filter((text) => text.includes('GROUP BY'))).toEqual([
       expect.stringMatching(/2025-11-03.*2025-12-13/),

@@ -41,7 +41,10 @@ onEveryWarehouse(
 
       const calendar = { workdays: [1, 2, 3, 4, 5], holidays: new Set(['2025-12-02']) };
       expect(await check(tables, { table: VOLUME }, { calendar })).toMatchObject([{ status: 'warn' }]);
-      expect(await check(tables, { table: `${VOLUME}, delay: 6h` })).toMatchObject([{ status: 'pass', value: 240 }]);
+      const soon = { now: day(30, 0.1) };
+      expect(await check(tables, { table: `${VOLUME}, delay: 10m` }, soon)).toMatchObject([
+        { status: 'pass', value: 240 },
+      ]);
       expect(await check(tables, { table: VOLUME, where: "source = 'web'" })).toMatchObject([
         { status: 'fail', value: 0, baseline: 160 },
       ]);

@@ -47,7 +47,7 @@ describe('what recurs', () => {
     const judged = judge(260, (date) => (date.getUTCDate() === 1 ? (peaks[date.getUTCMonth()] ?? 6) : 1));
     const on = (date) => judged[(Date.parse(date) - MONDAY) / DAY].status;
     expect(['2026-05-01', '2026-06-01', '2026-07-01'].map(on)).toEqual(['pass', 'fail', 'pass']);
-    expect(judge(150, (date, day) => (date.getUTCDate() === 1 && day < 140 ? 6 : 1))[147].status).toBe('warn');
+    expect(judge(180, (date, day) => (date.getUTCDate() === 1 && day < 170 ? 6 : 1))[177].status).toBe('warn');
   });
 
   it('learns nothing from monthly failures that nobody has accepted', () => {

@@ -5,7 +5,7 @@ import { DAY, HOUR } from '../../src/time/duration.ts';
 import { chance, indexesOf, range, seriesOf } from './series.ts';
 
 const total = (counts) => counts.reduce((sum, count) => sum + count, 0);
-const judge = (days, make) => walk(traceModel({ size: DAY }), seriesOf(days, make));
+const judge = (days, make, origins = ['feed']) => walk(traceModel({ size: DAY, origins }), seriesOf(days, make));
 
 /** A day from the rows in each of its hours. */
 function byHour(rowsAt) {
@@ -66,6 +66,13 @@ describe('a source', () => {
     expect(last({ a: 600, b: 2 }).trace).toMatchObject({ values: ['b', 'c'], wholly: false });
     const many = Object.fromEntries(range(0, 12).map((at) => [`s${at}`, 100]));
     expect(last({ ...many, s3: 0 }, () => many).trace).toMatchObject({ values: ['s3'] });
+  });
+
+  it('needs the count to show its loss, in a column that is not named like one', () => {
+    const kinds = (day, others) => ({ a: 400 * others, b: 300 * others, c: 220 * others, d: day === 28 ? 0 : 80 });
+    const status = (make) => judge(29, (day) => bySource(make(day)), [])[28].status;
+    expect(status((day) => kinds(day, day === 28 ? 1.03 : 1))).toBe('pass');
+    expect(status((day) => ({ a: 700, b: day === 28 ? 0 : 300 }))).toBe('fail');
   });
 
   it.each([

@@ -1,5 +1,6 @@
 import {
   ARRIVAL_SPAN,
+  isFull,
   SHORT_DELAY,
   sight,
   stageOf,
@@ -56,9 +57,10 @@ export async function lookAhead(series: Series, { axis, counter }: Timed, memory
     const arrival = sight(record.notes.arrival, counts[unknown.length + at] ?? 0, now);
     const { stage, until } = stageOf(window, arrival, past, now);
     series.holdUntil(until);
+    const usual = usualRows(window, past);
     // Windows are judged in order, and one that has been judged is never put off again.
     if (record.notes.early || (stage !== 'waiting' && !isHeldUp)) [reach.newest, isHeldUp] = [window, false];
-    else isHeldUp ||= !(usualRows(window, past) < IDLE);
+    else isHeldUp ||= !(usual < IDLE || isFull(arrival.rows, usual));
     return { record, arrival, stage };
   });
 

@@ -257,8 +257,9 @@ export class Series {
     };
     for (const [key, rating] of ratings) if (key !== TRACES) rate(key, rating);
     // The count of a broken load teaches nothing, however usual it looks.
-    if (isWhole && traced?.status === 'fail' && (ratings.get(WHOLE) ?? 'sound') === 'sound') rate(WHOLE, 'breached');
-    return { window, holiday: this.#days.isHoliday(window), segments };
+    const isBroken = isWhole && traced?.status === 'fail';
+    if (isBroken && (ratings.get(WHOLE) ?? 'sound') === 'sound') rate(WHOLE, 'breached');
+    return { window, holiday: !isBroken && this.#days.isHoliday(window), segments };
   }
 
   /** Holds nothing against a window that the rest of its load could put right. */

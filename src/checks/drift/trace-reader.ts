@@ -38,6 +38,8 @@ type Point = [
 export class TraceReader {
   /** Changes with the columns that are read. Traces with another basis cannot be compared, and may not be kept. */
   readonly basis: string;
+  /** The source columns that are named like one. */
+  readonly origins: string[];
   readonly #source: Source;
   readonly #axis: TimeAxis | undefined;
   readonly #identities: string[];
@@ -59,6 +61,7 @@ export class TraceReader {
       .sort((a, b) => Number(soundsLikeSource(b)) - Number(soundsLikeSource(a)))
       .slice(0, MOST_SOURCE_COLUMNS);
     const names = (some: Field[]): string[] => some.map(({ path }) => path.column).sort();
+    this.origins = names(this.#sources.filter(soundsLikeSource));
     this.basis = fingerprint([names(compared), names(this.#sources)]);
   }
 
@@ -183,6 +186,8 @@ function isKey({ path: { property } }: Field): boolean {
 function mayBeSource(field: Field): boolean {
   const { column, property } = field.path;
   if (isClassified(field) || property.unique || personalByName(column)) return false;
+  // A row's status changes as it ages, so the newest rows lack some that older ones have.
+  if (/(?:^| )(?:status|stage|phase)$/.test(wordsOf(column))) return false;
   if (meaningOf(field) === 'number') return property.enum !== undefined || soundsLikeSource(field);
   return ['string', 'boolean'].includes(field.value.type.family) && meaningOf(field) !== 'time';
 }

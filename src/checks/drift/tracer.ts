@@ -82,7 +82,12 @@ export class Tracer {
       const holiday = isHoliday(window);
       return { window, summary: notes.traces, holiday, rating: rating === 'breached' ? (accepted ?? rating) : rating };
     });
-    const model = traceModel({ size: this.#rule.time?.size ?? 'load', sensitivity: this.#rule.sensitivity, isHoliday });
+    const model = traceModel({
+      size: this.#rule.time?.size ?? 'load',
+      sensitivity: this.#rule.sensitivity,
+      isHoliday,
+      origins: this.#reader.origins,
+    });
     const judged = new Map<WindowRecord, Judgement>();
     for (const each of walk(model, observations, { watchedFrom })) {
       const record = byWindow.get(each.window);
