@@ -126,12 +126,14 @@ const MISSES_KEPT = 112;
 /** How far a series' counts usually land from their forecasts. */
 export class CountNoise {
   private readonly leniency: number;
+  private readonly isShort: boolean;
   private readonly byTimeOfDay = new Map<number, Recent>();
   private readonly byMagnitude = new Map<number, Recent>();
   /** What arrived, when anything did, in slots that are mostly empty. */
   private readonly bursts = new Recent(28);
 
-  constructor({ sensitivity = 'medium' }: SeriesSettings) {
+  constructor({ size, sensitivity = 'medium' }: SeriesSettings) {
+    this.isShort = size !== 'load' && size < DAY;
     this.leniency = LENIENCY[sensitivity];
   }
 
@@ -167,6 +169,8 @@ export class CountNoise {
     // Among dozens of real segments one often has a bad day, so there a loss must be deeper to fail.
     const crowd = Math.max(1, Math.log10(segments));
     const burst = expected < MOSTLY_EMPTY ? this.largeBurst() : 0;
+    // A short window follows the one before it, and would follow a fault down if its first windows only warned.
+    const swing = this.isShort ? 0 : this.leniency * believableSwing(sigma, this.missesAt(timeOfDay), expected);
 
     const range = (level: typeof WARN): Range => {
       const learned = amongSegments(level.learned * this.leniency, segments);
@@ -174,10 +178,7 @@ export class CountNoise {
       const counting = amongSegments(level.counting * this.leniency ** 0.25, segments);
       // Half of a window that happened to be three deviations high is still a halved window.
       const leastDrop = Math.min(level.drop, Math.LN2 - 3 * sigma) * effect * (level === FAIL ? crowd : 1);
-      const [believable, sliding] =
-        level === FAIL
-          ? [this.leniency * believableSwing(sigma, this.missesAt(timeOfDay), expected), slide / 2]
-          : [0, 0];
+      const [believable, sliding] = level === FAIL ? [swing, slide / 2] : [0, 0];
       const low = Math.min(
         rescaled(least, Math.exp(-sliding - Math.max(learned * sigma, leastDrop, believable))),
         Math.max(0, Math.sqrt(least) - counting / 2) ** 2,

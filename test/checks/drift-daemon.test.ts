@@ -129,7 +129,7 @@ describeWith(['postgres'], "the daemon's drift", () => {
     await daemon.add(39);
     expect((await daemon.run(day(40, 3))).days).toEqual({ 38: 'pass', 39: 'pass' });
     const waiting = await daemon.run(day(42, 11));
-    expect([waiting.days, waiting.until]).toEqual([{ 39: 'pass' }, Number(day(42, 12))]);
+    expect([waiting.days, waiting.until]).toEqual([{ 38: 'pass', 39: 'pass' }, Number(day(42, 12))]);
     expect((await daemon.run(day(42, 12))).days).toEqual({ 40: 'fail' });
   });
 
@@ -207,13 +207,13 @@ describeWith(['postgres'], "the daemon's drift", () => {
 
   it('keeps a breach from 0.2.0 open until its rows change, although its count would now only warn', async () => {
     const daemon = await watch({ table: VOLUME });
-    await daemon.add(39, 'amount < 12', { amount: 'i % 40 + 0.5' });
+    await daemon.add(39, 'amount < 112', { amount: 'i % 40 + 100' });
     expect((await daemon.run(day(40))).days).toEqual({ 39: 'warn' });
     asReleased(daemon);
     daemon.kept.get(Number(day(39))).data.verdict.outcome = 'missed';
     daemon.failing.add(Number(day(39)));
     expect([(await daemon.run(day(40, 1))).days[39], (await daemon.run(day(41))).days[39]]).toEqual(['fail', 'fail']);
-    await daemon.drop('amount % 1 > 0');
+    await daemon.drop('amount >= 100');
     expect((await daemon.run(day(41, 1))).days[39]).toBe('pass');
   });
 });
