@@ -89,7 +89,7 @@ export function plainSql(sql: string): PlainSql | undefined {
   let after: 'from' | 'operand' | 'alias' | 'other' = 'other';
 
   for (let at = 0, token = tokens[0]; token; token = tokens[++at]) {
-    const { type, text, word } = token;
+    const { type, text, word, quoted } = token;
     const [before, next] = [wordAt(at - 1), wordAt(at + 1)];
     if (type === 'string' ? after === 'from' || CLOCK_WORDS.test(text) : NEVER.test(word)) return undefined;
 
@@ -118,7 +118,7 @@ export function plainSql(sql: string): PlainSql | undefined {
         at += 2;
       }
       if (['(', '.'].includes(wordAt(at + 1))) return undefined;
-      const same = (name: Name): boolean => name.text === text && name.quoted === token?.quoted;
+      const same = (name: Name): boolean => name.text === text && name.quoted === quoted;
       if (parts.length > 1 || ![...outer, level].some(({ named }) => named.some(same))) tables.push(parts);
       for (const part of parts) defined.add(part.text.toLowerCase());
       after = 'operand';

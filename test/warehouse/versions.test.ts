@@ -161,10 +161,16 @@ describeWith(['trino-server', 'weed', 'test-python'], 'versions on Trino', () =>
   let schemas = 0;
   async function make() {
     const schema = `${lake.schema}_${++schemas}`;
-    const sql = (text) => lake.trino.sql(text.replace(/ ([tuv])\b/g, ` lake.${schema}.$1`));
-    await sql(`CREATE SCHEMA lake.${schema}`);
-    for (const statement of TABLES.split('; ')) await sql(statement);
-    return bySql({ ...fixture((options) => openTrino(lake.source, options, '.'), schema), sql });
+    const { write } = await lake.table('');
+    await write(`catalog.create_namespace("${schema}")
+for each in "tu": catalog.create_table("${schema}." + each, SCHEMA).append(rows([1]))`);
+    const onTable = (code) => write(`catalog.load_table("${schema}.t").${code}`);
+    return {
+      ...fixture((options) => openTrino(lake.source, options, '.'), schema),
+      update: (value) => onTable(`overwrite(rows([${value}]))`),
+      addColumn: () => onTable('update_schema().add_column("b", StringType()).commit()'),
+      drop: () => write(`catalog.drop_table("${schema}.t")`),
+    };
   }
   versionsConformance(make);
 

@@ -7,6 +7,9 @@ import { asWarehouseError, type FileSource } from './session.ts';
 /** The coarsest clock of a common file system. A second write within it may leave size and times as they were. */
 const GRAIN = 2 * SECOND;
 
+// eslint-disable-next-line no-restricted-syntax -- Files are dated by this machine's clock, and not by the store's.
+const localTime = (): number => Date.now();
+
 /** Versions from the names, sizes and times of a table's files, none of which is opened. */
 export function fileVersions(locate: () => Promise<FileSource>): Versions {
   return {
@@ -23,11 +26,11 @@ export function fileVersions(locate: () => Promise<FileSource>): Versions {
 }
 
 async function versionOf(source: FileSource, name: string): Promise<Version> {
-  const began = Date.now();
+  const began = localTime();
   const { files } = (await source.find(name, true)) ?? {};
   if (!files) return MISSING;
   const stats = await Promise.all(files.map((file) => stat(file)));
-  const isRecent = (time: number): boolean => time > began - GRAIN && time < Date.now() + GRAIN;
+  const isRecent = (time: number): boolean => time > began - GRAIN && time < localTime() + GRAIN;
   const written = stats.map(({ ino, size, mtimeMs }) => [ino, size, mtimeMs]);
   const rows = digest(files, written, unsettled(stats.some(({ mtimeMs }) => isRecent(mtimeMs))));
   // A copy can keep a file's time of writing, but not its time of change, which new permissions move too.

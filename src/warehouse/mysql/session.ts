@@ -97,14 +97,19 @@ export function mysqlSession(
    * connection asks for the locks that a slow statement has already, with a query that reads nothing.
    */
   async function giveWay(slow: MysqlConnection, { sql, schema }: Statement, ended: AbortSignal): Promise<void> {
+    const pause = (): Promise<void> => sleep(PROBE_EVERY, undefined, { signal: ended });
     let probe: MysqlConnection | undefined;
     try {
-      await sleep(PROBE_EVERY, undefined, { signal: ended });
+      await pause();
       probe = await MysqlConnection.open(address, ended);
-      await probe.send(`SET SESSION ${settings().join(', ')}, lock_wait_timeout = 1`);
+      await probe.send(`SET SESSION ${settings(true).join(', ')}, lock_wait_timeout = 1`);
       if (schema !== undefined) await use(probe, schema);
-      for (; !ended.aborted; await sleep(PROBE_EVERY, undefined, { signal: ended }))
+      while (!ended.aborted) {
+        await probe.send('START TRANSACTION READ ONLY');
         await probe.send(`SELECT 1 FROM DUAL WHERE FALSE AND EXISTS (\n${sql}\n)`);
+        await probe.send('ROLLBACK');
+        await pause();
+      }
     } catch (error) {
       if (!ended.aborted && statementError(error) instanceof LockedError) slow.destroy(new LockedError(true));
     } finally {

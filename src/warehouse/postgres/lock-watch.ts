@@ -19,7 +19,7 @@ interface Watched {
 export class LockWatch {
   readonly #query: (sql: string) => Promise<Row[]>;
   readonly #watched = new Set<Watched>();
-  #timer: NodeJS.Timeout | undefined;
+  #isLooking = false;
 
   /** `query` must not wait for a turn behind the queries that are watched. */
   constructor(query: (sql: string) => Promise<Row[]>) {
@@ -30,12 +30,13 @@ export class LockWatch {
   watch(pid: string, giveWay: () => void): () => void {
     const watched = { pid, since: performance.now(), giveWay };
     this.#watched.add(watched);
-    this.#timer ??= this.#lookSoon();
+    if (!this.#isLooking) this.#lookSoon();
     return () => this.#watched.delete(watched);
   }
 
-  #lookSoon(): NodeJS.Timeout {
-    return setTimeout(() => void this.#look(), EVERY).unref();
+  #lookSoon(): void {
+    this.#isLooking = true;
+    setTimeout(() => void this.#look(), EVERY).unref();
   }
 
   async #look(): Promise<void> {
@@ -43,6 +44,7 @@ export class LockWatch {
     // If the server cannot be asked, the checks still run, and end at their time limit.
     const blockers = slow.length > 0 ? (await this.#query(BLOCKERS).catch(() => [])).flat() : [];
     for (const each of slow) if (blockers.includes(each.pid) && this.#watched.delete(each)) each.giveWay();
-    this.#timer = this.#watched.size > 0 ? this.#lookSoon() : undefined;
+    this.#isLooking = false;
+    if (this.#watched.size > 0) this.#lookSoon();
   }
 }

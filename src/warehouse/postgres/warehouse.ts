@@ -38,7 +38,9 @@ export function openPostgres(url: string, options: WarehouseOptions): Warehouse 
       Promise.resolve(postgresSession(connections, options, signal, lockWait, lockWait ? locks : undefined)),
     usage: (question, signal) => askUsage(postgresSession(connections, options, signal), question, postgresUsage),
     diagnose: () => diagnose(postgresSession(connections, options)).catch(asFindings),
-    close: async () => void (await Promise.all([connections.close(), aside.close()])),
+    async close() {
+      await Promise.all([connections.close(), aside.close()]);
+    },
   };
 }
 
