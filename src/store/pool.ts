@@ -105,6 +105,8 @@ export class ServerPool {
       if (code === READ_ONLY) this.#spoilt.add(client);
     });
     await limitQueries(client, QUERY_LIMIT);
+    // The planner overrates queries on tables that it has no statistics for yet, and would load a compiler for them.
+    await client.query('SET jit = off');
     const { rows } = await client.query<{ allowed: number }>(ALLOWED_CONNECTIONS);
     this.#most = Math.min(Math.ceil((rows[0]?.allowed ?? Infinity) * SHARE), MOST_CONNECTIONS);
   }
