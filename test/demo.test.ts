@@ -8,9 +8,14 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import { readFlights } from '../demo/flights.ts';
 import { freePort, sql } from './support/servers.ts';
 
+/** Spares the demo and its daemon the seconds that optimising the embedded PostgreSQL takes. */
+const UNOPTIMISED = `import { setFlagsFromString } from 'node:v8';
+  setFlagsFromString('--liftoff-only --no-wasm-tier-up --no-wasm-dynamic-tiering')`;
+
 function startDemo(port) {
+  const NODE_OPTIONS = `--import=data:text/javascript;base64,${btoa(UNOPTIMISED)}`;
   const child = spawn(process.execPath, ['--import', 'tsx', 'demo/main.ts'], {
-    env: { ...process.env, TRIPLINE_DEMO_PORT: String(port) },
+    env: { ...process.env, NODE_OPTIONS, TRIPLINE_DEMO_PORT: String(port) },
   });
   const demo = { child, output: '', closed: once(child, 'close') };
   for (const stream of [child.stdout, child.stderr]) {

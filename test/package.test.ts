@@ -8,7 +8,7 @@ import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { EXIT } from '../src/cli/shared/output.ts';
 import { unpack } from './support/package.ts';
 import { freePort, serverProcess } from './support/servers.ts';
-import { scratch } from './support/tripline.ts';
+import { scratch, SHORT_LIVED } from './support/tripline.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'tripline-package-'));
 let packed;
@@ -112,7 +112,7 @@ it('checks a file and serves its contract, console included', async () => {
   home.write('tripline.yaml', `${config}listen: ${new URL(url).host}\n`);
   const daemon = serverProcess({
     command: process.execPath,
-    args: [packed.bin, 'serve'],
+    args: [...SHORT_LIVED, packed.bin, 'serve'],
     options: { cwd: home.folder, env: {} },
     ready: () => fetch(`${url}/readyz`),
     signal: 'SIGKILL',

@@ -2,7 +2,7 @@ import { expect, it, onTestFinished } from 'vitest';
 import { moreRuns, NEVER, orders, settle, useShops } from '../daemon/shop.ts';
 import { startPagerDuty } from '../notify/doubles/pagerduty.ts';
 import { openTransaction, startProxy } from '../support/faults.ts';
-import { describeWith, sql, startStandby } from '../support/servers.ts';
+import { askAgain, describeWith, sql, startStandby } from '../support/servers.ts';
 import { installation } from '../support/tripline.ts';
 
 const rule = (query) => ({ quality: [{ type: 'sql', query, mustBe: 1 }] });
@@ -15,7 +15,7 @@ describeWith(['postgres'], 'a fleet whose warehouse holds it up', () => {
     ).start();
   const waits = async (shop, event) =>
     (
-      await sql(
+      await askAgain(
         shop.url(),
         `SELECT FROM pg_stat_activity WHERE wait_event = '${event}' AND datname = current_database()`,
       )

@@ -7,7 +7,7 @@ import { loadContract } from '../../src/contract/load.ts';
 import { publishOnce } from '../../src/features/publish/audit/audit.ts';
 import { repairedRows } from '../../src/features/publish/postgres/quarantine.ts';
 import { stagedTable } from '../../src/features/publish/postgres/staging.ts';
-import { sql, startPostgres } from '../support/servers.ts';
+import { askAgain, sql, startPostgres } from '../support/servers.ts';
 import { scratch, tripline } from '../support/tripline.ts';
 
 export const settings = (value) => [{ property: 'tripline', value }];
@@ -61,7 +61,7 @@ export function useDepots() {
     }
     const waiting = (count) =>
       expect
-        .poll(async () => (await run('SELECT FROM pg_locks WHERE NOT granted')).length, { interval: 20 })
+        .poll(async () => (await askAgain(url(), 'SELECT FROM pg_locks WHERE NOT granted')).length, { interval: 20 })
         .toBe(count);
     return {
       ...{ schema, url, run, file, contract, session, waiting },

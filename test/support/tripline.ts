@@ -10,6 +10,12 @@ import { freePort } from './servers.ts';
 
 export const BIN = resolve(import.meta.dirname, '../../bin/tripline.js');
 
+/**
+ * A test's daemon ends before optimised code has earned back what it cost to compile, and the embedded store's
+ * WebAssembly costs seconds. Its heap is too small to be worth collecting on several threads.
+ */
+export const SHORT_LIVED = ['--liftoff-only', '--no-opt', '--single-threaded-gc', '--min-semi-space-size=16'];
+
 /** Runs the built command, as a user would. */
 export function tripline(args, { cwd, env } = {}) {
   return new Promise((done) => {
@@ -65,8 +71,7 @@ export async function installation(config, files = {}, env = {}) {
     /** Starts the daemon, and does not wait for it. */
     launch() {
       const options = { cwd: home.folder, env: { ...process.env, ...env }, stdio: ['ignore', 'ignore', 'pipe'] };
-      // vitest.config.ts says what the flag saves.
-      child = spawn(process.execPath, ['--liftoff-only', BIN, 'serve'], options);
+      child = spawn(process.execPath, [...SHORT_LIVED, BIN, 'serve'], options);
       child.stderr.on('data', (text) => (self.log = self.log.slice(-1_000_000) + text));
     },
     async start() {
