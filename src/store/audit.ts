@@ -8,6 +8,18 @@ export function appendAudit(tx: Db, entry: Insertable<Tables['audit']>): Promise
   return tx.insertInto('audit').values(entry).returningAll().executeTakeFirstOrThrow();
 }
 
+/** How many entries of an incident have this action, up to and including the entry `last`. */
+export async function countAudit(db: Db, incident: number, action: AuditRow['action'], last: string): Promise<number> {
+  const { count } = await db
+    .selectFrom('audit')
+    .select((eb) => eb.fn.countAll().as('count'))
+    .where('incident_id', '=', incident)
+    .where('action', '=', action)
+    .where('id', '<=', last)
+    .executeTakeFirstOrThrow();
+  return Number(count);
+}
+
 export interface HistoryFilter {
   contract?: string;
   domains?: string[];

@@ -30,15 +30,3 @@ export async function saveSeal(tx: Db, seal: Seal): Promise<void> {
 export async function deleteSeal(tx: Db, contract: string, enforcer: string): Promise<void> {
   await tx.deleteFrom('seals').where('enforcer', '=', enforcer).where('contract_id', '=', contract).execute();
 }
-
-/** How often an incident's block has been found open, up to and including one entry of the audit log. */
-export async function countReopenings(db: Db, incident: number, entry: string): Promise<number> {
-  const { count } = await db
-    .selectFrom('audit')
-    .select((eb) => eb.fn.countAll().as('count'))
-    .where('incident_id', '=', incident)
-    .where('action', '=', 'reopened')
-    .where('id', '<=', entry)
-    .executeTakeFirstOrThrow();
-  return Number(count);
-}

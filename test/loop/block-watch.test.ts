@@ -132,6 +132,21 @@ describeWith(['postgres'], 'the watch on standing blocks, turned by hand', () =>
     expect([await site.standing(), await site.sinceBlock()]).toEqual(['enforced: shut', [reopened('5s')]]);
   });
 
+  it('stops telling people of a gap that comes and goes, once it has told them that it is there', async () => {
+    const site = await start();
+    await site.trip();
+    const told = async () => (await site.read('SELECT FROM deliveries')).length;
+    const before = await told();
+    const gap = 'CREATE MATERIALIZED VIEW sales.m AS TABLE sales.orders; ALTER TABLE sales.m OWNER TO analyst';
+    for (const step of Array(4).fill([gap, 'DROP MATERIALIZED VIEW sales.m']).flat()) {
+      await site.admin(step);
+      await site.watch.turn();
+      await site.work();
+    }
+    const actions = (await site.sinceBlock()).map(({ action }) => action);
+    expect([actions, (await told()) - before]).toEqual([Array(4).fill(['block-partial', 'blocked']).flat(), 5]);
+  });
+
   it('records each of a night of rebuilds, and tells people of the first and the tenth', async () => {
     const site = await start();
     await site.trip();

@@ -2,12 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { mayBeLoad } from '../../breaker/state.ts';
 import type { AlertEvent } from '../../notify/notifier.ts';
 import { activeSilences, addAlert, lockAlert, lockLatestAlert, saveAlert, type AlertRow } from '../../store/alerts.ts';
-import type { AuditRow } from '../../store/audit.ts';
+import { countAudit, type AuditRow } from '../../store/audit.ts';
 import type { AuditAction } from '../../store/audit-actions.ts';
 import { findContract, type ContractRow } from '../../store/contracts.ts';
 import { findIncident } from '../../store/incidents.ts';
 import { addDelivery, saveThread, threadsOf } from '../../store/outbox.ts';
-import { countReopenings } from '../../store/seals.ts';
 import { deliverJob } from '../jobs.ts';
 import type { Change } from '../runtime.ts';
 import { blockTopic, incidentSeverity } from './conditions.ts';
@@ -43,12 +42,9 @@ export async function announce(tx: Change, entry: AuditRow): Promise<void> {
     return;
   }
 
-  if (action === 'reopened') {
-    // A pipeline reopens a table with each run, so people hear of the first time, the tenth, the hundredth and so on.
-    const count = await countReopenings(tx.db, incident, entry.id);
-    if (!/^10*$/.test(String(count))) return;
-    news.message += count === 1 ? ' If it happens again, see the audit log.' : ` That has now happened ${count} times.`;
-  }
+  const addition = await rationed(tx, entry, incident);
+  if (addition === undefined) return;
+  news.message += addition;
 
   const [alert, row] = [await lockAlert(tx.db, { incident }), await findContract(tx.db, contract)];
   if (!row) return;
@@ -64,6 +60,27 @@ export async function announce(tx: Change, entry: AuditRow): Promise<void> {
   if (effect === 'resolve' && alert.topic.endsWith(MAY_HAVE_PAGED)) await includePagers(tx, alert);
   await post(tx, alert, { ...news, effect });
   await followOutgrowing(tx, row, incident, { ...news, effect });
+}
+
+const MOST_GAPS = 3;
+
+/**
+ * With each run a pipeline may reopen a table, or drop and rebuild a view that cannot be blocked. People hear of the
+ * first reopening, the tenth and so on, and of a block's gaps until the last word is that it has some. Returns what to
+ * add to the entry's message, or undefined if nobody is to be told.
+ */
+async function rationed(tx: Change, { id, action }: AuditRow, incident: number): Promise<string | undefined> {
+  if (action === 'reopened') {
+    const count = await countAudit(tx.db, incident, action, id);
+    if (count === 1) return ' If it happens again, see the audit log.';
+    return /^10+$/.test(String(count)) ? ` That has now happened ${count} times.` : undefined;
+  }
+  if (action !== 'blocked' && action !== 'block-partial') return '';
+  const gaps = await countAudit(tx.db, incident, 'block-partial', id);
+  if (gaps < MOST_GAPS) return '';
+  return gaps === MOST_GAPS && action !== 'blocked'
+    ? ' This comes and goes, so see the audit log from now on.'
+    : undefined;
 }
 
 /** Since the restore, its page may have been silenced, held or shared. A pager ignores the end of one that it never had. */

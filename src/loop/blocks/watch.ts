@@ -37,7 +37,10 @@ function watchOf(runtime: Runtime, enforcer: string, watch: Watch): BlockWatch {
 
   async function turn(): Promise<void> {
     const seals = await standingSeals(db, enforcer);
-    if (seals.length === 0 || !(await leads())) return sights.clear();
+    if (seals.length === 0 || !(await leads())) {
+      sights.clear();
+      return;
+    }
     const now = runtime.now();
     const looks = await watch.look(seals);
     const next = new Map<string, Sight>();
