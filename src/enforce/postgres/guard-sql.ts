@@ -135,7 +135,8 @@ function guardFunctions(name: string, tables: string[]): GuardFunction[] {
               WHERE rolsuper OR r.oid = relowner OR relkind NOT IN ('v', 'm') AND pg_has_role(r.oid, relowner, 'MEMBER')
                 OR (SELECT bool_and(r.oid = ANY(spared)) OR bool_or(rule->'keepers' @> to_jsonb(r.oid::int8))
                   FROM holds WHERE id = c.oid)) AS spared
-          FROM pg_class c WHERE c.oid = ANY(ARRAY(SELECT id FROM holds)))
+          FROM pg_class c WHERE c.oid = ANY(ARRAY(SELECT id FROM holds WHERE EXISTS (SELECT FROM ${aclOf('id')}
+            WHERE privilege_type = 'SELECT' AND grantee <> ALL(spared) AND NOT rule->'keepers' @> to_jsonb(grantee::int8)))))
         SELECT id, held, spared FROM doors
         WHERE 0 <> ALL(spared) AND EXISTS (SELECT FROM ${aclOf('id')} WHERE privilege_type = 'SELECT' AND grantee <> ALL(spared));
       END`,
