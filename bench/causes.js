@@ -138,9 +138,7 @@ async function trial({ kind, slice, set = { id: 'id' }, copies: [copied, times] 
   const given = { warehouse, now: new Date('2026-03-12T00:30:00Z'), onError: console.error };
   const { results } = await timed('checks', () => runChecks(contract, given));
   const result = results.find((each) => each.kind === kind && ['fail', 'warn'].includes(each.status));
-  const [cause] = result
-    ? await timed('causes', () => findCauses(contract, [{ ...result, cause: undefined }], given))
-    : [];
+  const [cause] = result ? await timed('causes', () => findCauses(contract, [result], given)) : [];
   await warehouse.close();
   if (options.verbose) console.log(`    ${slice}\n      ${result?.status}: ${cause?.summary}`);
   if (!result) return 'missed';

@@ -127,7 +127,8 @@ export const drafting = [
       const only = new Set(vetted.checks.flatMap(({ id, kind }) => (drift.names.includes(kind) ? id : [])));
       const to = Math.min(Date.now(), given.to === undefined ? Infinity : Date.parse(given.to));
       const raw = await run(workspace, vetted, { only, range: { from: to - given.days * DAY, to }, signal });
-      const results = raw.map((each) => toAgentResult(each));
+      const visibility = visibilityOf(vetted.contract);
+      const results = raw.map((each) => toAgentResult(each, false, visibility));
       const windows: Record<string, number> = {};
       for (const { status, window } of results) if (window) windows[status] = (windows[status] ?? 0) + 1;
       const trips = tripsOf(results);

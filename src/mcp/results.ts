@@ -36,8 +36,9 @@ const TIMED = ['freshness', 'frequency', 'retention'];
 const FOR_PEOPLE = 'A person can see it with tripline status.';
 const QUOTES = `Its words are withheld, as they quote values. ${FOR_PEOPLE}`;
 
+type Columns = { property: Property; hidden: boolean }[];
 /** For each object by name: its columns, and whether each is hidden from agents. */
-export type Visibility = Map<string | undefined, { property: Property; hidden: boolean }[]>;
+type Visibility = Map<string | undefined, Columns>;
 
 /** For a draft that `vet` has been through, which has classified all that is hidden. */
 export function visibilityOf({ objects }: Contract): Visibility {
@@ -55,7 +56,19 @@ export function toAgentResult(result: Result, reveals = false, visibility?: Visi
   if (reveals) return { ...shown, value: null, message: `Withheld, as it may show a personal value. ${FOR_PEOPLE}` };
   // Any column can come to hold a personal value, which would then be a new category.
   const quotes = result.segment !== undefined || (result.kind === 'categories' && result.status !== 'learning');
-  return quotes ? { ...shown, message: QUOTES } : shown;
+  const isUnsafe = quotesSource(result) && namesHidden(result.message, visibility?.get(result.object));
+  return quotes || isUnsafe ? { ...shown, message: QUOTES } : shown;
+}
+
+/** Volume names a source that is gone, as `feed = 'atlas'`. */
+const quotesSource = ({ kind, message }: Result): boolean => kind === 'volume' && message.includes("'");
+
+/** True as well if the columns are not known. */
+function namesHidden(text: string, columns: Columns | undefined): boolean {
+  const isNamed = (name: string): boolean => new RegExp(`(?<!\\w)${escapePattern(name)}(?!\\w)`, 'i').test(text);
+  return (
+    columns?.some(({ property, hidden }) => hidden && [property.name, property.physicalName].some(isNamed)) ?? true
+  );
 }
 
 /** The search knows only what the result's own contract classifies, and more than that may be hidden from an agent. */
@@ -67,10 +80,7 @@ function causeFor({ cause, kind, object, column }: Result, visibility?: Visibili
   // Where a key has no match says something of its values. One of several columns has no `column`.
   const isKeyHidden = kind === 'foreignKey' && (column === undefined ? hidden.length > 0 : isOnHidden);
   if (isKeyHidden || (isOnHidden && !REVEAL_NOTHING.has(kind))) return undefined;
-
-  const text = `${cause.summary} ${cause.where}`;
-  const isNamed = (name: string): boolean => new RegExp(`(?<!\\w)${escapePattern(name)}(?!\\w)`, 'i').test(text);
-  if (hidden.some(({ name, physicalName }) => isNamed(name) || isNamed(physicalName))) return undefined;
+  if (namesHidden(`${cause.summary} ${cause.where}`, columns)) return undefined;
   return kind === 'categories' ? { where: cause.where, summary: QUOTES } : cause;
 }
 
@@ -82,7 +92,7 @@ export async function liveResults(
 ): Promise<AgentResult[]> {
   const onValues = ({ kind, column }: Result): boolean =>
     column !== undefined && [...TIMED, 'distribution', 'reconcile'].includes(kind);
-  const needsLook = results.some((result) => onValues(result) || result.cause);
+  const needsLook = results.some((result) => onValues(result) || quotesSource(result) || result.cause);
   const current = needsLook ? await liveVisibility(workspace, view).catch(() => undefined) : undefined;
   return results.map((result) => {
     if (result.kind === 'sql') return toAgentResult(result, !onlyCounts(result.sql ?? ''));

@@ -89,6 +89,17 @@ describe('what a cause may say', () => {
     expect(causes['t.volume'].summary).toMatch(/^feed = 'atlas' and placed on 2026-01-14: no rows/);
   });
 
+  it("follows the contract's zone, short windows and a column of dates", async () => {
+    const object = objectOf('t', { status: drift('categories', { window: '12h' }) });
+    const { causes } = await explain(tables, object, { timezone: 'America/New_York' });
+    expect(causes['t.status.categories'].summary).toMatch(
+      /^feed = 'birch' and placed from 2026-01-14 05:00 UTC until 2026-01-14 17:00 UTC: in its 40 rows/,
+    );
+    const dated = await engine.tables(orders('t', { placed: 'placed::date' }, `NOT (${LAST_DAY} AND feed = 'atlas')`));
+    const { summaries } = await explain(dated, objectOf('t', { placed: { logicalType: 'date' } }, drift('volume')));
+    expect(summaries['t.volume']).toMatch(/^feed = 'atlas'.* on 2026-01-14: /);
+  });
+
   it('keeps a cause that is there, and then reads nothing', async () => {
     const cause = { summary: 'known', where: 'true' };
     const edit = (results) => results.map((result) => ({ ...result, cause }));

@@ -70,16 +70,25 @@ describe('an agent', () => {
     message: '',
     cause,
   };
-  function told(hidden, changes = {}) {
+  const told = (hidden, changes) => shown(hidden, changes).cause;
+  function shown(hidden, changes = {}) {
     const properties = [
       { name: 'feed', physicalName: 'src' },
       { name: 'sku', physicalName: 'sku' },
     ];
     const columns = properties.map((property) => ({ property, hidden: property.name === hidden }));
-    return toAgentResult({ ...result, ...changes }, false, new Map([['t', columns]])).cause;
+    return toAgentResult({ ...result, ...changes }, false, new Map([['t', columns]]));
   }
 
   it('is told a cause on columns that it may see', () => expect([told(), told('sku')]).toEqual([cause, cause]));
+
+  it('is not told which source is gone, if its column is hidden', () => {
+    const gone = { kind: 'volume', column: undefined, message: "60 rows; no rows have feed = 'birch'" };
+    expect([shown('sku', gone).message, shown('feed', gone).message]).toEqual([
+      gone.message,
+      expect.stringContaining('withheld'),
+    ]);
+  });
 
   it('is told none that names a hidden column, or says where its values lie', () => {
     expect(told('feed')).toBeUndefined();

@@ -45,8 +45,13 @@ export function objectOf(name, columns = {}, rest = {}) {
 }
 
 /** Checks the objects, and searches in another session. `edit` changes the results in between. */
-export async function explain(tables, objects, { edit = (results) => results, spoil, ...options } = {}) {
-  const body = `schema: ${JSON.stringify([objects].flat())}`;
+export async function explain(
+  tables,
+  objects,
+  { edit = (results) => results, spoil, timezone = 'UTC', ...options } = {},
+) {
+  const settings = JSON.stringify([{ property: 'tripline', value: { timezone } }]);
+  const body = `customProperties: ${settings}\nschema: ${JSON.stringify([objects].flat())}`;
   const all = await tables.check(body, { now: NOW });
   const results = edit(all.filter(({ status }) => ['fail', 'warn'].includes(status)));
   const warehouse = tables.open({ timeout: 60_000 });
