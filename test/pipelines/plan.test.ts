@@ -188,6 +188,7 @@ it('says what ends a hold', () => {
     adviseOnHold({ id: name, upstreamHolds: [{ contract: 'raw', repaired }] }, [node(name)]);
   expect(advice('fct')).toMatch(/Run: tripline dbt build --select '?fct\+'? --full-refresh$/);
   expect(advice('daily', false)).toMatch(/After the repair, run: tripline dbt build --select '?daily\+'?$/);
+  expect(advice('bi')).toMatch(/returns with the tables under it\.$/);
   expect(advice('history')).toMatch(/tripline override history clear --only hold$/);
 });
 

@@ -94,8 +94,8 @@ class Build {
       const obstacles = await this.#obstacles();
       stage = nextStage(this.#pending, obstacles, this.#broken, dropsViews);
       if (stage.build.size === 0 && stage.waiting.size > 0) break;
-      if (stage.waiting.size > 0)
-        remark(`Not building these now, as what they depend on is not open: ${listNodes([...stage.waiting.keys()])}.`);
+      const withheld = [...stage.waiting.keys()].filter((node) => !stage.build.has(node));
+      if (withheld.length > 0) remark(`Not built for now, as their inputs are not open: ${listNodes(withheld)}.`);
       if (!(await this.#toTheEnd(this.#build(stage, obstacles)))) break;
     } while (this.#pending.size > 0);
     return this.#conclude(contracts, stage.waiting);

@@ -23,6 +23,7 @@ export function adviseOnHold({ id, upstreamHolds }: ContractDetail, nodes: DbtNo
   const own = nodes.filter(({ rows }) => rows !== 'given');
   const kept = own.filter(({ rows }) => rows === 'kept');
   const held = `${id} is held, as it may have bad rows from ${origins}.`;
+  if (nodes.every(({ rows }) => rows === 'none')) return `${held} It returns with the tables under it.`;
   if (own.length === 0 || kept.some(({ refreshable }) => !refreshable))
     return `${held} dbt cannot rebuild it. Once its rows are right, run: tripline override ${shellWord(id)} clear --only hold`;
   const select = own.map(({ name }) => shellWord(`${name}+`)).join(' ');
