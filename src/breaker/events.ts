@@ -40,6 +40,8 @@ export interface Found {
   at: number;
   /** It was for a breach that the breaker does not block for. */
   breached: boolean;
+  /** It was for a hold from upstream. */
+  held?: boolean;
   block?: Pick<Override, 'actor' | 'expiresAt'>;
 }
 

@@ -27,6 +27,9 @@ export interface Load {
   until: number;
 }
 
+/** Stands for the incident of a hold that only an engine knew of. */
+export const FORGOTTEN_INCIDENT = 0;
+
 export interface UpstreamHold {
   contract: string;
   incident: number;
@@ -167,7 +170,7 @@ export function standingHolds({ upstream = [] }: Breaker): UpstreamHold[] {
 
 /** What an allow covers a hold by. */
 export function coverOfHold({ incident }: UpstreamHold): Cover {
-  return { check: `the hold of incident ${incident}` };
+  return { check: incident === FORGOTTEN_INCIDENT ? 'the adopted hold' : `the hold of incident ${incident}` };
 }
 
 /** A failure that has grown tenfold is no longer the one that a person saw. */

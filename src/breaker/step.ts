@@ -7,6 +7,7 @@ import {
   ADOPTED,
   allowOf,
   coverOfHold,
+  FORGOTTEN_INCIDENT,
   blockOf,
   standingHolds,
   stateOf,
@@ -132,8 +133,10 @@ function adopt(draft: Breaker, now: number): Transition[] {
 const FORGOTTEN_REASON = 'the reason was lost with the store';
 
 /** Catches up with what happened after a backup. A block by hand that was given since the restore is newer, and stays. */
-function recall(draft: Breaker, { at, breached, block }: Found, now: number): Transition[] {
-  const incident = breached ? adopt(draft, now) : [];
+function recall(draft: Breaker, { at, breached, held, block }: Found, now: number): Transition[] {
+  const hold = { contract: '', incident: FORGOTTEN_INCIDENT, since: now };
+  const isNews = held && standingHolds(draft).length === 0;
+  const incident = [...(breached ? adopt(draft, now) : []), ...(isNews ? setHolds(draft, [hold]) : [])];
   const own = blockOf(draft);
   if (own && ((own.at ?? 0) > at || own.expiresAt === block?.expiresAt)) return incident;
   if (!block || block.expiresAt <= now || draft.policy.reach === 'none')
@@ -178,6 +181,8 @@ function watchBlindness(draft: Breaker, event: BreakerEvent, now: number): Trans
     return reported ? [{ type: 'sighted' }] : [];
   }
   draft.blind ??= { since: now, reported: false };
+  // No run can end it during a load.
+  if (!draft.blind.reported && (draft.loading ?? event.type === 'loaded')) draft.blind.since = now;
   const waitsFor = event.type === 'run' ? event.waitsFor : undefined;
   if (waitsFor?.length) draft.blind.waitsFor = waitsFor;
   // Errors that outlast the block are timed from its end.

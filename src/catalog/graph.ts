@@ -89,11 +89,14 @@ export class Graph {
     return ids;
   }
 
-  /** The ids of the contracts that this one feeds with no other between. */
-  contractsFedBy(contract: string): string[] {
+  /** The contracts that this one feeds with no other between. `direct`: nor is anything else between. */
+  contractsFedBy(contract: string): { id: string; direct: boolean }[] {
     const isCovered = ({ kind, contracts }: GraphNode): boolean => kind === 'table' && contracts.length > 0;
-    const reached = this.walk(contract, 'downstream', isCovered).filter(({ node }) => isCovered(node));
-    return [...new Set(reached.flatMap(({ node }) => node.contracts.map(({ id }) => id)))];
+    const reached = this.walk(contract, 'downstream', isCovered).map(({ node }) => node);
+    const idsOn = (nodes: GraphNode[]): Set<string> =>
+      new Set(nodes.filter(isCovered).flatMap(({ contracts }) => contracts.map(({ id }) => id)));
+    const indirect = idsOn(reached.flatMap((node) => (isCovered(node) ? [] : node.downstream)));
+    return [...idsOn(reached)].map((id) => ({ id, direct: !indirect.has(id) }));
   }
 
   #addSources(names: Names, sources: Lineage[]): void {

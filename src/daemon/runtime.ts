@@ -3,7 +3,7 @@ import { attachBundles } from '../features/bundles/attach.ts';
 import { announceVersion, asNotice } from '../features/consumers/notices.ts';
 import { withLineage } from '../features/lineage/alert.ts';
 import { upstreamOf } from '../features/lineage/graph.ts';
-import { unrebuilt } from '../features/lineage/holds.ts';
+import { settleHolds, unrebuilt } from '../features/lineage/holds.ts';
 import { touchLineage } from '../features/lineage/store.ts';
 import { awaitsMasks, masksOf, noticeColumns, sweepMasks, unmetMasks } from '../features/masks/hooks.ts';
 import { unsettledMasks } from '../features/masks/store.ts';
@@ -39,6 +39,7 @@ const hooks: Hooks = {
   ],
   enrich: (runtime, row, alert) =>
     row.kind === 'notice' ? asNotice(runtime, row, alert) : withLineage(runtime, alert),
+  settleHolds,
   upstreamOf,
 };
 

@@ -19,6 +19,7 @@ import { runContract } from '../loop/runs/run.ts';
 import { takeDueWork, wakeContracts } from '../loop/runs/schedule.ts';
 import type { Runtime } from '../loop/runtime.ts';
 import { migrateWithKey } from '../store/encryption.ts';
+import { leadOf } from '../store/leads.ts';
 import { dropStrandedDeliveries } from '../store/outbox.ts';
 import { pruneLeftovers, pruneRuns } from '../store/prune.ts';
 import { pruneQueryTexts } from '../store/queries.ts';
@@ -36,18 +37,11 @@ export interface Worker {
 }
 
 /** Every wait inside a job has a limit of its own. `patience` is longer, and ends the wait that nobody foresaw. */
-function tasksOf(runtime: Runtime, holds: Timer): Tasks {
+function tasksOf(runtime: Runtime): Tasks {
   const longestQuery = Math.max(0, ...[...runtime.config.warehouses.values()].map(({ timeout }) => timeout));
   const patience = 5 * MINUTE;
   return {
-    run: {
-      patience: 2 * longestQuery + MINUTE,
-      async run(request, ...job) {
-        await runContract(runtime, request, ...job);
-        // It may have tripped a contract, and what was built from its data should be blocked along with it.
-        if (request.trigger === 'recheck') holds.hurry();
-      },
-    },
+    run: { patience: 2 * longestQuery + MINUTE, run: (...job) => runContract(runtime, ...job) },
     carry: { patience, run: (batch, signal) => carryRuns(runtime, batch, signal) },
     cause: {
       patience: longestQuery + patience,
@@ -74,8 +68,8 @@ export async function startWorker(runtime: Runtime): Promise<Worker> {
   await outages.beat();
 
   const stopping = new AbortController();
-  const holds = timer(SECOND, 'holds', () => settleHolds(runtime));
-  const runner = new JobRunner(runtime, tasksOf(runtime, holds));
+  const leadsHolds = leadOf(store.db, 'holds', SECOND);
+  const runner = new JobRunner(runtime, tasksOf(runtime));
   const vital = [
     timer(2 * SECOND, 'pulse', () => outages.beat()),
     timer(SECOND, 'scheduler', () => takeDueWork(runtime)),
@@ -83,7 +77,7 @@ export async function startWorker(runtime: Runtime): Promise<Worker> {
     timer(2 * SECOND, 'alerts', () => watchAlerts(runtime)),
   ];
   const others = [
-    holds,
+    timer(SECOND, 'holds', () => settleHolds(runtime, leadsHolds)),
     ...[...config.warehouses.values()].flatMap(({ name, warehouse: { versions } }) => {
       const changes = versions && new ChangeWatcher(runtime, name, versions);
       return changes ? timer(versions.every, `changes ${name}`, () => changes.turn(stopping.signal)) : [];

@@ -141,6 +141,8 @@ export interface Enforcer {
    * Where several contracts hold a table, only those whom all of them exempt are spared.
    */
   block(block: Block, witness?: Witness): Promise<Report>;
+  /** Where the engine has transactions: several blocks that take effect at one moment. If it rejects, none has. */
+  blockTogether?(blocks: { block: Block; witness: Witness }[]): Promise<Report[]>;
   /** Ends the contract's holds. A table opens once no contract holds it. */
   release(contract: string, witness?: Witness): Promise<Report>;
   /** The holds that the engine itself records, which outlive Tripline's store. */

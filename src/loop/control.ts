@@ -158,7 +158,7 @@ export function readBack({ store }: Runtime, id: string, patience = READ_BACK_WA
 }
 
 /** The work may be done by another worker, so the store is the only place to see it. */
-async function until(patience: number, isDone: () => Promise<boolean>): Promise<void> {
+export async function until(patience: number, isDone: () => Promise<boolean>): Promise<void> {
   const deadline = performance.now() + patience;
   for (let pause = 25; !(await isDone()) && performance.now() < deadline; pause = Math.min(pause * 1.5, 500)) {
     await sleep(pause);

@@ -2,9 +2,10 @@ import { doubtOf } from '../breaker/access.ts';
 import { stateOf, unsettled } from '../breaker/state.ts';
 import { mayBlock, type ContractRow } from '../store/contracts.ts';
 import { schedulesOf } from '../store/schedules.ts';
+import { findWatch } from '../store/watches.ts';
 import { formatInstant } from '../time/instant.ts';
 import { causeOf } from './account.ts';
-import { runForGate } from './control.ts';
+import { runForGate, until } from './control.ts';
 import { isWithin, visibleIds } from './domains.ts';
 import { listSubjects } from './narrate.ts';
 import type { Runtime } from './runtime.ts';
@@ -31,10 +32,39 @@ export async function checkGate(
   const { loading, policy } = row.breaker;
   if (stored.gate === 'shut' || (stored.gate === 'open' && isRecent) || loading || !policy.runnable) return stored;
 
-  const finished = await runForGate(runtime, row, wait);
-  const fresh = await answer();
-  if (finished || fresh.gate === 'shut') return fresh;
-  return { ...fresh, gate: 'unknown', reason: `There is no verdict on ${id}: its run has not finished in time.` };
+  const [asked, deadline] = [runtime.now().getTime(), performance.now() + wait];
+  const finished = (await runForGate(runtime, row, wait)) && (await awaitHolds(runtime, row, asked, deadline));
+  const [fresh, { breaker }] = [await answer(), await currentContract(runtime, id)];
+  const unknown = (why: string): GateView => ({
+    ...fresh,
+    gate: 'unknown',
+    reason: `There is no verdict on ${id}: ${why}.`,
+  });
+  if (fresh.gate === 'shut') return fresh;
+  if (!finished) return unknown('it was not checked in time');
+  const isDoubted = fresh.gate === 'open' && policy.reach !== 'none' && breaker.suspects.length > 0;
+  return isDoubted ? unknown(`${listSubjects(breaker.suspects)} has failed, but not often enough to trip it`) : fresh;
+}
+
+/** With bad data upstream, a table that was built a moment ago passes its own checks, and is held only once that is seen. */
+async function awaitHolds(runtime: Runtime, row: ContractRow, asked: number, deadline: number): Promise<boolean> {
+  const { config, store, hooks } = runtime;
+  const isWatched = config.warehouses.get(row.profile.warehouse ?? '')?.warehouse.versions !== undefined;
+  if (!isWatched || row.breaker.policy.reach === 'none') return true;
+  if (!(await blockingUpstream(runtime, row.id)).some(({ signals, breaker }) => breaker.incident && signals.fault))
+    return true;
+  const isSeen = async (): Promise<boolean> => ((await findWatch(store.db, row.id))?.settled?.at ?? 0) >= asked;
+  await until(deadline - performance.now(), isSeen);
+  const seen = await isSeen();
+  await hooks.settleHolds(runtime);
+  return seen;
+}
+
+async function blockingUpstream(runtime: Runtime, id: string): Promise<ContractRow[]> {
+  const { config, store, hooks } = runtime;
+  const feeding = (await hooks.upstreamOf(store.db, config, [id]))?.get(id) ?? [];
+  const rows = await mayBlock(store.db, [...feeding], runtime.now());
+  return rows.map((row) => asOf(row, runtime.now())).filter(wantsBlock);
 }
 
 /** Whether a pipeline may read the contract's tables, by what the store knows. A pause does not open it. */
@@ -81,13 +111,8 @@ function describeCause({ id, breaker }: ContractRow): string {
 
 /** As `gate`, and shut too while a contract upstream wants its own tables blocked. One outside `domains` is not named. */
 export async function gateWithUpstream(runtime: Runtime, id: string, domains?: string[]): Promise<GateView> {
-  const { config, store, hooks } = runtime;
   const own = await gate(runtime, id, domains);
-  const feeding = (await hooks.upstreamOf(store.db, config, [id]))?.get(id) ?? [];
-  const rows = await mayBlock(store.db, [...feeding], runtime.now());
-  const blocking = rows
-    .map((row) => asOf(row, runtime.now()))
-    .filter((row) => wantsBlock(row) && !own.blockedBy.includes(row.id));
+  const blocking = (await blockingUpstream(runtime, id)).filter((row) => !own.blockedBy.includes(row.id));
   if (blocking.length === 0) return own;
   const named = blocking.filter(({ profile }) => isWithin(domains, profile.domain));
   const reasons = [

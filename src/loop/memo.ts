@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { blockingHolds } from '../breaker/access.ts';
 import { blockOf, type Breaker } from '../breaker/state.ts';
 
 const LONGEST_ACTOR = 60;
@@ -16,6 +17,8 @@ const memo = z.object({
   incident: z.uuid().optional(),
   /** The shared pages that stand in for that alert. */
   shared: z.array(z.object({ pager: z.string(), key: z.uuid() })).optional(),
+  /** The contract is held from upstream. */
+  held: z.literal(true).optional(),
   hand: z
     .object({
       actor: z
@@ -38,7 +41,12 @@ export function writeMemo(serial: number, breaker: Breaker, pages: Pages): strin
     .slice(0, LONGEST_ACTOR)
     .join('');
   const hand = block && { actor: actor || 'someone', until: Math.ceil(block.expiresAt) };
-  return JSON.stringify({ serial, ...pages, hand } satisfies Memo);
+  return JSON.stringify({
+    serial,
+    ...pages,
+    held: blockingHolds(breaker).length > 0 || undefined,
+    hand,
+  } satisfies Memo);
 }
 
 /** Undefined where there is none, as on a hold of 0.2.0, or it is damaged. */

@@ -1,6 +1,6 @@
 import { accessOf, wantOf } from '../breaker/access.ts';
 import type { Ending, Growth, HoldEnding, Transition } from '../breaker/events.ts';
-import { blockOf, type Breaker, type Override, type Subject } from '../breaker/state.ts';
+import { blockOf, FORGOTTEN_INCIDENT, type Breaker, type Override, type Subject } from '../breaker/state.ts';
 import { listFirst, listNames } from '../text/lists.ts';
 import { shellWord } from '../text/words.ts';
 import { formatInstant } from '../time/instant.ts';
@@ -38,7 +38,7 @@ const ENDINGS: Record<Ending, string> = {
 
 const HOLD_ENDINGS: Record<HoldEnding, string> = {
   rebuilt: 'has ended, since the tables were built anew after the repair',
-  lifted: 'is lifted, since that incident no longer calls for it',
+  lifted: 'is lifted, since nothing calls for it any more',
   cleared: 'was cleared',
 };
 
@@ -132,6 +132,10 @@ export function narrate(transition: Transition, breaker: Breaker): Entry {
       };
     case 'held': {
       const { contract, incident } = transition.hold;
+      if (incident === FORGOTTEN_INCIDENT)
+        return alarm(
+          'Found a hold from upstream that this store has no record of. It stays until a rebuild or a clear.',
+        );
       return {
         ...alarm(`Bad data may have reached its tables from incident ${incident}, upstream.`),
         heldBy: [contract],
@@ -139,7 +143,7 @@ export function narrate(transition: Transition, breaker: Breaker): Entry {
     }
     case 'hold-ended': {
       const { hold, cause, actor, reason } = transition;
-      const message = `The hold of incident ${hold.incident}, upstream, ${HOLD_ENDINGS[cause]}.${stillByHand(breaker)}`;
+      const message = `The hold ${hold.incident === FORGOTTEN_INCIDENT ? 'that was adopted' : `of incident ${hold.incident}, upstream,`} ${HOLD_ENDINGS[cause]}.${stillByHand(breaker)}`;
       return { action, actor, reason, message };
     }
     case 'load-expired': {

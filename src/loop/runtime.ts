@@ -99,6 +99,8 @@ export interface Hooks {
   conditions(tx: Change, open: AlertRow[]): Promise<Condition[]>;
   /** An alert with all that can be added to it, just before it is sent. */
   enrich(runtime: Runtime, row: AlertRow, alert: Alert): Promise<Alert>;
+  /** Brings the holds from upstream up to date with the changes that have been seen. */
+  settleHolds(runtime: Runtime): Promise<void>;
   /** The contracts upstream of each of these. Undefined where no lineage is known at all. */
   upstreamOf(db: Db, config: Config, contracts: string[]): Promise<Map<string, Set<string>> | undefined>;
 }

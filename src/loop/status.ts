@@ -1,5 +1,5 @@
 import { accessOf, wantByItself, wantOf } from '../breaker/access.ts';
-import { breachedWindows, standingHolds, stateOf, type Override } from '../breaker/state.ts';
+import { breachedWindows, FORGOTTEN_INCIDENT, standingHolds, stateOf, type Override } from '../breaker/state.ts';
 import { step } from '../breaker/step.ts';
 import { blockingContracts, currentPause, findContracts, inForce, type ContractRow } from '../store/contracts.ts';
 import { contractsBeingRestored, enforcementOf, placedBlocks, type EnforcementRow } from '../store/enforcement.ts';
@@ -127,8 +127,9 @@ export async function viewContracts(
       domains,
     ),
     upstreamHolds: standingHolds(row.breaker).map(({ contract, incident, since }) => ({
-      contract: isWithin(domains, others.get(contract)?.profile.domain) ? contract : FOREIGN,
-      incident,
+      ...(incident === FORGOTTEN_INCIDENT
+        ? { contract: null, incident: null }
+        : { contract: isWithin(domains, others.get(contract)?.profile.domain) ? contract : FOREIGN, incident }),
       since: new Date(since).toISOString(),
       repaired: others.get(contract)?.incident_id !== incident,
     })),
@@ -149,7 +150,8 @@ export function viewBlindness({ breaker }: ContractRow, schedules: ScheduleRow[]
 function viewBreaker(
   row: ContractRow,
 ): Omit<ContractView, keyof Blindness | keyof AccessView | 'waitsFor' | 'upstreamHolds' | 'problem' | 'nextRunAt'> {
-  const { exempt, reads, enforcers, support, slackChannel, targets, inputs, consumers, ...profile } = row.profile;
+  const { exempt, reads, parents, enforcers, support, slackChannel, targets, inputs, consumers, ...profile } =
+    row.profile;
   const { policy, sightings, override, waitingAllow, incident, loading } = row.breaker;
   const checks = { pass: 0, warn: 0, fail: 0, error: 0, learning: 0, skipped: 0 };
   for (const { status } of sightings) checks[status]++;

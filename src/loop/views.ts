@@ -174,8 +174,17 @@ export const contractView = z
     waitsFor: z.array(z.string()).describe('The contracts whose blocks have stopped a view that its checks read.'),
     blocksByItself: z.boolean().describe('Its incident or one upstream wants a block, with or without one by hand.'),
     upstreamHolds: z
-      .array(z.object({ contract: z.string(), incident: z.number(), since: time, repaired: z.boolean() }))
-      .describe('The incidents upstream whose bad data may have reached its tables.'),
+      .array(
+        z.object({
+          contract: z.string().nullable(),
+          incident: z.number().nullable(),
+          since: time,
+          repaired: z.boolean(),
+        }),
+      )
+      .describe(
+        'The incidents upstream whose bad data may have reached its tables. A hold that was adopted names none.',
+      ),
     loads: z
       .array(z.object({ name: z.string(), actor: z.string(), until: time }))
       .describe('The loads that are under way. Its checks wait for the last to end.'),

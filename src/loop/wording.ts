@@ -116,6 +116,8 @@ export function purposeOfRemedy({ actions: { release } }: AccessAccount): string
 }
 
 export function describeHold({ contract, incident, repaired }: ContractView['upstreamHolds'][number]): string {
+  if (contract === null || incident === null)
+    return 'Its tables were held from upstream before the store was lost. Rebuild them once all upstream is good.';
   const ending = repaired ? 'That is repaired, so rebuild them' : 'Repair that, and then rebuild them';
   return `Its tables changed after ${contract}, upstream, went bad (incident ${incident}). ${ending}.`;
 }

@@ -11,8 +11,17 @@ import { agentResult, liveResults } from './results.ts';
 import { contractId as contract, tool, why } from './tool.ts';
 import type { Workspace } from './workspace.ts';
 
-const { account, enforcement, masking, relaxations, problem } = contractDetail.shape;
-const status = summary.extend({ account, enforcement, masking, relaxations, problem, results: z.array(agentResult) });
+const { account, enforcement, masking, relaxations, problem, upstreamHolds, loads } = contractDetail.shape;
+const status = summary.extend({
+  account,
+  enforcement,
+  masking,
+  relaxations,
+  problem,
+  upstreamHolds,
+  loads,
+  results: z.array(agentResult),
+});
 
 async function statusOf(workspace: Workspace, id: string): Promise<z.infer<typeof status>> {
   const detail = await workspace.daemon.call<ContractDetail>('GET', contractPath(id));
@@ -113,6 +122,9 @@ export const watching = [
       blocked: z.array(z.string()).describe('Who is shut out now, as the enforcers have read back.'),
       wouldBeBlocked: z.array(z.string()).describe('Who would be, if the contract did not only observe.'),
       enforcement: enforcement.describe('Empty once it is resolved.'),
+      holding: z
+        .number()
+        .describe('How many contracts downstream are blocked, since they were built from its bad data.'),
       likelyCause: z.string(),
       latestDeploy: z.object(deployView.shape).nullable(),
       downstreamOwners: z.array(z.string()),
@@ -144,7 +156,12 @@ export const watching = [
         likelyCause: likelyCause(incident, impact) + (slice ? ` The slice to blame is ${slice}.` : ''),
         latestDeploy: impact.deploys[0] ?? null,
         downstreamOwners: impact.owners,
-        whatToDo: state === 'resolved' ? [] : whatToDo(detail, failures),
+        whatToDo: [
+          ...(state === 'resolved' ? [] : whatToDo(detail, failures)),
+          ...(incident.holding > 0
+            ? ['Once the data is repaired, have the tables that it holds downstream rebuilt.']
+            : []),
+        ],
       };
     },
   }),

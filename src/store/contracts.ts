@@ -108,6 +108,26 @@ export function blockingContracts(db: Db, names: string[], now: Date): Promise<C
     .execute();
 }
 
+/** Those that want a block which this enforcer has not begun on. None is listed unless one is held from upstream. */
+export function unplacedBlocks(
+  db: Db,
+  enforcer: string,
+): Promise<Pick<ContractRow, 'id' | 'incident_id' | 'breaker'>[]> {
+  const held = db
+    .selectFrom('contracts')
+    .select('id')
+    .where(sql<boolean>`breaker->'upstream' IS NOT NULL`);
+  return db
+    .selectFrom('contracts')
+    .innerJoin('enforcement', 'contract_id', 'id')
+    .select(['id', 'incident_id', 'breaker'])
+    .where((eb) =>
+      eb.and([eb.exists(held), eb('enforcer', '=', enforcer), eb('want', '=', 'automatic'), eb('stage', 'is', null)]),
+    )
+    .orderBy('id')
+    .execute();
+}
+
 export async function contractsToWake(db: Db, now: Date): Promise<string[]> {
   const rows = await db.selectFrom('contracts').select('id').where('wake_at', '<=', now).execute();
   return rows.map(({ id }) => id);

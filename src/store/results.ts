@@ -167,7 +167,7 @@ export async function saveHeldRuns(tx: Db, runs: HeldRun[]): Promise<(number | u
 
   const ids = await insertHeld(tx, await pack(tx, drafts));
   const saved = drafts.filter((_, index) => ids[index] !== undefined);
-  await saveHolds(tx, saved);
+  await saveSpans(tx, saved);
   await countRuns(
     tx,
     saved.map(({ contract, at, kept, results }) => ({ contract, at, results: worstOfEach([...kept, ...results]) })),
@@ -200,7 +200,7 @@ async function insertHeld(
 }
 
 /** A span only ever grows, in whatever order the runs come. */
-async function saveHolds(tx: Db, runs: { at: Date; kept: StoredResult[] }[]): Promise<void> {
+async function saveSpans(tx: Db, runs: { at: Date; kept: StoredResult[] }[]): Promise<void> {
   const spans = new Map<number, { run: number; start: number; until: Date; lengths: number[] }>();
   for (const { at, kept } of runs) {
     for (const { run, position, at: start } of kept) {

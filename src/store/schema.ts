@@ -27,6 +27,8 @@ export interface Profile {
   exempt: string[];
   /** Its SQL rules and the tables that it is reconciled with, in which an enforcer looks for views. */
   reads?: string[];
+  /** The digests of the contracts that its foreign keys point into. */
+  parents?: string[];
   /** Undefined for a block that was adopted with no contract behind it. */
   warehouse?: string;
   enforcers: string[];

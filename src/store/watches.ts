@@ -109,10 +109,6 @@ export function touchedWatches(db: Db, warehouse: string, since: Date): Promise<
     .execute();
 }
 
-export function outlinesOf(db: Db, contracts: string[]): Promise<WatchOutline[]> {
-  return db.selectFrom('watches').select(OUTLINE).where('contract_id', '=', anyOf(contracts)).execute();
-}
-
 export async function saveWatch(tx: Db, { reads, readings, seen, ...plain }: WatchRow): Promise<void> {
   const written = { ...plain, reads: JSON.stringify(reads), readings: JSON.stringify(readings) };
   const update = Object.keys(written) as (keyof typeof written)[];

@@ -3,7 +3,8 @@ import { expect, it, onTestFinished } from 'vitest';
 import { loadConfig } from '../../src/config/config.ts';
 import { createRuntime } from '../../src/daemon/runtime.ts';
 import { send } from '../../src/loop/advance.ts';
-import { gate } from '../../src/loop/gate.ts';
+import { sweep } from '../../src/loop/blocks/sweep.ts';
+import { checkGate, gate } from '../../src/loop/gate.ts';
 import { viewContract } from '../../src/loop/status.ts';
 import { listIncidents } from '../../src/store/incidents.ts';
 import { openStore } from '../../src/store/store.ts';
@@ -176,6 +177,38 @@ describeWith(['postgres'], 'a warehouse that changes, with the daemon turned by 
     expect([(await site.scans())[0], await site.readable('orders')]).toEqual(['load', []]);
   });
 
+  it('restores nobody onto a table that a load has emptied', async () => {
+    const site = await start([contract()]);
+    await site.write(SPOIL);
+    await site.settle();
+    await send(site.runtime, 'orders', { type: 'load', load: { name: 'n', actor: 'etl', until: site.now() + HOUR } });
+    await site.write('TRUNCATE sales.orders');
+    await site.pass(...Array(4).fill(6 * MINUTE));
+    expect(await site.readable('orders')).toEqual([]);
+    await site.write('INSERT INTO sales.orders VALUES (1, 10)');
+    await send(site.runtime, 'orders', { type: 'loaded', name: 'n', failed: false });
+    await site.settle();
+    expect(await site.readable('orders')).toEqual(['orders']);
+  });
+
+  it('gives no verdict at the gate for a failure that has yet to trip', async () => {
+    const site = await start([contract({ settings: { tripAfter: 3 } })]);
+    await site.write(SPOIL);
+    const asking = checkGate(site.runtime, 'orders', { upstream: false, maxAge: 0, wait: MINUTE });
+    await expect.poll(() => site.work().then(() => site.scans())).toEqual(['gate']);
+    expect(await asking).toMatchObject({ gate: 'unknown', reason: expect.stringContaining('not often enough') });
+  });
+
+  it('reads an append-only table whole once it is rebuilt', async () => {
+    const given = contract();
+    given.schema[0].properties.push({ name: 'at', logicalType: 'timestamp' });
+    given.schema[0].customProperties = [{ property: 'tripline', value: { incremental: 'at' } }];
+    const site = await start([given], 'ALTER TABLE sales.orders ADD at timestamptz DEFAULT now()');
+    await site.write("TRUNCATE sales.orders; INSERT INTO sales.orders VALUES (1, 1, now()), (2, -5, '2001-01-01')");
+    await site.settle();
+    expect(await site.readable('orders')).toEqual([]);
+  });
+
   it('names the cause in the result, the incident and the page', async () => {
     const given = contract();
     given.schema[0].properties.push({ name: 'feed', logicalType: 'string' });
@@ -234,6 +267,49 @@ describeWith(['postgres'], 'a warehouse that changes, with the daemon turned by 
     await site.write(`${build('daily', 'orders')}; ${build('totals', 'daily')}`);
     await site.settle();
     expect([await site.readable(...MARTS), site.pages(), await open()]).toEqual([MARTS, 1, []]);
+  });
+
+  it('places a block and its holds in one transaction', async () => {
+    const site = await marts();
+    await site.write(BAD_NIGHT);
+    await site.settle();
+    const changed = "SELECT DISTINCT xmin::text FROM pg_class WHERE relname IN ('orders', 'daily', 'totals')";
+    expect([await site.readable(...MARTS), (await sql(site.url(), changed)).length]).toEqual([['refunds'], 1]);
+    expect((await site.view('daily')).account).toMatchObject({ status: 'blocked', shutOut: ['analyst'] });
+  });
+
+  it('shuts the gate of a table that was built from bad data a moment ago', async () => {
+    const site = await marts();
+    await site.write(SPOIL);
+    await site.settle();
+    await site.write(build('daily', 'orders'));
+    let answer;
+    const asking = checkGate(site.runtime, 'daily', { upstream: false, maxAge: 0, wait: MINUTE }).then(
+      (given) => (answer = given),
+    );
+    await expect.poll(() => site.runtime.store.db.selectFrom('waiting_jobs').select('key').execute()).not.toEqual([]);
+    // The gate's run passes, and no watcher has looked yet.
+    await site.work();
+    await site.view('daily');
+    expect([await site.scans('daily'), answer]).toEqual([['gate'], undefined]);
+    await site.pass(SECOND, 15 * SECOND);
+    expect((await asking).gate).toBe('shut');
+  });
+
+  it('keeps a hold when the store is lost, until the table is rebuilt', async () => {
+    const site = await marts();
+    await site.write(BAD_NIGHT);
+    await site.settle();
+    const store = await openStore({ url: await site.newStore() }, site.runtime.log);
+    onTestFinished(() => store.close());
+    const anew = await byHand(createRuntime(site.runtime.config, store, site.runtime.log), site.now());
+    await sweep(anew.runtime, 'grants');
+    await site.write(REPAIR);
+    await anew.pass(...Array(5).fill(2 * SECOND));
+    expect(await site.readable(...MARTS)).toEqual(['orders', 'refunds']);
+    await site.write(build('daily', 'orders'));
+    await anew.pass(...Array(3).fill(2 * SECOND));
+    expect(await site.readable(...MARTS)).toEqual(['orders', 'daily', 'refunds']);
   });
 
   it('lifts the holds for an allow upstream, and one for a clear', async () => {

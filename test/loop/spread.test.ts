@@ -7,11 +7,17 @@ const rebuilt = (at) => table({ changedAt: at, rebuiltAt: at });
 const fed = (tables, rest = {}) => ({ enforces: true, tables: [tables].flat(), ...rest });
 const held = (since, ended) => ({ upstream: [{ contract: 'a', incident: 1, since, ...(ended && { ended }) }] });
 
-/** `a` went bad after 100. Each edge is two letters. */
+/** `a` went bad after 100. Each edge is two letters, and a `?` if a table without a contract is between. */
 function outcome(edges, contracts, repairedAt = Infinity) {
-  const feeds = (id) => edges.split(' ').flatMap(([from, to]) => (from === id ? to : []));
+  const feeds = (id) => edges.split(' ').flatMap(([from, to, gap]) => (from === id ? { id: to, direct: !gap } : []));
   const source = { contract: 'a', incident: 1, from: 100, until: repairedAt };
-  const holds = spread(source, feedersBelow('a', feeds), new Map(Object.entries(contracts)), NOW);
+  const holds = spread(
+    source,
+    feedersBelow('a', feeds),
+    Object.keys(contracts),
+    new Map(Object.entries(contracts)),
+    NOW,
+  );
   return [...holds].map(([id, { ended }]) => `${id} ${ended?.by ?? 'held'}`).sort();
 }
 
@@ -46,6 +52,25 @@ describe('while the data upstream is bad', () => {
   it('ends in a cycle, and never holds its own source', () => {
     const contracts = { b: fed(rebuilt(120)), c: fed(rebuilt(150)) };
     expect(outcome('ab bc cb ca', contracts)).toEqual(['b held', 'c held']);
+  });
+});
+
+const view = (changedAt, rest) => fed(table({ kind: 'view', changedAt, rebuiltAt: changedAt }), rest);
+
+describe('a view', () => {
+  it('is held with the table under it, and returns with it though that has not changed', () => {
+    expect(outcome('ab', { b: view(50) })).toEqual(['b held']);
+    expect(outcome('ab', { b: view(150, held(150)) }, 200)).toEqual([]);
+  });
+
+  it('returns when the table under it is cleared', () => {
+    const b = fed(rebuilt(150), held(150, { at: 180, by: 'person' }));
+    expect(outcome('ab bc', { b, c: view(150, held(150)) })).toEqual(['b person']);
+  });
+
+  it('waits for a table without a contract between to change', () => {
+    expect(outcome('ab?', { b: view(150, held(150)) }, 200)).toEqual(['b held']);
+    expect(outcome('ab?', { b: view(250, held(150)) }, 200)).toEqual(['b rebuild']);
   });
 });
 

@@ -42,6 +42,7 @@ export async function byHand(given, start = Date.now()) {
   return {
     runtime,
     now: () => now,
+    work,
     /** Moves the clock on by each of these, and has every timer take a turn. */
     async pass(...lengths) {
       for (const length of lengths) {

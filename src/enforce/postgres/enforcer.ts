@@ -58,6 +58,23 @@ export function openPostgresGrants(settings: PostgresSettings, { checkerUrls, li
         block.contract,
         withRequest(block, (request) => enforce(request, witness)),
       ),
+    blockTogether: (blocks) =>
+      withRoles([...new Set(blocks.flatMap(({ block }) => block.checkers))], async (checkers) => {
+        const outcomes = await writing(async (tx, ledger, locked) => {
+          const done = [];
+          for (const { block, witness } of blocks)
+            done.push({
+              witness,
+              describe: await reconcile(tx, ledger, requestFor({ ...block, checkers }, settings), locked),
+            });
+          return done;
+        });
+        return outcomes.map(({ witness, describe }) => {
+          const { report, doors } = describe();
+          witness(doors);
+          return report;
+        });
+      }),
     release: (contract, witness) =>
       reported(contract, enforce({ contract, tables: [], checkers: [], exempt: [], producers }, witness)),
     watch: { every: SECOND, look: (blocks) => connection.read((tx) => look(tx, blocks)) },

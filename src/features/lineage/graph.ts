@@ -22,8 +22,7 @@ export async function currentGraph(db: Db, config: Config): Promise<Graph> {
   return (await build(db, config)).graph;
 }
 
-/** Gives the contracts that one feeds with no other between. */
-export type Feeds = (contract: string) => string[];
+export type Feeds = Graph['contractsFedBy'];
 
 /** By the lineage that may carry a hold: the contracts' own and dbt's. Any producer can send an event. */
 export async function currentFeeds(db: Db, config: Config): Promise<Feeds> {
@@ -32,7 +31,7 @@ export async function currentFeeds(db: Db, config: Config): Promise<Feeds> {
   const carrying = [...config.catalogs].flatMap(([name, { carriesHolds }]) => (carriesHolds ? `catalog ${name}` : []));
   const sources = new Map([...current.sources].filter(([origin]) => carrying.includes(origin)));
   const graph = sources.size === current.sources.size ? current.graph : graphOf(config, current.contracts.all, sources);
-  const known = new Map<string, string[]>();
+  const known = new Map<string, ReturnType<Feeds>>();
   return (current.feeds = (contract) => getOrAdd(known, contract, () => graph.contractsFedBy(contract)));
 }
 

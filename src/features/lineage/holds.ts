@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { accessOf, wantOfIncident } from '../../breaker/access.ts';
-import type { UpstreamHold } from '../../breaker/state.ts';
+import { FORGOTTEN_INCIDENT, type UpstreamHold } from '../../breaker/state.ts';
 import { advance } from '../../loop/advance.ts';
 import { change } from '../../loop/change.ts';
 import { datesOf } from '../../loop/runs/versions.ts';
@@ -8,14 +8,20 @@ import type { Change, Runtime } from '../../loop/runtime.ts';
 import type { Condition } from '../../store/alerts.ts';
 import { findContracts, lockContract, type ContractRow } from '../../store/contracts.ts';
 import { saveHolding } from '../../store/incidents.ts';
-import type { Db } from '../../store/schema.ts';
-import { outlinesOf } from '../../store/watches.ts';
 import { getOrAdd, listNames } from '../../text/lists.ts';
 import { quantity } from '../../text/words.ts';
 import { MINUTE } from '../../time/duration.ts';
 import { currentFeeds } from './graph.ts';
-import { feedersBelow, spread, type Fed, type Source } from './spread.ts';
-import { hasLineage, heldContracts, lockHolds, spreadingIncidents, type Spreading } from './store.ts';
+import { feedersBelow, holdsStill, spread, type Fed, type Source } from './spread.ts';
+import {
+  contractsDownstream,
+  hasLineage,
+  heldContracts,
+  lockHolds,
+  spreadingIncidents,
+  type Downstream,
+  type Spreading,
+} from './store.ts';
 
 /** The rerun that repairs a table has mostly rebuilt those below it by then. */
 const REBUILD_GRACE = 2 * MINUTE;
@@ -29,11 +35,14 @@ export function sourceOf({ id, contract_id, fault, resolved_at, resolution, brea
 }
 
 /** Holds the contracts that bad data has reached, and lets go of those that are rid of it. */
-export async function settleHolds(runtime: Runtime): Promise<void> {
+export async function settleHolds(
+  runtime: Runtime,
+  leads = (): Promise<boolean> => Promise.resolve(true),
+): Promise<void> {
   const { db } = runtime.store;
   const [incidents, held] = await Promise.all([spreadingIncidents(db), heldContracts(db)]);
   const mayHold = incidents.some(({ holding }) => holding > 0) || (incidents.length > 0 && (await hasLineage(db)));
-  if (!mayHold && held.length === 0) return;
+  if ((!mayHold && held.length === 0) || !(await leads())) return;
   await change(runtime, async (tx) => {
     await lockHolds(tx.db);
     await settle(tx);
@@ -43,21 +52,23 @@ export async function settleHolds(runtime: Runtime): Promise<void> {
 async function settle(tx: Change): Promise<void> {
   const [incidents, held] = [await spreadingIncidents(tx.db), await heldContracts(tx.db)];
   const feeds = await currentFeeds(tx.db, tx.config);
-  const below = incidents.map((incident) => {
+  const sources = incidents.flatMap((incident) => {
     const source = sourceOf(incident);
-    return { incident, source, feeders: source ? feedersBelow(source.contract, feeds) : new Map<string, string[]>() };
+    return source ? { incident, source, feeders: feedersBelow(source.contract, feeds) } : [];
   });
-  const ids = [...new Set([...held.map(({ id }) => id), ...below.flatMap(({ feeders }) => [...feeders.keys()])])];
-  const rows = await findContracts(tx.db, ids);
-  const contracts = await fedOf(tx.db, rows);
+  const ids = new Set([...held.map(({ id }) => id), ...sources.flatMap(({ feeders }) => [...feeders.keys()])]);
+  const contracts = new Map((await contractsDownstream(tx.db, [...ids])).map((row) => [row.id, fedOf(row)]));
 
   const wanted = new Map<string, UpstreamHold[]>();
+  for (const [id, fed] of contracts) {
+    const adopted = fed.upstream?.filter((hold) => hold.incident === FORGOTTEN_INCIDENT && holdsStill(hold, fed));
+    if (adopted?.length) wanted.set(id, adopted);
+  }
   const standing = new Map<Spreading, string[]>();
-  for (const { incident, source, feeders } of below) {
-    const isConcerned = ([id, { upstream }]: [string, Fed]): boolean =>
-      feeders.has(id) || (upstream?.some((hold) => hold.incident === incident.id) ?? false);
-    const concerned = new Map([...contracts].filter(isConcerned));
-    const holds = source ? [...spread(source, feeders, concerned, tx.now.getTime())] : [];
+  for (const { incident, source, feeders } of sources) {
+    const own = held.filter(({ upstream }) => upstream.some((hold) => hold.incident === incident.id));
+    const concerned = [...feeders.keys(), ...own.map(({ id }) => id)];
+    const holds = [...spread(source, feeders, concerned, contracts, tx.now.getTime())];
     const still = holds.filter(([, { ended }]) => !ended).map(([id]) => id);
     standing.set(incident, still);
     // The last ones are kept for a turn, so that their contracts learn how they ended.
@@ -66,44 +77,31 @@ async function settle(tx: Change): Promise<void> {
   }
 
   // Contracts are locked in the order of their ids, and before their incidents.
-  const moving = rows.filter(({ id, breaker }) => !isDeepStrictEqual(breaker.upstream, wanted.get(id)));
-  const telling = incidents.filter((incident) => incident.holding !== standing.get(incident)?.length);
+  const moving = [...contracts].filter(([id, { upstream }]) => !isDeepStrictEqual(upstream, wanted.get(id)));
+  const telling = incidents.filter((incident) => incident.holding !== (standing.get(incident)?.length ?? 0));
   const locked = new Map<string, ContractRow | undefined>();
-  for (const id of [...moving.map((row) => row.id), ...telling.map(({ contract_id }) => contract_id)].sort())
+  for (const id of [...moving.map(([id]) => id), ...telling.map(({ contract_id }) => contract_id)].sort())
     locked.set(id, await lockContract(tx.db, id));
   // A person may have cleared one meanwhile. The next turn takes that in.
-  if (moving.some(({ id, breaker }) => !isDeepStrictEqual(locked.get(id)?.breaker.upstream, breaker.upstream))) return;
-  for (const { id } of moving) {
+  if (moving.some(([id, { upstream }]) => !isDeepStrictEqual(locked.get(id)?.breaker.upstream, upstream))) return;
+  for (const [id] of moving) {
     const row = locked.get(id);
     if (row) await advance(tx, row, { type: 'holds', holds: wanted.get(id) ?? [] });
   }
   for (const incident of telling) {
-    const ids = new Set(standing.get(incident));
-    await tell(
-      tx,
-      incident,
-      rows.filter(({ id }) => ids.has(id)),
-      locked.get(incident.contract_id)?.profile.domain,
-    );
+    const rows = await findContracts(tx.db, standing.get(incident) ?? []);
+    await tell(tx, incident, rows, locked.get(incident.contract_id)?.profile.domain);
   }
 }
 
-async function fedOf(db: Db, rows: ContractRow[]): Promise<Map<string, Fed>> {
-  const watches = new Map(
-    (
-      await outlinesOf(
-        db,
-        rows.map(({ id }) => id),
-      )
-    ).map((watch) => [watch.contract_id, watch]),
-  );
-  return new Map(
-    rows.map(({ id, breaker: { policy, loading, loaded, upstream } }): [string, Fed] => {
-      const watch = watches.get(id);
-      const tables = watch ? datesOf(watch.reads, watch.seen.tables, true) : [undefined];
-      return [id, { enforces: policy.runnable && policy.reach !== 'none', tables, loading, loaded, upstream }];
-    }),
-  );
+function fedOf({ policy, loading, loaded, upstream, reads, seen }: Downstream): Fed {
+  return {
+    enforces: policy.runnable && policy.reach !== 'none',
+    tables: reads && seen ? datesOf(reads, seen.tables, true) : [undefined],
+    loading: loading ?? undefined,
+    loaded: loaded ?? undefined,
+    upstream: upstream ?? undefined,
+  };
 }
 
 /** Whoever may see the incident reads its timeline, so it names no contract of another domain. */

@@ -2,6 +2,7 @@ import type { Breaker, UpstreamHold } from '../../breaker/state.ts';
 import type { Dated } from '../../store/watches.ts';
 import { getOrAdd } from '../../text/lists.ts';
 import { SECOND } from '../../time/duration.ts';
+import type { Feeds } from './graph.ts';
 
 // How far the bad data of one incident has flowed down. Times are epoch milliseconds.
 
@@ -26,18 +27,20 @@ export interface Fed extends Pick<Breaker, 'loading' | 'loaded' | 'upstream'> {
   tables: (Dated | undefined)[];
 }
 
+export type Feeders = Map<string, ReturnType<Feeds>>;
+
 /**
- * The contracts downstream of one, each with those among them, or that one, that feed it directly. An edge that closes
+ * The contracts downstream of one, each with those among them, or that one, that feed it. An edge that closes
  * a cycle is left out, or each table in the cycle would wait for another's rebuild.
  */
-export function feedersBelow(contract: string, feeds: (contract: string) => string[]): Map<string, string[]> {
-  const feeders = new Map<string, string[]>();
+export function feedersBelow(contract: string, feeds: Feeds): Feeders {
+  const feeders: Feeders = new Map();
   const path = new Set<string>();
   function visit(id: string): void {
     path.add(id);
-    for (const fed of feeds(id).filter((each) => !path.has(each))) {
+    for (const { id: fed, direct } of feeds(id).filter((each) => !path.has(each.id))) {
       const isNew = !feeders.has(fed);
-      getOrAdd(feeders, fed, () => []).push(id);
+      getOrAdd(feeders, fed, () => []).push({ id, direct });
       if (isNew) visit(fed);
     }
     path.delete(id);
@@ -46,10 +49,11 @@ export function feedersBelow(contract: string, feeds: (contract: string) => stri
   return feeders;
 }
 
-/** The hold that an incident calls for on each contract downstream. One that has ended is among them. */
+/** The hold that an incident calls for on each contract that is `concerned`. One that has ended is among them. */
 export function spread(
   source: Source,
-  feeders: Map<string, string[]>,
+  feeders: Feeders,
+  concerned: string[],
   contracts: Map<string, Fed>,
   now: number,
 ): Map<string, UpstreamHold> {
@@ -59,15 +63,21 @@ export function spread(
   function spellOf(id: string): Spell | undefined {
     if (spells.has(id)) return spells.get(id);
     const fed = contracts.get(id);
-    const above = (feeders.get(id) ?? []).flatMap((feeder) => spellOf(feeder) ?? []);
+    const own = feeders.get(id) ?? [];
+    const above = own.flatMap((feeder) => spellOf(feeder.id) ?? []);
+    const isView = own.every(({ direct }) => direct) && (fed?.tables.every((table) => table?.kind === 'view') ?? false);
     const until = Math.max(...above.map((spell) => spell.until));
     const exposed = above.length > 0 ? { from: source.from, until } : undefined;
-    const hold = fed?.enforces ? holdOf(source, fed, exposed, now) : undefined;
+    const hold = fed?.enforces
+      ? isView
+        ? holdOfView(source, fed, exposed, now)
+        : holdOf(source, fed, exposed, now)
+      : undefined;
     if (hold) holds.set(id, hold);
-    spells.set(id, passedOn(fed, hold, exposed, now));
+    spells.set(id, isView && hold?.ended?.by !== 'person' ? exposed : passedOn(fed, hold, exposed, now));
     return spells.get(id);
   }
-  for (const id of contracts.keys()) spellOf(id);
+  for (const id of concerned) spellOf(id);
   return holds;
 }
 
@@ -96,13 +106,27 @@ function holdOf(source: Source, fed: Fed, exposed: Spell | undefined, now: numbe
   const cleanFrom = Math.max(source.until, exposed?.until ?? -Infinity);
   const from = Math.min(source.from, last.since - 1);
   if (last.since >= cleanFrom || !changes.some((time) => time > from)) return undefined;
-  const at = rebuiltAt(fed, from, cleanFrom);
+  const touched = fed.tables.filter((table) => !table || (table.changedAt ?? -Infinity) > from);
+  const at = rebuiltAt(fed, touched, cleanFrom);
   return at === undefined ? last : { ...last, ended: { at, by: 'rebuild' } };
 }
 
-/** When all that had changed since `from` was built again, if that was from `cleanFrom` on. An append proves nothing. */
-function rebuiltAt({ tables, loaded }: Fed, from: number, cleanFrom: number): number | undefined {
-  const touched = tables.filter((table) => !table || (table.changedAt ?? -Infinity) > from);
+/** A view that reads only tables under contract has bad rows for just as long as one of those has. */
+function holdOfView(source: Source, fed: Fed, exposed: Spell | undefined, now: number): UpstreamHold | undefined {
+  const { contract, incident } = source;
+  const last = fed.upstream?.find((hold) => hold.incident === incident);
+  if (exposed?.until !== Infinity) return undefined;
+  if (last && !last.ended) return last;
+  return last ? holdOf(source, fed, exposed, now) : { contract, incident, since: now };
+}
+
+/** For a hold that only an engine knew of. Should the data upstream still be bad, a rebuild is held anew for that. */
+export function holdsStill({ since, ended }: UpstreamHold, fed: Fed): boolean {
+  return !ended && fed.enforces && rebuiltAt(fed, fed.tables, since) === undefined;
+}
+
+/** When all the `touched` tables were built again, if that was from `cleanFrom` on. An append proves nothing. */
+function rebuiltAt({ tables, loaded }: Fed, touched: Fed['tables'], cleanFrom: number): number | undefined {
   const rebuilds = touched.map((table) => table?.rebuiltAt ?? -Infinity);
   if (rebuilds.length > 0 && rebuilds.every((time) => time >= cleanFrom)) return Math.max(...rebuilds);
   if (loaded?.wellAt === undefined || loaded.wellAt < cleanFrom) return undefined;

@@ -1,12 +1,13 @@
 import { createHash } from 'node:crypto';
 import { sql, type ColumnType, type Generated, type Insertable, type Selectable } from 'kysely';
-import type { UpstreamHold } from '../../breaker/state.ts';
+import type { Breaker, UpstreamHold } from '../../breaker/state.ts';
 import type { Lineage } from '../../catalog/catalog.ts';
 import type { Flow } from '../../catalog/openlineage/events.ts';
 import type { ContractRow } from '../../store/contracts.ts';
 import type { IncidentRow } from '../../store/incidents.ts';
 import { STORE_SCHEMA, type Db, type Json, type Tables } from '../../store/schema.ts';
-import { anyOf, upsert } from '../../store/sql.ts';
+import { anyOf, storeTable, upsert } from '../../store/sql.ts';
+import type { WatchRow } from '../../store/watches.ts';
 
 declare module '../../store/schema.ts' {
   interface Tables {
@@ -241,6 +242,23 @@ export function heldContracts(db: Db): Promise<{ id: string; upstream: UpstreamH
     .where(sql<boolean>`breaker->'upstream' IS NOT NULL`)
     .orderBy('id')
     .execute();
+}
+
+type OrNull<Parts> = { [Key in keyof Parts]-?: NonNullable<Parts[Key]> | null };
+
+export type Downstream = Pick<ContractRow, 'id'> &
+  Pick<Breaker, 'policy'> &
+  OrNull<Pick<Breaker, 'loading' | 'loaded' | 'upstream'> & Pick<WatchRow, 'reads' | 'seen'>>;
+
+/** Only what decides their holds, since a hub may feed thousands. */
+export async function contractsDownstream(db: Db, ids: string[]): Promise<Downstream[]> {
+  const { rows } = await sql<Downstream>`
+    SELECT id, part.*, reads, seen
+    FROM ${storeTable('contracts')} LEFT JOIN ${storeTable('watches')} ON contract_id = id,
+      json_to_record(breaker) AS part (policy json, loading json, loaded json, upstream json)
+    WHERE id = ANY(${ids})
+  `.execute(db);
+  return rows;
 }
 
 /** One transaction at a time decides the holds. It is the only one that waits for several contracts' locks. */

@@ -1,7 +1,8 @@
 import { accessOf, wantByItself } from '../../breaker/access.ts';
+import { standingHolds } from '../../breaker/state.ts';
 import type { EnforcerBinding } from '../../config/config.ts';
 import type { Enforcer, Preview, Report, VisitedDoor, Witness } from '../../enforce/enforcer.ts';
-import { currentPause, lockContract, type ContractRow } from '../../store/contracts.ts';
+import { currentPause, lockContract, unplacedBlocks, type ContractRow } from '../../store/contracts.ts';
 import {
   findEnforcement,
   lockBlockedTables,
@@ -55,6 +56,9 @@ export async function reconcile(runtime: Runtime, name: string, contract: string
     return enqueue(runtime.store.db, [{ ...reconcileJob(name, contract, false), at }]);
   }
   const unread = binding && !wasSurveyed(binding) ? await survey(runtime, binding) : undefined;
+  // Whatever goes wrong there, each contract's own job still places its block.
+  const together = binding && (await blockWithHolds(runtime, binding, contract).catch(() => false));
+  if (together) return;
   for (;;) {
     const plan = await change(runtime, (tx) => prepare(tx, binding, name, contract));
     if (!plan) return;
@@ -68,6 +72,55 @@ export async function reconcile(runtime: Runtime, name: string, contract: string
     runtime.metrics.reconciles.inc({ enforcer: name, status: report.status });
     if (await change(runtime, (tx) => conclude(tx, name, contract, plan, { report, doors }))) return;
   }
+}
+
+/** More would keep the first of them waiting too long. */
+const MOST_TOGETHER = 50;
+
+/**
+ * Places a contract's first block at one moment with those of the same bad data, upstream and downstream, so that a
+ * reader who is refused one table cannot still get the rows from another. Returns whether it has.
+ */
+async function blockWithHolds(runtime: Runtime, binding: EnforcerBinding, contract: string): Promise<boolean> {
+  const { name, enforcer } = binding;
+  const { db } = runtime.store;
+  const last = await findEnforcement(db, contract, name);
+  if (last?.access !== 'blocked' || last.stage || last.read_back) return false;
+  await runtime.hooks.settleHolds(runtime);
+  const ids = enforcer.blockTogether ? ofSameData(contract, await unplacedBlocks(db, name)) : [];
+  if (ids.length < 2) return false;
+
+  const group: { plan: Plan; order: Order & { type: 'block' }; doors?: Outcome['doors'] }[] = [];
+  for (const id of ids.slice(0, MOST_TOGETHER)) {
+    const plan = await change(runtime, (tx) => prepare(tx, binding, name, id));
+    if (plan?.order.type === 'block') group.push({ plan, order: plan.order });
+  }
+  const blocks = group.map((each) => ({
+    block: each.order.block,
+    witness: (doors: VisitedDoor[]) => (each.doors = doors),
+  }));
+  const reports = blocks.length > 0 ? await enforcer.blockTogether?.(blocks) : [];
+  let isDone = false;
+  for (const [index, { plan, order, doors }] of group.entries()) {
+    const [id, report] = [order.block.contract, withGaps(order, reports?.[index] ?? failed('There is no report.'))];
+    runtime.metrics.reconciles.inc({ enforcer: name, status: report.status });
+    const isCurrent = await change(runtime, (tx) => conclude(tx, name, id, plan, { report, doors }));
+    isDone ||= isCurrent && id === contract;
+  }
+  return isDone;
+}
+
+/** Of the contracts whose first block is waiting: this one, and those that share an incident with it. */
+function ofSameData(contract: string, waiting: Pick<ContractRow, 'id' | 'incident_id' | 'breaker'>[]): string[] {
+  const incidents = new Map(
+    waiting.map(({ id, incident_id, breaker }) => [
+      id,
+      [incident_id ?? [], standingHolds(breaker).map(({ incident }) => incident)].flat(),
+    ]),
+  );
+  const own = incidents.get(contract) ?? [];
+  const others = [...incidents].filter(([id, some]) => id !== contract && some.some((each) => own.includes(each)));
+  return [contract, ...others.map(([id]) => id)];
 }
 
 async function prepare(
@@ -122,19 +175,21 @@ async function carryOut(
   if (!enforcer)
     throw new Error('This enforcer is no longer in the config. Put it back until its blocks are released.');
 
-  if (order.type === 'block') {
-    const report = await enforcer.block(order.block, witness);
-    const gaps = [...(order.outside.length > 0 ? [outsideScope(order.outside)] : []), order.why ?? []].flat();
-    if (gaps.length === 0) return report;
-    const status = report.status === 'enforced' ? 'partial' : report.status;
-    return { ...report, status, detail: [report.detail, ...gaps].join(' ') };
-  }
+  if (order.type === 'block') return withGaps(order, await enforcer.block(order.block, witness));
   const released = order.release ? await release(enforcer, contract, witness) : undefined;
   const block = order.type === 'open' ? order.preview : undefined;
   if (released && (released.status !== 'enforced' || !block)) return released;
   const preview = block && (await enforcer.preview(block).catch((error: unknown) => refused(describeError(error))));
   const detail = preview ? wouldHave(preview) : NO_BLOCK;
   return { status: 'enforced', detail, blocked: preview?.blocked, lost: released?.lost, heldBy: released?.heldBy };
+}
+
+/** A block that leaves some of the contract's tables out is partial, whatever the enforcer says of the others. */
+function withGaps({ outside, why }: Order & { type: 'block' }, report: Report): Report {
+  const gaps = [...(outside.length > 0 ? [outsideScope(outside)] : []), why ?? []].flat();
+  if (gaps.length === 0) return report;
+  const status = report.status === 'enforced' ? 'partial' : report.status;
+  return { ...report, status, detail: [report.detail, ...gaps].join(' ') };
 }
 
 /** The report that named lost readers may have gone to `tripline release`, or to a worker that died. */

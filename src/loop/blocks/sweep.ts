@@ -109,11 +109,16 @@ async function adopt(tx: Change, row: ContractRow, last: EnforcementRow, memo: M
     await advance(tx, row, { type: 'adopt' });
     return;
   }
-  const { serial, incident, hand } = memo;
+  const { serial, incident, held, hand } = memo;
   const alert = incident === undefined ? undefined : await findAlert(tx.db, incident);
   // An incident that the store knows is news only if the store took its readers to be let in.
-  const breached = alert ? alert.resolved_at === null && !last.stage : incident !== undefined || !hand;
-  const found: Found = { at: serial, breached, ...(hand && { block: { actor: hand.actor, expiresAt: hand.until } }) };
+  const breached = alert ? alert.resolved_at === null && !last.stage : incident !== undefined || !(hand ?? held);
+  const found: Found = {
+    at: serial,
+    breached,
+    held,
+    ...(hand && { block: { actor: hand.actor, expiresAt: hand.until } }),
+  };
   await adoptPages(tx, await advance(tx, row, { type: 'adopt', found }), memo);
 }
 

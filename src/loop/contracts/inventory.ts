@@ -253,6 +253,7 @@ function withKeyReads(listings: Listing[]): Listing[] {
       return (target && target.profile.warehouse === profile.warehouse ? tableOf(target, reference) : undefined) ?? [];
     });
     const reads = [...new Set([...(profile.reads ?? []), ...tables])];
-    return tables.length === 0 ? listing : { ...listing, profile: { ...profile, reads } };
+    const parents = [...new Set(keys.flatMap(({ file }) => byFile.get(file)?.digest ?? []))];
+    return tables.length === 0 ? listing : { ...listing, profile: { ...profile, reads, parents } };
   });
 }

@@ -21,8 +21,8 @@ import { select } from './measure.ts';
 import { nextSignals } from './signals.ts';
 import { basisOf, lookAt, readsOf, type Sight } from './versions.ts';
 
-/** A version is only a hint, so the rows are read this often all the same. A missed repair keeps readers out. */
-const READ_EVERY = { clear: DAY, failing: HOUR };
+/** A version is only a hint, so the rows are read this often all the same. A missed repair keeps readers out. The minute keeps a daily slot from coming just too soon. */
+const READ_EVERY = { clear: DAY - MINUTE, failing: HOUR };
 /** A repair is likeliest soon after a trip, so until then every re-run reads the rows. */
 const YOUNG_INCIDENT = 10 * MINUTE;
 /** After a look has failed, the slots that follow do not each wait to learn the same. */

@@ -29,6 +29,8 @@ export class IncrementalRun {
   readonly #contract: Contract;
   readonly #trigger: Trigger;
   readonly #now: number;
+  /** When one of its tables was last made anew. */
+  readonly #rebuiltAt: number;
   readonly #version: string;
   readonly #thorough: boolean;
   readonly #open: Set<string>;
@@ -41,7 +43,9 @@ export class IncrementalRun {
     marks: Marks,
     trigger: Trigger,
     now: Date,
+    rebuiltAt = -Infinity,
   ) {
+    this.#rebuiltAt = rebuiltAt;
     this.moves = { loaded: marks, moved: new Map() };
     this.#contract = contract;
     this.#trigger = trigger;
@@ -90,7 +94,7 @@ export class IncrementalRun {
     const settings = this.#settingsOf(object);
     const scan = this.moves.loaded.get(id)?.scan;
     if (this.#thorough || this.#open.has(id) || !settings || scan?.version !== this.#version) return true;
-    return this.#scanAfter(scan.at, settings.fullScan) <= this.#now;
+    return scan.at < this.#rebuiltAt || this.#scanAfter(scan.at, settings.fullScan) <= this.#now;
   }
 
   /** A pass on the new rows alone is not carried past the time at which all rows are to be read. */

@@ -59,7 +59,7 @@ export async function measure(
   runtime: Runtime,
   row: ContractRow,
   request: RunRequest,
-  now: Date,
+  { now, rebuiltAt }: { now: Date; rebuiltAt?: number },
   signal: AbortSignal,
   progress: () => void,
 ): Promise<Measurement> {
@@ -71,7 +71,7 @@ export async function measure(
 
   const { contract, checks } = runtime.hooks.adjustChecks(compiled, row, now);
   const increments = contract.objects.some(({ incremental }) => incremental)
-    ? new IncrementalRun(contract, row, await loadMarks(runtime.store.db, row.id), request.trigger, now)
+    ? new IncrementalRun(contract, row, await loadMarks(runtime.store.db, row.id), request.trigger, now, rebuiltAt)
     : undefined;
   const selected = select(compiled, row.breaker, request).filter((check) => !increments?.waits(check));
   const outcome: Measurement = {

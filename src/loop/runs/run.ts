@@ -17,7 +17,7 @@ import { judge } from './judge.ts';
 import { measure, type Measurement } from './measure.ts';
 import { condense } from './queries.ts';
 import { slowAfter } from './signals.ts';
-import { basisOf, lookAt, readsOf, type Sight } from './versions.ts';
+import { basisOf, dated, datesOf, lookAt, readsOf, type Sight } from './versions.ts';
 
 /** Runs a contract's checks, records the results, and steps its breaker. */
 export async function runContract(
@@ -31,8 +31,8 @@ export async function runContract(
   if (!row?.digest || !row.breaker.policy.runnable) return;
   const { id: contract, digest, profile } = row;
   const { trigger, occasion } = request;
-  // The run at the end of the load stands for these. A gate has no verdict until then.
-  if (row.breaker.loading && (trigger === 'schedule' || trigger === 'change')) return;
+  // A table that is half loaded must neither trip nor restore. The run at the end of the load stands for these.
+  if (row.breaker.loading && (trigger === 'schedule' || trigger === 'change' || trigger === 'recheck')) return;
   if (trigger === 'recheck') await keepApart(runtime, row);
 
   const id = await nextRunId(store.db);
@@ -41,12 +41,15 @@ export async function runContract(
   const watch = await findWatch(store.db, contract);
   const sight = await look(runtime, row, readsOf(row, watch?.reads ?? []), started, signal);
   if (trigger === 'change' && watch?.basis === basis && watch.read_stamp === sight.local) return;
+  const rebuilds = datesOf(sight.reads, dated(watch?.seen.tables ?? [], sight), true).flatMap((table) =>
+    table?.kind === 'table' ? (table.rebuiltAt ?? []) : [],
+  );
   const limit = request.express && AbortSignal.timeout(QUICK_RUN);
   const outcome = await measure(
     runtime,
     row,
     request,
-    started,
+    { now: started, rebuiltAt: Math.max(...rebuilds) },
     limit ? AbortSignal.any([signal, limit]) : signal,
     progress,
   );

@@ -41,7 +41,7 @@ export function stampsOf(reads: Read[], versions: Sight['versions']): Stamps {
 /** Changes with anything but the rows and the clock that a result depends on. */
 export function basisOf(row: ContractRow, { calendars }: Config, now: Date): string {
   const limits = inForce(row, now).map(({ check, limit, until }) => [check, limit, until]);
-  return digest([row.digest, row.profile.warehouse, limits, calendars]);
+  return digest([row.digest, row.profile.warehouse, row.profile.parents, limits, calendars]);
 }
 
 /** Looks at what each of several contracts reads, with one look at each warehouse. Rejects if one fails. */

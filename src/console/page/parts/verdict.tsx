@@ -45,7 +45,8 @@ export function Verdict({ contract, incident }: ContractStory): JSX.Element {
           <Titled title="What broke">
             {contract.upstreamHolds.map((hold) => (
               <p key={hold.incident}>
-                {describeHold(hold)} <a href={link.incident(hold.incident)}>See the incident.</a>
+                {describeHold(hold)}{' '}
+                {hold.incident !== null && <a href={link.incident(hold.incident)}>See the incident.</a>}
               </p>
             ))}
             <Failures contract={contract} />
