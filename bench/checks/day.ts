@@ -5,6 +5,7 @@ import { parse, stringify } from 'yaml';
 import { withConfig, withRuntime } from '../../src/cli/shared/runtime.ts';
 import type { Runtime } from '../../src/loop/runtime.ts';
 import { viewContract } from '../../src/loop/status.ts';
+import { listRuns } from '../../src/store/queries.ts';
 import { createLog } from '../../src/telemetry/log.ts';
 import { DAY, MINUTE, SECOND } from '../../src/time/duration.ts';
 import { byHand } from '../../test/support/by-hand.ts';
@@ -65,8 +66,8 @@ export function simulateDay(server: Server, url: string, hasVersions: boolean): 
     };
     const daemon = await byHand(given);
     const scans = async (): Promise<number> => {
-      const runs = await given.store.db.selectFrom('runs').select('queries').execute();
-      return runs.filter(({ queries }) => queries).length;
+      const runs = await listRuns(given.store.db, CONTRACT.id, { limit: 1000 });
+      return runs.filter(({ queries }) => queries?.calls).length;
     };
     await daemon.pass(0, MINUTE);
     const [hours, first] = [hasVersions ? 24 : 2, await scans()];

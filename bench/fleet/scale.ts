@@ -38,6 +38,13 @@ export async function measureScale(contracts: number, seconds: number): Promise<
       workers.reduce((sum, { pid }) => sum + cpuSeconds(pid), 0),
       cpuSeconds(site.postgres.pid()),
     ];
+    const scanCount = async (): Promise<number> => {
+      const query = 'SELECT sum(seq_scan) AS n FROM pg_stat_user_tables';
+      return Number((await sql<{ n: string }>(site.warehouse(), query))[0]?.n);
+    };
+    // The counters of the first runs come late.
+    await sleep(15_000);
+    const scansBefore = await scanCount();
     const [from, before] = [new Date().toISOString(), cpu()];
     await sleep(seconds * 1000);
     const [workerCpu = NaN, serverCpu = NaN] = cpu().map((after, index) => after - (before[index] ?? NaN));
@@ -46,7 +53,7 @@ export async function measureScale(contracts: number, seconds: number): Promise<
       `SELECT extract(epoch FROM finished_at - left(occasion, 24)::timestamptz) AS n FROM runs WHERE trigger = 'schedule' AND started_at >= '${from}'`,
     );
 
-    const [scans = NaN] = await numbers(site, `SELECT count(queries) AS n FROM runs WHERE started_at >= '${from}'`);
+    const scans = (await scanCount()) - scansBefore;
     const blocks = await measureBlocks(site, BREACHES);
     const megabytes = Math.max(...workers.map(({ pid }) => peakMegabytes(pid)));
     clearInterval(scraper);
@@ -59,7 +66,7 @@ export async function measureScale(contracts: number, seconds: number): Promise<
       'runs a second, with a backlog': fastest,
       'runs a second, due': contracts / 300,
       'runs a second, done': lags.length / seconds,
-      'of those, runs that read rows': scans,
+      'scans meanwhile': scans,
       'slot to result, p99 seconds': percentile(lags, 99),
       "workers' cores": workerCpu / seconds,
       "PostgreSQL's cores": serverCpu / seconds,

@@ -13,11 +13,10 @@ export interface Version {
    * after a write that was rolled back, a rewrite of the same rows, or a reset of statistics.
    */
   rows: string;
-  /**
-   * Differs after the table was made anew. On PostgreSQL also after one without partitions was emptied at a stroke, or
-   * rewritten as by VACUUM FULL. Left out where the warehouse cannot tell.
-   */
+  /** Differs after the table was made anew. Left out where the warehouse cannot tell. */
   build?: string;
+  /** A new one shows that the table was emptied at a stroke. It may be gone again at a later look. */
+  emptied?: string;
   /** A view keeps no rows of its own. A table that is `missing` has a version too. */
   kind: 'table' | 'view' | 'missing';
 }

@@ -236,12 +236,18 @@ describeWith(['postgres', 'chromium'], 'lineage', () => {
       );
 
     await expect.poll(() => daemon.actions('mended')).toContain('page-held');
-    expect(JSON.stringify(await daemon.get('/audit?contract=mended'))).not.toContain('orders');
+    // Only `heldBy` is kept from those who may not know the other domain.
+    expect((await daemon.get('/audit?contract=mended')).entries.map(({ message }) => message).join()).not.toContain(
+      'orders',
+    );
 
     await shop.repair('mended');
     await Promise.all(['orders', 'ping'].map(shop.repair));
     await expect.poll(paged).toEqual(expect.arrayContaining(['refunds', 'pong']));
     expect(await daemon.actions('refunds')).toContain('page-released');
+    // It changed after orders went bad, and has not been rebuilt.
+    await settle(daemon, 'healthy, blocked, enforced', 'mended');
+    await daemon.api('DELETE', '/contracts/mended/override');
     await settle(daemon, 'healthy, allowed, enforced', 'mended');
     expect(paged()).not.toContain('mended');
     expect(pager.pages()).toBe(new Set(paged()).size);

@@ -1,10 +1,11 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
 import { pruneRuns } from '../../src/store/prune.ts';
 import { openStore } from '../../src/store/store.ts';
 import { moreRuns, NEVER, orders, settle, useShops } from '../daemon/shop.ts';
-import { describeWith, sql } from '../support/servers.ts';
+import { askAgain, describeWith, sql } from '../support/servers.ts';
 import { installation } from '../support/tripline.ts';
 
 describeWith(['postgres'], 'a fleet', () => {
@@ -50,19 +51,17 @@ describeWith(['postgres'], 'a fleet', () => {
     const [first] = await workers(2, { ...shop.config, warehouses }, [orders(), ...contracts.flat()]);
 
     let peak = 0;
-    const busy =
-      "SELECT FROM pg_stat_activity WHERE usename = 'checks' AND state <> 'idle' AND datname = current_database()";
+    // A look for versions reads no table, and is outside the limit.
+    const busy = `SELECT DISTINCT pid FROM pg_stat_activity JOIN pg_locks USING (pid)
+      WHERE usename = 'checks' AND datname = current_database() AND (wait_event = 'PgSleep' OR relation = 'sales.orders'::regclass)`;
     await shop.spoil();
-    await expect
-      .poll(
-        async () => {
-          peak = Math.max(peak, (await sql(shop.url(), busy)).length);
-          const { contracts: views } = await first.get('/contracts');
-          return views.filter(({ id, state }) => !id.startsWith('hung') && state === 'tripped').length;
-        },
-        { interval: 10 },
-      )
-      .toBe(9);
+    const tripped = async () => {
+      for (const end = performance.now() + 500; performance.now() < end; await sleep(20))
+        peak = Math.max(peak, (await askAgain(shop.url(), busy)).length);
+      const { contracts: views } = await first.get('/contracts');
+      return views.filter(({ id, state }) => !id.startsWith('hung') && state === 'tripped').length;
+    };
+    await expect.poll(tripped, { interval: 1 }).toBe(9);
     expect([peak, await shop.canRead()]).toEqual([expect.toBeOneOf([2, 3]), false]);
   });
 

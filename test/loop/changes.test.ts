@@ -7,6 +7,7 @@ import { sweep } from '../../src/loop/blocks/sweep.ts';
 import { checkGate, gate } from '../../src/loop/gate.ts';
 import { viewContract } from '../../src/loop/status.ts';
 import { listIncidents } from '../../src/store/incidents.ts';
+import { listRuns } from '../../src/store/queries.ts';
 import { openStore } from '../../src/store/store.ts';
 import { createLog } from '../../src/telemetry/log.ts';
 import { DAY, HOUR, MINUTE, SECOND } from '../../src/time/duration.ts';
@@ -50,8 +51,8 @@ describeWith(['postgres'], 'a warehouse that changes, with the daemon turned by 
           .orderBy('id')
           .execute();
         const fresh = runs.filter((run) => Number(run.id) > (seen.get(id) ?? 0) && run.queries?.calls > 0);
-        seen.set(id, Number(runs.at(-1).id));
-        return fresh.map(({ trigger }) => trigger);
+        seen.set(id, Number(runs[0].id));
+        return fresh.map(({ trigger }) => trigger).reverse();
       },
       view: (id = 'orders') => viewContract(daemon.runtime, id),
       pages: () => pager.pages(),
@@ -267,6 +268,20 @@ describeWith(['postgres'], 'a warehouse that changes, with the daemon turned by 
     await site.write(`${build('daily', 'orders')}; ${build('totals', 'daily')}`);
     await site.settle();
     expect([await site.readable(...MARTS), site.pages(), await open()]).toEqual([MARTS, 1, []]);
+  });
+
+  it.each([
+    ['VACUUM FULL sales.daily', []],
+    ['TRUNCATE sales.daily; INSERT INTO sales.daily VALUES (1, 15)', ['daily']],
+  ])('after the repair and %s, opens %j', async (statement, open) => {
+    const site = await marts();
+    await site.write(BAD_NIGHT);
+    await site.settle();
+    await site.write(REPAIR);
+    await site.settle();
+    await sql(site.url(), statement);
+    await site.settle();
+    expect(await site.readable('daily')).toEqual(open);
   });
 
   it('places a block and its holds in one transaction', async () => {

@@ -30,10 +30,10 @@ const BY_ROLE = 'REVOKE USAGE ON SCHEMA $schema FROM PUBLIC; GRANT USAGE ON SCHE
 /** What there is, what is done, and which parts of the version of `t` then differ. */
 const CHANGES = [
   [TABLE, 'UPDATE t SET b = 1', 'all rows'],
-  [TABLE, 'TRUNCATE t', 'all rows build'],
-  [TABLE, 'CREATE TABLE n (LIKE t); ALTER TABLE t RENAME TO old; ALTER TABLE n RENAME TO t', 'all rows build'],
-  [TABLE, 'DROP TABLE t', 'all rows build kind'],
-  ['SELECT', 'CREATE TABLE "T" (a int)', 'all rows build kind'],
+  [TABLE, 'TRUNCATE t', 'all rows emptied'],
+  [TABLE, 'CREATE TABLE n (LIKE t); ALTER TABLE t RENAME TO old; ALTER TABLE n RENAME TO t', 'all rows build emptied'],
+  [TABLE, 'DROP TABLE t', 'all rows build emptied kind'],
+  ['SELECT', 'CREATE TABLE "T" (a int)', 'all rows build emptied kind'],
   [TABLE, 'ALTER TABLE t RENAME b TO c', 'all'],
   [TABLE, 'ALTER TABLE t DROP b', 'all'],
   [TABLE, 'ALTER TABLE t ALTER b TYPE varchar(9)', 'all'],
@@ -44,7 +44,7 @@ const CHANGES = [
   [TABLE, "SELECT pg_stat_reset_single_table_counters('t'::regclass); INSERT INTO t VALUES (3), (4)", 'all rows'],
   ["CREATE TYPE e AS ENUM ('x'); CREATE TABLE t (a e)", "ALTER TYPE e RENAME VALUE 'x' TO 'y'", 'all'],
   ['CREATE TYPE c AS (x int); CREATE TABLE t (a c)', 'ALTER TYPE c RENAME ATTRIBUTE x TO y', 'all'],
-  [TABLE, 'ALTER SCHEMA $schema RENAME TO moved_$schema', 'all rows build kind'],
+  [TABLE, 'ALTER SCHEMA $schema RENAME TO moved_$schema', 'all rows build emptied kind'],
   [`${TABLE}; CREATE ROLE $schema; GRANT $schema TO checker; ${BY_ROLE}`, 'REVOKE $schema FROM checker', 'all'],
   [
     `${VIEW}; CREATE ROLE $schema IN ROLE pg_read_all_data; ALTER VIEW v OWNER TO $schema`,
@@ -55,7 +55,7 @@ const CHANGES = [
   [VIEW, 'CREATE OR REPLACE VIEW v AS SELECT a FROM u WHERE a > 1', 'all rows'],
   [CALL, "CREATE OR REPLACE FUNCTION f() RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 2'", 'all'],
   [KEPT, 'DELETE FROM u', ''],
-  [KEPT, 'REFRESH MATERIALIZED VIEW t', 'all rows build'],
+  [KEPT, 'REFRESH MATERIALIZED VIEW t', 'all rows emptied'],
   [KEPT, 'DELETE FROM u; REFRESH MATERIALIZED VIEW CONCURRENTLY t', 'all rows'],
   [PARTS, 'INSERT INTO p VALUES (1)', 'all rows'],
   [PARTS, 'TRUNCATE p', 'all rows'],
@@ -104,9 +104,9 @@ describeWith(['postgres'], 'versions on PostgreSQL', () => {
         await sql(done.replaceAll('$schema', schema));
         await reported();
         const after = await look();
-        expect(['all', 'rows', 'build', 'kind'].filter((part) => before[part] !== after[part]).join(' ')).toBe(
-          differing,
-        );
+        expect(
+          ['all', 'rows', 'build', 'emptied', 'kind'].filter((part) => before[part] !== after[part]).join(' '),
+        ).toBe(differing);
       },
     );
 

@@ -28,7 +28,7 @@ async function run(
   const contract = parseContract(trial.render(proposals), 'the draft');
   const only = range && new Set(planChecks(contract).flatMap((check) => (isDrift(check) ? check.id : [])));
   const { results } = await runChecks(contract, { ...trial, range, only });
-  const lost = results.find(({ reason }) => reason === 'connection' || reason === 'timeout');
+  const lost = results.find(({ reason }) => reason === 'connection' || reason === 'timeout' || reason === 'locked');
   if (lost?.reason) throw new WarehouseError(lost.reason, `The draft could not be tried: ${lost.message}`);
 
   // A volume check may name its time column, but stands on the table.

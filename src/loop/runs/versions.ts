@@ -77,12 +77,13 @@ export function dated(
     const [key, version] = [tableKey(table), versions[index]];
     const before = known.get(key);
     if (warehouse !== undefined || !version) return warehouse === undefined && before ? [[key, before]] : [];
-    const { rows, build, kind } = version;
-    const next: Dated = { ...before, rows, build, kind };
+    const { rows, build, emptied, kind } = version;
+    const next: Dated = { ...before, rows, build, emptied, kind };
     if (before && before.rows !== rows) {
       next.changedAt = at;
+      const isNew = (now?: string, was?: string): boolean => now !== undefined && now !== was;
       // A view shows only what is under it now.
-      if (kind === 'view' || (kind === 'table' && build !== undefined && build !== before.build)) next.rebuiltAt = at;
+      if (kind === 'view' || isNew(build, before.build) || isNew(emptied, before.emptied)) next.rebuiltAt = at;
     }
     return [[key, next]];
   });

@@ -11,6 +11,8 @@ export interface Shape {
   kind: string;
   /** The file that holds its rows, or `0`. */
   node: string;
+  /** Whether that file began empty. `VACUUM FULL` and `CLUSTER` count the rows that they copy, and so does `ANALYZE`. */
+  beganEmpty: boolean;
   /** Stands for its name, its columns and the checks' access to them. */
   outline: string;
   /** Stands for a view's query. */
@@ -70,7 +72,7 @@ const shapesOf = (oids: string[]): string => `
     coalesce(viewed.oids, (SELECT string_agg(inhrelid::text, ',' ORDER BY inhrelid) FROM pg_inherits WHERE inhparent = c.oid)),
     c.relkind NOT IN ('r', 'p', 'v', 'm') OR c.relpersistence = 't' OR c.oid < ${FIRST_USER_OID} OR viewed.doubtful
       OR c.relam NOT IN (0, (SELECT oid FROM pg_am WHERE amname = 'heap')) OR row_security_active(c.oid),
-    c.relrowsecurity, c.relnamespace, columns.own_types OR viewed.own_functions
+    c.relrowsecurity, c.relnamespace, columns.own_types OR viewed.own_functions, c.relkind = 'm' OR c.reltuples <= 0
   FROM unnest('{${oids.join(',')}}'::oid[]) asked (id)
     CROSS JOIN LATERAL (SELECT * FROM pg_class WHERE oid = asked.id OFFSET 0) c
     CROSS JOIN LATERAL (
@@ -95,12 +97,13 @@ export async function readShapes(query: (sql: string) => Promise<Row[]>, oids: s
 }
 
 function toShape(row: Row): Shape {
-  const [oid = '', kind = '', node = '', outline = '', query = '', under, doubtful, policies, home = '', uses] =
+  const [oid = '', kind = '', node = '', outline = '', query = '', under, doubtful, policies, home = '', uses, empty] =
     row.map((each) => each ?? '');
   return {
     oid,
     kind,
     node,
+    beganEmpty: empty === 't',
     outline,
     query,
     under: under ? under.split(',') : [],

@@ -132,5 +132,6 @@ function versionOf(shapes: Shape[], counted: string): Version {
     shapes.map(({ outline }) => outline),
   );
   // A partitioned table has no file, so a partition that is added or emptied does not pass for a rebuild of the whole.
-  return own.kind === 'v' ? { all, rows, kind: 'view' } : { all, rows, build: `${own.oid}.${own.node}`, kind: 'table' };
+  if (own.kind === 'v') return { all, rows, kind: 'view' };
+  return { all, rows, build: own.oid, ...(own.beganEmpty && { emptied: own.node }), kind: 'table' };
 }
