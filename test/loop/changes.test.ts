@@ -44,12 +44,7 @@ describeWith(['postgres'], 'a warehouse that changes, with the daemon turned by 
       settle: () => site.pass(...Array(4).fill(2 * SECOND)),
       /** What started each run that read rows since this was last asked. */
       async scans(id = 'orders') {
-        const runs = await store.db
-          .selectFrom('runs')
-          .selectAll()
-          .where('contract_id', '=', id)
-          .orderBy('id')
-          .execute();
+        const runs = await listRuns(store.db, id, { limit: 100 });
         const fresh = runs.filter((run) => Number(run.id) > (seen.get(id) ?? 0) && run.queries?.calls > 0);
         seen.set(id, Number(runs[0].id));
         return fresh.map(({ trigger }) => trigger).reverse();

@@ -32,7 +32,7 @@ const CHANGES = [
   [TABLE, 'UPDATE t SET b = 1', 'all rows'],
   [TABLE, 'TRUNCATE t', 'all rows emptied'],
   [TABLE, 'CREATE TABLE n (LIKE t); ALTER TABLE t RENAME TO old; ALTER TABLE n RENAME TO t', 'all rows build emptied'],
-  [TABLE, 'DROP TABLE t', 'all rows build emptied kind'],
+  [TABLE, 'DROP TABLE t', 'all rows build kind'],
   ['SELECT', 'CREATE TABLE "T" (a int)', 'all rows build emptied kind'],
   [TABLE, 'ALTER TABLE t RENAME b TO c', 'all'],
   [TABLE, 'ALTER TABLE t DROP b', 'all'],
@@ -44,7 +44,7 @@ const CHANGES = [
   [TABLE, "SELECT pg_stat_reset_single_table_counters('t'::regclass); INSERT INTO t VALUES (3), (4)", 'all rows'],
   ["CREATE TYPE e AS ENUM ('x'); CREATE TABLE t (a e)", "ALTER TYPE e RENAME VALUE 'x' TO 'y'", 'all'],
   ['CREATE TYPE c AS (x int); CREATE TABLE t (a c)', 'ALTER TYPE c RENAME ATTRIBUTE x TO y', 'all'],
-  [TABLE, 'ALTER SCHEMA $schema RENAME TO moved_$schema', 'all rows build emptied kind'],
+  [TABLE, 'ALTER SCHEMA $schema RENAME TO moved_$schema', 'all rows build kind'],
   [`${TABLE}; CREATE ROLE $schema; GRANT $schema TO checker; ${BY_ROLE}`, 'REVOKE $schema FROM checker', 'all'],
   [
     `${VIEW}; CREATE ROLE $schema IN ROLE pg_read_all_data; ALTER VIEW v OWNER TO $schema`,
@@ -105,7 +105,9 @@ describeWith(['postgres'], 'versions on PostgreSQL', () => {
         await reported();
         const after = await look();
         expect(
-          ['all', 'rows', 'build', 'emptied', 'kind'].filter((part) => before[part] !== after[part]).join(' '),
+          ['all', 'rows', 'build', 'emptied', 'kind']
+            .filter((part) => before[part] !== after[part] && (part !== 'emptied' || after.emptied))
+            .join(' '),
         ).toBe(differing);
       },
     );

@@ -20,7 +20,7 @@ import { pagesOf } from '../alerts/adopt.ts';
 import { ENFORCER_GRACE } from '../alerts/conditions.ts';
 import { change } from '../change.ts';
 import { blockJob, reconcileJob } from '../jobs.ts';
-import { writeMemo } from '../memo.ts';
+import { readMemo, writeMemo } from '../memo.ts';
 import { describeLoss } from '../narrate.ts';
 import type { Change, Entry, Runtime } from '../runtime.ts';
 import { describeReopening, doorsLeft, isRoutine, reopenings } from './doors.ts';
@@ -310,10 +310,12 @@ async function ownUp(tx: Change, row: ContractRow, last: EnforcementRow, order: 
   tx.enqueue([reconcileJob(last.enforcer, row.id, true)]);
 }
 
-/** The incident that a restore belongs to: the one that ended since the block was last seen. */
+/** The incident that a restore belongs to: the one that the block was for, or that ended since it was last seen. */
 async function justResolved(tx: Change, last: EnforcementRow): Promise<number | undefined> {
   const [incident] = await listIncidents(tx.db, { contract: last.contract_id, limit: 1 });
-  return incident?.resolved_at && incident.resolved_at >= (last.checked_at ?? new Date(0)) ? incident.id : undefined;
+  // A restore may take several tries, each of which sees the block.
+  const since = readMemo(last.block?.memo)?.incident === undefined ? last.checked_at : undefined;
+  return incident?.resolved_at && incident.resolved_at >= (since ?? new Date(0)) ? incident.id : undefined;
 }
 
 /** What the audit log should hear of. A report that repeats the last one is no news. */
