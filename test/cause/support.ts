@@ -53,7 +53,9 @@ export async function explain(
   const settings = JSON.stringify([{ property: 'tripline', value: { timezone } }]);
   const body = `customProperties: ${settings}\nschema: ${JSON.stringify([objects].flat())}`;
   const all = await tables.check(body, { now: NOW });
-  const results = edit(all.filter(({ status }) => ['fail', 'warn'].includes(status)));
+  // A trace's own cause would be kept, and spare the search.
+  const odd = all.filter(({ status }) => ['fail', 'warn'].includes(status));
+  const results = edit(odd.map((result) => ({ ...result, cause: undefined })));
   const warehouse = tables.open({ timeout: 60_000 });
   const [queries, errors] = [[], []];
   const spy = (session) => {
