@@ -5,6 +5,8 @@ import { count, paint, say } from './terminal.ts';
 
 const KILOMETRES_PER_MILE = 1.609;
 
+const secondsIntoDay = (time: Date): number => (time.getTime() / 1000) % 86_400;
+
 interface Scene {
   title: string;
   play: (stage: Stage) => Promise<void>;
@@ -13,13 +15,12 @@ interface Scene {
 /** Each scene waits for the daemon or the warehouse, and prints what they say. None tells the daemon anything. */
 export const STORY: Scene[] = [
   { title: 'A healthy run', play: healthyRun },
-  badLoad('with delays in seconds, and without the name of one airport', (flight) => ({
-    ...flight,
-    delay: flight.delay * 60,
-    destination: flight.destination === 'SFO' ? null : flight.destination,
-  })),
+  badLoad("with the time of day in place of one airport's delays", (flight) =>
+    flight.destination === 'SFO' ? { ...flight, delay: secondsIntoDay(flight.departed_at) } : flight,
+  ),
   { title: 'The breaker trips', play: trip },
   { title: 'Readers are blocked', play: block },
+  { title: 'The cause is named', play: cause },
   { title: 'The repair', play: repair },
   { title: 'Access returns by itself', play: restore },
   badLoad(
@@ -81,6 +82,13 @@ async function block(stage: Stage): Promise<void> {
   }
   show(refusal);
   show(await read(stage, 'producer'));
+}
+
+async function cause(stage: Stage): Promise<void> {
+  const results = await waitFor(stage, 'the cause', stage.daemon.results, (all) => all.some(({ cause }) => cause));
+  for (const { cause } of results) {
+    if (cause) say('plain', cause.summary, `${paint('dim', 'its rows')}  ${paint('cyan', cause.where)}`);
+  }
 }
 
 async function repair(stage: Stage): Promise<void> {

@@ -45,6 +45,7 @@ it('tells the story, keeps running, and stops cleanly', { timeout: 300_000 }, as
     /The grants enforcer reports: enforced/,
     /The analyst is refused.*\n +ERROR 42501: permission denied for table flights/,
     /The producer reads/,
+    /The cause is named\n+.*destination = 'SFO'.*rows break the rule/,
     /flights again, correctly/,
     /The contract is healthy/,
     /The analyst reads/,

@@ -104,8 +104,6 @@ describeWith(['postgres', 'dbt', 'airflow'], 'a warehouse that dbt builds and Ai
     expect((await shop.daemon.cli('load', 'end', '--tag', 'marts')).code).toBe(0);
     expect((await shop.daemon.cli('load', 'end', '--tag', 'raw')).code).toBe(1);
     await expect.poll(shop.reader.shut).toEqual([...BELOW_ORDERS, 'marts.stg_orders', 'raw.orders']);
-    // These marts had their bad rows before the first block, and are shut one after another in the moments after it.
-    shop.reader.leaks.clear();
 
     await sql(shop.url('loader'), REPAIR + dayOfOrders(3));
     const appended = await shop.dbt('build');

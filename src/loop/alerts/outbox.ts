@@ -175,7 +175,7 @@ async function missedNews(tx: Change, { undecided, incident_id, resolved_at }: A
 
 /** Tells every notifier that a locked alert was opened with, even during a silence: what was raised must be ended. */
 export async function post(tx: Change, alert: AlertRow, news: News): Promise<void> {
-  const isDetail = news.effect === 'update' && alert.kind !== 'shared';
+  const isDetail = news.effect === 'update' && alert.kind !== 'shared' && news.action !== 'cause-found';
   for (const { notifier, shared_key } of await threadsOf(tx.db, [alert.key])) {
     if (shared_key === null && !(isDetail && tx.config.notifiers.get(notifier)?.pages))
       await queue(tx, alert, notifier, news);
