@@ -150,8 +150,11 @@ class TraceModel implements Model<Traces> {
     // An earlier load is the whole table, so one is enough to tell whether its rows are ever alike.
     if (this.peersOf(window).length < (this.size === 'load' ? 1 : LEAST_PEERS)) return undefined;
     // Where rows can be alike by chance, the share that are grows with their number.
-    const shares = this.around(window).map((each) => (each.repeats / each.rows) * Math.max(1, rows / each.rows));
-    const usual = nearlyMost(shares);
+    const learnt = this.around(window);
+    const shares = learnt.map((each) => (each.repeats / each.rows) * Math.max(1, rows / each.rows));
+    // Small windows without a repeat say little of a far larger one.
+    const largest = Math.max(...learnt.map((each) => each.rows));
+    const usual = Math.max(nearlyMost(shares), rows / largest ** 2);
     const chance = usual * rows;
     const excess = (repeats - 2 * chance - 5 * Math.sqrt(chance)) / rows / this.leniency;
     if (excess < REPEATS.warn) return undefined;

@@ -1,4 +1,3 @@
-import { getOrAdd } from '../text/lists.ts';
 import { DAY } from './duration.ts';
 
 /** Whether a day is one. `day` is a date as its midnight in UTC, like a window's `wall`. */
@@ -13,7 +12,9 @@ const byZone = new Map<string, Promise<IsHoliday | undefined>>();
 
 /** The public holidays of the country that a time zone lies in. Undefined for one such as UTC, which lies in none. */
 export function publicHolidays(timezone: string): Promise<IsHoliday | undefined> {
-  return getOrAdd(byZone, timezone, () => load(timezone));
+  const holidays = byZone.get(timezone) ?? load(timezone);
+  byZone.set(timezone, holidays);
+  return holidays;
 }
 
 async function load(timezone: string): Promise<IsHoliday | undefined> {
@@ -36,7 +37,9 @@ async function load(timezone: string): Promise<IsHoliday | undefined> {
   return (day) => {
     const year = new Date(day).getUTCFullYear();
     // A holiday of several days may have begun in the year before.
-    return getOrAdd(years, year, () => new Set([...daysOf(year - 1), ...daysOf(year)])).has(day);
+    const days = years.get(year) ?? new Set([...daysOf(year - 1), ...daysOf(year)]);
+    years.set(year, days);
+    return days.has(day);
   };
 }
 

@@ -165,7 +165,7 @@ export class Series {
     const [worst] = judged?.segments ?? [];
     if (!judged || !worst) return { outcome: 'skipped', message: notes.excused ?? 'No segment has rows', window: span };
 
-    const { status, value, expected, band, limits, p, segment } = worst;
+    const { value, expected, band, limits, p, segment } = worst;
     const message = capitalise(worst.message);
     const verdict: Verdict = { outcome: OUTCOMES[judged.status], value: value ?? undefined, message, window: span };
     if (this.rule.check === 'volume') verdict.unit = 'rows';
