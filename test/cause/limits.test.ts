@@ -86,7 +86,7 @@ describe('what a cause may say', () => {
     const passing = { batch: "'b' || id // 200", month: `CASE WHEN ${LAST_DAY} THEN 'm2' ELSE 'm1' END` };
     const short = await engine.tables(orders('t', passing, `NOT (${LAST_DAY} AND feed = 'atlas')`));
     const { causes } = await explain(short, objectOf('t', { batch: {}, month: {} }, drift('volume')));
-    expect(causes['t.volume'].summary).toMatch(/^feed = 'atlas' on 2026-01-14: about 80 rows are missing/);
+    expect(causes['t.volume'].summary).toMatch(/^feed = 'atlas' and placed on 2026-01-14: no rows/);
   });
 
   it("follows the contract's zone, short windows and a column of dates", async () => {

@@ -60,7 +60,7 @@ onEveryWarehouse(
       );
       expect(errors).toEqual([]);
       expect(summaries).toEqual({
-        'drifted.volume': "feed = 'atlas' on 2026-01-14: about 80 rows are missing",
+        'drifted.volume': "feed = 'atlas' and placed on 2026-01-14: no rows, where about 80 are usual",
         'drifted.amount.distribution': expect.stringMatching(
           /^feed = 'o'hare\\' and placed on 2026-01-14: in its 40 rows \(33% of the window\), the median amount went from 1[45]\d to 1[4-6],\d00$/,
         ),
