@@ -67,7 +67,7 @@ describeWith(['postgres'], 'a fleet whose store fails it', () => {
 
   it.each([
     ['its disk was full', async (url) => refusableWrites(url)],
-    ['there was room for all but results', async (url) => refusableWrites(url, '^results$')],
+    ['there was room for all but results', async (url) => refusableWrites(url, '^runs$')],
     [
       'it was read-only',
       async (url) => (on) =>

@@ -49,9 +49,9 @@ const DECISIONS = [
     READERS,
     `GET ~/incidents/:incident, GET @, GET @/gate, GET @/preview, GET @/series, GET @/results, GET @/runs, GET @/grants,
      GET @/versions, GET @/versions/:version, GET @/consumers, GET @/sunsets, GET @/publishes, GET @/impact,
-     GET @/deploys`,
+     GET @/deploys, POST @/gate`,
   ],
-  [['producer', ...OPERATORS], 'POST @/runs, POST @/publishes, POST @/deploys, POST ~/lineage'],
+  [['producer', ...OPERATORS], 'POST @/runs, PUT @/loads/:name, DELETE @/loads/:name, POST @/publishes, POST @/deploys, POST ~/lineage'],
   [
     OPERATORS,
     `POST ~/incidents/:incident/acknowledge, POST ~/silences, DELETE ~/silences/:silence, PUT @/override,
@@ -78,6 +78,7 @@ const BODIES = Object.entries({
     reason,
   },
   '/deploys': {},
+  '/loads/:name': {},
   '/publishes': {
     ...{ id: crypto.randomUUID(), action: 'publish', version: '1', subject: 'x', outcome: 'failed' },
     ...{ message: 'x', checks: {}, results: [] },
