@@ -1,7 +1,7 @@
 import { expect, it, onTestFinished } from 'vitest';
 import { useMysql } from '../checks/mysql-support.ts';
 import { fixture, usePostgres } from '../checks/support.ts';
-import { describeWith, until } from '../support/servers.ts';
+import { describeWith, sql, until } from '../support/servers.ts';
 
 const TABLES = 'CREATE TABLE t (a int); INSERT INTO t VALUES (1); CREATE TABLE other (a int)';
 const NO_LIMIT = 3_600_000;
@@ -58,6 +58,8 @@ function yielding(prepare, { slow, count }) {
     await made.sql('TRUNCATE t');
     expect((await results).find(({ kind }) => kind === 'sql')).toMatchObject({ status: 'error', reason: 'locked' });
   });
+
+  return { begin, count };
 }
 
 describeWith(['postgres'], 'a slow check on PostgreSQL', () => {
@@ -67,13 +69,30 @@ describeWith(['postgres'], 'a slow check on PostgreSQL', () => {
     await (role ??= engine.tables('CREATE ROLE checker LOGIN'));
     return engine.tables(`${TABLES}; GRANT SELECT ON t TO checker`);
   }
-  yielding(prepare, {
+  const { begin, count } = yielding(prepare, {
     slow: (table) => `SELECT count(pg_sleep(3000 + a)::text) FROM ${table}`,
     async count({ sql, schema }, state) {
       const doing =
         state === 'waiting' ? "wait_event_type = 'Lock'" : `wait_event = 'PgSleep' AND query LIKE '%${schema}.t%'`;
       return (await sql(`SELECT FROM pg_stat_activity WHERE ${doing}`)).length;
     },
+  });
+
+  it('gives way to an index that is built concurrently on its own table, and not on any other', async () => {
+    const index = ({ schema }, table) =>
+      sql(engine.server.url(), `CREATE INDEX CONCURRENTLY ON ${schema}.${table} (a)`);
+    const bystander = await begin('query', 1000);
+    const builds = [index(bystander.made, 'other')];
+    await until(async () => (await count(bystander.made, 'waiting')) === 1, 'the index to wait');
+
+    // By the time that this one has given way, the other has been looked at too.
+    const inTheWay = await begin('query', 1000);
+    await inTheWay.made.sql('DROP TABLE t');
+    expect(await count(bystander.made, 'sleeping')).toBe(1);
+
+    builds.push(index(bystander.made, 't'));
+    expect(await bystander.outcome).toMatchObject({ yielded: true });
+    await Promise.all(builds);
   });
 });
 

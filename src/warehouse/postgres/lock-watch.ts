@@ -3,8 +3,17 @@ import type { Row } from '../warehouse.ts';
 
 const EVERY = 0.4 * SECOND;
 
+/**
+ * An index that is built concurrently waits for every older transaction in the database, and nobody queues behind it.
+ * Only those on its own table count, or a night of reindexing would end every slow check again and again.
+ */
 const BLOCKERS = `
-  SELECT DISTINCT unnest(pg_blocking_pids(pid)) FROM (SELECT DISTINCT pid FROM pg_locks WHERE NOT granted) waiting`;
+  WITH locks AS MATERIALIZED (SELECT * FROM pg_locks)
+  SELECT DISTINCT blocker FROM (SELECT pid, locktype FROM locks WHERE NOT granted OFFSET 0) waiting,
+    unnest(pg_blocking_pids(waiting.pid)) blocker
+  WHERE waiting.locktype <> 'virtualxid' OR EXISTS (
+    SELECT FROM locks theirs JOIN locks ours USING (database, relation)
+    WHERE theirs.pid = waiting.pid AND theirs.mode = 'ShareUpdateExclusiveLock' AND ours.pid = blocker)`;
 
 interface Watched {
   pid: string;
