@@ -33,9 +33,9 @@ const FUNCTIONS =
   concat concat_ws position strpos split_part starts_with lpad rpad md5 regexp_like regexp_replace cardinality array_length
   jsonb_typeof jsonb_array_length json_array_length json_extract extract date_part date_trunc datediff date_diff dateadd
   date_add date_sub timestampdiff to_char year month day hour`);
-/** These read the clock, the session or a sample without brackets, even where a column has their name. */
+/** These read the clock, the session, a sample or a table's branch without brackets, even where a column has their name. */
 const NEVER =
-  /^(?:current_\w+|local(?:time|timestamp)|utc_\w+|sys(?:date|timestamp)|(?:session_|system_)?user|table|(?:table)?sample|recursive|nextval)$/;
+  /^(?:current_\w+|local(?:time|timestamp)|utc_\w+|sys(?:date|timestamp)|(?:session_|system_)?user|table|(?:table)?sample|recursive|nextval|of)$/;
 /** As a date, PostgreSQL reads these from the clock. */
 const CLOCK_WORDS = /(?<![a-z])(?:now|today|tomorrow|yesterday)(?![a-z])/i;
 const TAKING_FROM = set('extract substring trim');

@@ -47,6 +47,7 @@ describe('plain SQL', () => {
     'a = 1 --rand()',
     'SELECT 1 FROM t TABLESAMPLE 5%',
     'SELECT 1 FROM t STRAIGHT_JOIN u',
+    "SELECT max(version) FROM t FOR VERSION AS OF 'audit'",
     'SELECT 1 FROM lower(a)',
     "SELECT 1 FROM 'other.csv'",
     'a IN (TABLE u)',

@@ -1,5 +1,6 @@
 import pg from 'pg';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { PostgresVersions } from '../../src/warehouse/postgres/versions.ts';
 import { openPostgres } from '../../src/warehouse/postgres/warehouse.ts';
 import { usePostgres } from '../checks/support.ts';
 import { describeWith, sql, startPostgres, startStandby, until } from '../support/servers.ts';
@@ -140,11 +141,19 @@ describeWith(['postgres'], 'versions on PostgreSQL', () => {
     ['SELECT a FROM far', false],
     ['SELECT a FROM guarded', false],
     ['SELECT last_value FROM counter', false],
+    ['SELECT a FROM u WHERE at > pinned_day()', false],
+    ['SELECT looked_up(a) FROM u', false],
+    ['SELECT parsed_day()', false],
+    ['SELECT doubled(a) FROM u', true],
     ["SELECT at::date, date_trunc('day', at), s::int, a::text, sum(a) OVER () FROM u WHERE s <> 'now()'", true],
   ])('of a view that is %s: %s', async (query, told) => {
     const { schema } = await engine.tables(`${UNDER}; CREATE SEQUENCE counter;
       CREATE SERVER IF NOT EXISTS nowhere FOREIGN DATA WRAPPER postgres_fdw; CREATE FOREIGN TABLE far (a int) SERVER nowhere;
       CREATE TABLE guarded (a int); ALTER TABLE guarded ENABLE ROW LEVEL SECURITY;
+      CREATE FUNCTION pinned_day() RETURNS date IMMUTABLE LANGUAGE sql AS 'SELECT CURRENT_DATE';
+      CREATE FUNCTION parsed_day() RETURNS date IMMUTABLE RETURN current_date;
+      CREATE FUNCTION looked_up(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT max(a) + $1 FROM u';
+      CREATE FUNCTION doubled(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 2 * $1';
       CREATE VIEW inner_view AS ${query}; CREATE VIEW t AS SELECT 1 FROM inner_view`);
     const tables = ['t', 'far', 'guarded'].map((name) => ({ schema, name }));
     const { versions } = await opened(engine.server.url('postgres', 'checker')).versions.look(tables);
@@ -160,6 +169,22 @@ describeWith(['postgres'], 'versions on PostgreSQL', () => {
     await sql(engine.server.url(), `VACUUM (FREEZE, ANALYZE) ${schema}.t`);
     await reported();
     expect((await versions.look(tables.slice(0, 1))).versions).toEqual(before.versions.slice(0, 1));
+  });
+
+  it('does not read the columns of many partitions again at every look', async () => {
+    const parts = Array.from({ length: 30 }, (_, at) => `CREATE TABLE p${at} PARTITION OF t FOR VALUES IN (${at})`);
+    const { schema, sql } = await engine.tables(`CREATE TABLE t (a int) PARTITION BY LIST (a); ${parts.join('; ')}`);
+    await reported();
+    const session = await opened(engine.server.url()).open();
+    const sent = [];
+    const versions = new PostgresVersions(() => ({ ...session, query: (sql) => (sent.push(sql), session.query(sql)) }));
+    const look = async () => (await versions.look([{ schema, name: 't' }])).versions[0];
+    for (let turn = 0; turn < 3; turn++) await look();
+    sent.length = 0;
+    const before = await look();
+    expect(sent.filter((each) => each.includes('has_column_privilege'))).toEqual([]);
+    await sql('TRUNCATE p7');
+    expect((await look()).rows).not.toBe(before.rows);
   });
 
   it('finds names as describe does, and gives the moment of the look', async () => {

@@ -36,6 +36,10 @@ const FIRST_USER_OID = 16384;
 const SETTLED_FUNCTIONS =
   '^(date_trunc|date_part|extract|date|timestamp|timestamptz|to_char|to_date|to_timestamp|concat|concat_ws|' +
   'timestamptz_(pl|mi)_interval|(date|timestamp|timestamptz)_(eq|ne|lt|le|gt|ge)_(date|timestamp|timestamptz))$';
+/** People call a function immutable to have it indexed or planned early. One with no text has its body in parsed form. */
+const UNSETTLED_BODY =
+  '^$|[[:<:]](from|execute|now|today|tomorrow|yesterday|age|random|timeofday|' +
+  'current_[a-z]+|localtime(stamp)?|(clock|statement|transaction)_timestamp)[[:>:]]';
 /** Text that is cast to any other type may say `now`, or name something in the catalog. */
 const PLAIN_TYPES = '{text,varchar,bpchar,int2,int4,int8,numeric,float4,float8,bool,uuid,json,jsonb}';
 
@@ -59,7 +63,8 @@ const VIEW = String.raw`
       FROM (SELECT DISTINCT m[1]::oid AS id FROM regexp_matches(tree, ':relid (\d+)', 'g') m) ids
       WHERE id NOT IN (0, c.oid)) reads,
     LATERAL (
-      SELECT bool_or(provolatile <> 'i' AND NOT (p.oid < ${FIRST_USER_OID} AND provolatile = 's' AND proname ~ '${SETTLED_FUNCTIONS}')) AS unsettled,
+      SELECT bool_or(CASE WHEN p.oid >= ${FIRST_USER_OID} THEN provolatile <> 'i' OR prosrc ~* '${UNSETTLED_BODY}'
+          ELSE provolatile = 'v' OR provolatile = 's' AND proname !~ '${SETTLED_FUNCTIONS}' END) AS unsettled,
         string_agg(concat(p.xmin, has_function_privilege(p.oid, 'EXECUTE')), ',' ORDER BY p.oid) FILTER (WHERE p.oid >= ${FIRST_USER_OID}) AS versions
       FROM pg_proc p WHERE p.oid = ANY (ARRAY(
         SELECT m[1]::oid FROM regexp_matches(tree, ':(?:funcid|opfuncid|aggfnoid|winfnoid) (\d+)', 'g') m))) calls`;

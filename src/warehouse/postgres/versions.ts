@@ -9,7 +9,7 @@ import { readShapes, type Shape } from './shapes.ts';
 
 type Query = (sql: string) => Promise<Row[]>;
 
-/** For so few tables, reading their catalog rows anew costs less than searching the catalog for what has changed. */
+/** For so few tables and partitions, reading their catalog rows anew costs less than searching the catalog for what has changed. */
 const FEW = 20;
 
 /** PGlite has no timer by which to report late counts. Citus keeps rows on other servers, whose writes it does not count. */
@@ -61,7 +61,8 @@ export class PostgresVersions implements Versions {
       return { versions: tables.map(() => undefined), moment: moment ?? undefined };
     }
     const keys = tables.map(keyOf);
-    if (tables.length > FEW) await this.#forgetChanged(query, moment.replace(/:.*/, ''));
+    const relations = keys.reduce((sum, key) => sum + Math.max(1, this.#entries.get(key)?.shapes.length ?? 0), 0);
+    if (relations > FEW) await this.#forgetChanged(query, moment.replace(/:.*/, ''));
     else for (const key of keys) this.#entries.delete(key);
     await this.#learn(
       query,
