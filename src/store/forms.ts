@@ -47,17 +47,28 @@ const FORM_LIFE = 7 * DAY;
 
 const NUMBER = /\d+(?:[,.]\d+)*/g;
 
-/** JSON with a 0 for each number, and then a line of the numbers. Little else changes, so the rest makes long matches. */
+/**
+ * A line of JSON for each result and one for the queries, with a 0 for each number, and then as many lines of the
+ * numbers. Little else changes, so the rest makes long matches.
+ */
 function toText({ results, queries }: Findings): string {
-  const json = JSON.stringify({ results, queries });
-  return `${json.replace(NUMBER, '0')}\n${json.match(NUMBER)?.join(' ') ?? ''}`;
+  const lines = [...results, queries].map((each) => JSON.stringify(each));
+  const numbers = lines.map((line) => line.match(NUMBER)?.join(' ') ?? '');
+  return [...lines.map((line) => line.replace(NUMBER, '0')), ...numbers].join('\n');
 }
 
-function fromText(text: string): Findings {
-  const [json = '', line = ''] = text.split('\n');
-  const numbers = line.split(' ');
-  let next = 0;
-  return JSON.parse(json.replace(/0/g, () => numbers[next++] ?? '')) as Findings;
+/** Parsing costs far more than inflating, so a chart of one check among hundreds gives its `positions`. */
+function fromText(text: string, positions: number[]): Findings {
+  const lines = text.split('\n');
+  const count = lines.length / 2;
+  const parse = (at: number): unknown => {
+    const numbers = lines[count + at]?.split(' ') ?? [];
+    let next = 0;
+    return JSON.parse(lines[at]?.replace(/0/g, () => numbers[next++] ?? '') ?? '');
+  };
+  const results: unknown[] = [];
+  for (const at of positions) results[at] = parse(at);
+  return { results, queries: parse(count - 1) } as Findings;
 }
 
 function hashOf({ contract, digest, at, results }: Unpacked): string {
@@ -65,7 +76,7 @@ function hashOf({ contract, digest, at, results }: Unpacked): string {
   return createHash('sha256').update(JSON.stringify(key)).digest('base64url').slice(0, 22);
 }
 
-/** Rows of the user's data stay out of it, since they must go when their run is pruned. */
+/** Samples, causes and all that a failure says of the data stay out of it, since they must go when their run is pruned. */
 function formOf(hash: string, { contract, digest, results, queries }: Unpacked) {
   return {
     contract_id: contract,
@@ -74,7 +85,12 @@ function formOf(hash: string, { contract, digest, results, queries }: Unpacked) 
     checks: results.map(({ id }) => id),
     statuses: results.map(({ status }) => status),
     dictionary: toText({
-      results: results.map((each) => ({ ...each, samples: undefined, cause: undefined })),
+      results: results.map((each) => ({
+        ...each,
+        samples: undefined,
+        cause: undefined,
+        ...(each.status !== 'pass' && { message: '', sql: undefined }),
+      })),
       queries,
     }),
   };
@@ -112,19 +128,32 @@ export async function pack<Run extends Unpacked>(tx: Db, runs: Run[]): Promise<(
   });
 }
 
-/** The findings of the runs that are packed, by id. One that has been pruned since it was read may be left out. */
+/**
+ * The findings of the runs that are packed, by id. One that has been pruned since it was read may be left out. Asking
+ * for one check leaves the other positions empty.
+ */
 export async function unpack(
   db: Db,
   runs: { id: string; form: string | null; packed: Buffer | null }[],
+  check?: string,
 ): Promise<Map<string, Findings>> {
   const findings = new Map<string, Findings>();
   const ids = [...new Set(runs.flatMap(({ form }) => form ?? []))];
   if (ids.length === 0) return findings;
-  const forms = await db.selectFrom('forms').select(['id', 'dictionary']).where('id', '=', anyOf(ids)).execute();
-  const dictionaries = new Map(forms.map(({ id, dictionary }) => [id, Buffer.from(dictionary)]));
+  const rows = await db
+    .selectFrom('forms')
+    .select(['id', 'dictionary', 'checks'])
+    .where('id', '=', anyOf(ids))
+    .execute();
+  const forms = new Map(
+    rows.map(({ id, dictionary, checks }) => {
+      const positions = checks.flatMap((each, at) => (each === (check ?? each) ? at : []));
+      return [id, { dictionary: Buffer.from(dictionary), positions }];
+    }),
+  );
   for (const { id, form, packed } of runs) {
-    const dictionary = dictionaries.get(form ?? '');
-    if (packed && dictionary) findings.set(id, fromText(inflateSync(packed, { dictionary }).toString()));
+    const { dictionary, positions } = forms.get(form ?? '') ?? {};
+    if (packed && positions) findings.set(id, fromText(inflateSync(packed, { dictionary }).toString(), positions));
   }
   return findings;
 }

@@ -56,7 +56,7 @@ export async function resultsOfRuns(
     .execute();
   const own = new Set(contracts);
   const runs = rows.filter(({ contract_id }) => own.has(contract_id));
-  const findings = await unpack(db, runs);
+  const findings = await unpack(db, runs, check);
   const loose = await looseResults(
     db,
     runs.filter(({ form }) => form === null),
@@ -69,7 +69,6 @@ export async function resultsOfRuns(
         [...new Set(lengths)].map((length) => [length, new Date(Number(started_at) + length).toISOString()]),
       );
       const results = (findings.get(id)?.results ?? loose.get(id) ?? []).flatMap((result, position) => {
-        if (check !== undefined && result.id !== check) return [];
         const length = lengths?.[position];
         return Object.assign(result, { version, run, position, at }, length ? { heldUntil: ends.get(length) } : {});
       });

@@ -14,7 +14,7 @@ import { viewSeries } from '../../src/loop/history.ts';
 import { viewRuns } from '../../src/loop/runs/queries.ts';
 import { lockOrAddContract } from '../../src/store/contracts.ts';
 import { countsSince } from '../../src/store/daily.ts';
-import { pruneForms } from '../../src/store/forms.ts';
+import { pruneForms, unpack } from '../../src/store/forms.ts';
 import migration from '../../src/store/migrations/013-held-results.ts';
 import { pruneRuns } from '../../src/store/prune.ts';
 import * as stored from '../../src/store/results.ts';
@@ -322,11 +322,22 @@ function suite(open, numRuns) {
     expect(points.map(({ at }) => at)).toEqual(batch.slice(10).map(({ at }) => at.toISOString()));
   });
 
-  it('keeps no sample in a form, and nothing of a run that is pruned', async () => {
+  it('unpacks only the check that is asked for', async () => {
+    const { db } = store;
+    const results = CHECKS.flatMap((check) => resultsOf(check, 3));
+    const { run } = (await track(db)).hold(START, 'slot', [], results);
+    const [id] = await db.transaction().execute((tx) => stored.saveHeldRuns(tx, [run]));
+    const rows = await db.selectFrom('runs').selectAll().where('id', '=', String(id)).execute();
+    const [findings] = (await unpack(db, rows, 'drift')).values();
+    expect({ ...findings.results }).toEqual({ 3: results[3], 4: results[4] });
+  });
+
+  it('keeps no value of a failure in a form, and nothing of a run that is pruned', async () => {
     const { db } = store;
     const one = await track(db);
+    const quoting = { message: 'The value 😀 is new', sql: "SELECT a FROM t WHERE a = '😀'" };
     await (
-      await one.start(START, resultsOf('fresh', 3))
+      await one.start(START, [{ ...resultsOf('fresh', 3)[0], ...quoting }])
     )();
     await db
       .transaction()
@@ -358,17 +369,17 @@ describeWith(['postgres'], 'results on a server', () => {
   it('renames the cause of an error in a publish of 0.2.0, and nothing else', async () => {
     const { db } = store();
     const failed = { status: 'fail', samples: [{ cause: 'query' }] };
-    const odd = [{ status: 'fail', samples: [{ cause: '\0' }] }];
-    for (const results of [[failed, { status: 'error', cause: 'query' }], odd]) {
+    const error = { status: 'error', cause: 'query' };
+    const odd = ['\0', '\ud83d'].map((text) => ({ status: 'fail', samples: [{ status: 'error', cause: text }] }));
+    for (const results of [failed, ...odd].map((result) => [result, error])) {
       const row = { contract_id: 'c', id: randomUUID(), at: new Date(), actor: 'a', outcome: 'failed', pending: false };
       await addPublish(db, { ...row, summary: {}, results });
     }
     const update = migration.slice(migration.indexOf('UPDATE publishes'));
     await sql.raw(update.replace('publishes', 'tripline_store.publishes')).execute(db);
-    expect(await db.selectFrom('publishes').select('results').orderBy('number').execute()).toEqual([
-      { results: [failed, { status: 'error', reason: 'query' }] },
-      { results: odd },
-    ]);
+    expect(await db.selectFrom('publishes').select('results').orderBy('number').execute()).toEqual(
+      [failed, ...odd].map((result) => ({ results: [result, { status: 'error', reason: 'query' }] })),
+    );
   });
 
   it('does not prune the form of a run that is being saved', async () => {

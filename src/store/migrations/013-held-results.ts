@@ -25,10 +25,11 @@ CREATE TABLE spans (
   lengths float8[] NOT NULL
 );
 
--- An error's \`reason\` was called \`cause\`. PostgreSQL cannot look into JSON that holds a zero character.
+-- An error's \`reason\` was called \`cause\`. An error has no samples, and only those can have another key of that name.
+-- The text is searched, since PostgreSQL cannot look into JSON that holds a zero character or half of a pair.
 UPDATE publishes SET results = (
-  SELECT json_agg(CASE WHEN result->>'status' = 'error'
+  SELECT json_agg(CASE WHEN strpos(result::text, '"samples":') = 0
     THEN replace(result::text, '"cause":"', '"reason":"')::json ELSE result END ORDER BY place)
   FROM json_array_elements(results) WITH ORDINALITY AS each (result, place))
-WHERE strpos(results::text, '"cause":"') > 0 AND strpos(results::text, chr(92) || 'u0000') = 0;
+WHERE strpos(results::text, '"cause":"') > 0;
 `;
