@@ -67,6 +67,8 @@ export interface Door {
 export interface VisitedDoor extends Door {
   /** Those who were found to be granted it, though the block does not spare them. */
   intruders: string[];
+  /** The version in which it was found, as a look would give it for a good door. */
+  versionIfGood?: string;
   /** It could not be changed yet, and will be soon. */
   isBusy?: true;
 }

@@ -85,6 +85,59 @@ describeWith(['postgres'], 'the PostgreSQL enforcer beside a pipeline', () => {
     expect([await grants(), await shop.enforcer.held()]).toEqual([before, []]);
   });
 
+  /** Runs a pipeline's statements while a block waits for this table of the ledger. */
+  async function blockAround(table, mode, statements, changes?) {
+    const enforcer = shop.open('postgres', {}, undefined, { limits: { contested: 60_000 } });
+    const pause = await session(`BEGIN; LOCK tripline.${table} IN ${mode} MODE`, 'postgres');
+    const blocking = block(changes, enforcer);
+    await waiters(1);
+    await as('owner', statements);
+    await pause.query('COMMIT');
+    return blocking;
+  }
+
+  it('names no spared role as shut out of a view that has just been dropped', async () => {
+    await as('owner', `${VIEW}, checker`);
+    const changes = { tables: [{ schema: 'sales', name: 'v' }] };
+    await block(changes);
+    expect(await blockAround('ledger_holds', 'SHARE', 'DROP VIEW sales.v', changes)).toMatchObject({
+      blocked: ['ana'],
+    });
+  });
+
+  it.each(['DROP TABLE sales.orders', 'ALTER TABLE sales.orders RENAME TO old'])(
+    'blocks a table that was replaced just after it was looked up: %s',
+    async (removal) => {
+      await block();
+      const rebuild = `${removal}; CREATE TABLE sales.orders (id int); GRANT SELECT ON sales.orders TO ana, checker`;
+      const report = await blockAround('ledger_relations', 'ACCESS EXCLUSIVE', rebuild);
+      expect([report.status, await canRead('ana')]).toEqual(['enforced', false]);
+    },
+  );
+
+  it.each(['orders', 'v'])(
+    'names no lost reader while a view of the block on %s is yet to be rebuilt',
+    async (name) => {
+      await as('owner', `${VIEW}, checker, bob`);
+      await block({ tables: [{ schema: 'sales', name }] });
+      await as('owner', 'DROP VIEW sales.v');
+      const report = await shop.enforcer.release('orders');
+      expect([report.lost, await shop.enforcer.lost('orders')]).toEqual([undefined, []]);
+      expect(report.detail).toMatch(/Dropped during the block.*: sales\.v\./);
+      await as('owner', `${VIEW}, checker`);
+      const owed = [{ table: 'sales.v', grantee: 'bob' }];
+      expect([await shop.enforcer.lost('orders'), await shop.enforcer.giveBack('orders')]).toEqual([owed, owed]);
+    },
+  );
+
+  it('works for a login whose transactions are read-only by default', async () => {
+    await admin(`CREATE SCHEMA tripline AUTHORIZATION warden; GRANT owner TO warden;
+      ALTER ROLE warden SET default_transaction_read_only = on`);
+    const enforcer = shop.open('warden');
+    expect(await block({}, enforcer)).toMatchObject({ status: 'enforced' });
+    expect(await enforcer.release('orders')).toMatchObject({ status: 'enforced' });
+  });
+
   it.each(['GRANT SELECT ON sales.orders TO bob', 'TRUNCATE sales.orders', 'ALTER TABLE sales.orders ADD note text'])(
     'gives way to a statement that comes between its REVOKE and its commit: %s',
     async (statement) => {

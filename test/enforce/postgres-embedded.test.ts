@@ -38,6 +38,8 @@ it('blocks and restores on PGlite, whose connections share one backend', async (
   expect(await sql(url('warden'), `SELECT current_user AS who, current_setting('lock_timeout') AS wait`)).toEqual([
     { who: 'warden', wait: '0' },
   ]);
+  await sql(url('postgres'), 'BEGIN; SELECT tripline.guard(); GRANT SELECT ON orders TO ana; COMMIT');
+  expect(await reads()).toEqual([false, true]);
   expect(await enforcer.release('orders')).toMatchObject({ status: 'enforced' });
   expect(await reads()).toEqual([true, true]);
   expect(await allGrants(url('postgres'))).toEqual(before);

@@ -156,6 +156,43 @@ describeWith(['postgres'], 'a block in a living PostgreSQL', () => {
       expect([await canRead('ana'), await canRead('ana', 'sales.one')]).toEqual([true, true]);
     });
 
+    it('shuts a table that takes the name when two schemas are exchanged', async () => {
+      await admin('GRANT CREATE ON DATABASE postgres TO owner');
+      await as(
+        'owner',
+        `CREATE SCHEMA mart; GRANT USAGE ON SCHEMA mart TO PUBLIC;
+         CREATE TABLE mart.orders AS TABLE sales.orders; GRANT SELECT ON mart.orders TO ana, checker`,
+      );
+      await block();
+      await guarded('ALTER SCHEMA sales RENAME TO x; ALTER SCHEMA mart RENAME TO sales; ALTER SCHEMA x RENAME TO mart');
+      expect([await canRead('ana'), await canRead('checker')]).toEqual([false, true]);
+      expect([await release(), await canRead('ana')]).toEqual([RESTORED, true]);
+    });
+
+    it('waits for the commit though constraints are made immediate, and keeps no other block waiting', async () => {
+      await as('owner', 'CREATE TABLE sales.lines (id int)');
+      await block();
+      const { run, warnings } = await session();
+      const early = 'SET CONSTRAINTS ALL IMMEDIATE';
+      for (const step of ['BEGIN', 'SELECT tripline.guard()', VIEW, early, early]) await run(step);
+      const hasty = shop.open('postgres', {}, undefined, { limits: { lock: 100 } });
+      const other = await block({ contract: 'lines', tables: [{ schema: 'sales', name: 'lines' }] }, hasty);
+      await run('GRANT SELECT ON sales.orders TO bob; COMMIT');
+      expect(other).toMatchObject({ status: 'enforced' });
+      expect([await canRead('ana', 'sales.v'), await canRead('bob'), warnings]).toEqual([false, false, []]);
+    });
+
+    it("runs nothing of a caller's, whatever its objects are called", async () => {
+      await block();
+      const odd = `sales."v""; $guard$ %s'"`;
+      await admin(`CREATE ROLE "b""%I'" LOGIN`);
+      await guarded(`CREATE TEMP TABLE pg_class (); CREATE TEMP TABLE ledger_rules (); CREATE TEMP VIEW t AS TABLE sales.orders;
+        CREATE FUNCTION sales.age(xid) RETURNS int LANGUAGE sql AS 'SELECT 1 / 0'; SET LOCAL search_path = sales, pg_catalog;
+        CREATE VIEW ${odd} ("a""%") AS SELECT id FROM sales.orders; GRANT SELECT ("a""%") ON ${odd} TO PUBLIC, "b""%I'"`);
+      expect([await canRead('ana', odd), await canRead('checker', odd)]).toEqual([false, true]);
+      expect([await release(), await canRead('ana', odd)]).toEqual([RESTORED, true]);
+    });
+
     it('holds a new view of two blocked tables until both are released', async () => {
       await as('owner', 'CREATE TABLE sales.lines (id int)');
       await block();
@@ -319,6 +356,21 @@ describeWith(['postgres'], 'a block in a living PostgreSQL', () => {
       expect(await open()).toEqual([]);
       await release();
       expect(await grants()).toEqual(before);
+    });
+
+    it('keeps no view open that has come to read the table itself', async () => {
+      const goodAt = await build();
+      const left = await visit({ goodAt });
+      await as('owner', 'CREATE OR REPLACE VIEW sales.of_m AS TABLE sales.orders');
+      expect(named(suspects(left.doors, await look(left)))).toContain('of_m: ana');
+      const next = await visit({ goodAt });
+      expect([named(reopenings(left, [ORDERS], next.doors)), await open()]).toEqual([['of_m: ana'], ['m']]);
+      expect(fingerprint(await look(next))).toBe(fingerprint(next.doors));
+    });
+
+    it('is not said to have been reopened when the good moment is withdrawn', async () => {
+      const left = await visit({ goodAt: await build() });
+      expect([reopenings(left, [ORDERS], (await visit()).doors), await open()]).toEqual([[], []]);
     });
 
     it.each([undefined, 'nonsense', '99999999:99999999:'])('is blocked when the good moment is %s', async (goodAt) => {

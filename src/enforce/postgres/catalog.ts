@@ -23,6 +23,8 @@ export interface Relation {
   schemaUsers: number[];
   /** The relations that a view selects from. */
   sources: number[];
+  /** Differs once a view has been redefined, or a materialized view refreshed. */
+  stamp: string;
   /** An open transaction has changed it, so that a GRANT would wait, or keeps it from being told who may write to it. */
   isBusy: boolean;
 }
@@ -39,6 +41,10 @@ export interface Route {
 export const READS = `(pg_depend d JOIN pg_rewrite w ON d.classid = 'pg_rewrite'::regclass AND w.oid = d.objid
   AND d.refclassid = 'pg_class'::regclass AND w.ev_type = '1' AND w.ev_class <> d.refobjid
   JOIN pg_class v ON v.oid = w.ev_class AND v.relpersistence <> 't')`;
+
+/** SQL for the `stamp` of the relation `c`. */
+export const STAMP = `CASE c.relkind WHEN 'm' THEN c.xmin::text
+  ELSE coalesce((SELECT xmin::text FROM pg_rewrite WHERE ev_class = c.oid AND ev_type = '1'), '') END`;
 
 const IS_INVOKER = `EXISTS (SELECT FROM pg_options_to_table(c.reloptions)
   WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END)`;
@@ -143,7 +149,7 @@ export async function readRelations(tx: Transaction, ids: number[]): Promise<Map
          WHEN ${IS_INVOKER} THEN 'invoker view' ELSE 'view' END AS kind,
        (SELECT coalesce(jsonb_object_agg(attnum, attname), '{}') FROM pg_attribute
          WHERE attrelid = c.oid AND NOT attisdropped) AS columns,
-       coalesce(acl.grants, '[]') AS grants,
+       coalesce(acl.grants, '[]') AS grants, ${STAMP} AS stamp,
        -- GRANT ALL on a view that takes no writes makes nobody a writer.
        CASE WHEN acl.writers IS NULL OR c.relkind = 'm' OR opaque.is_locked THEN '{}' WHEN c.relkind <> 'v' THEN acl.writers
          WHEN pg_relation_is_updatable(c.oid, true) <> 0 THEN acl.writers ELSE '{}' END AS writers,
@@ -170,7 +176,7 @@ export async function readRelations(tx: Transaction, ids: number[]): Promise<Map
   return new Map(relations.map((relation) => [relation.id, relation]));
 }
 
-/** The server's own word on which roles may select from each relation. */
+/** The server's own word on which roles may select from each relation that still exists. */
 export async function readSelectors(tx: Transaction, ids: number[]): Promise<Map<number, Set<number>>> {
   // Relations with the same ACLs get the same answer, so a thousand partitions need one question for each role.
   const rows = await tx.rows<{ relations: number[]; roles: number[] }>(
@@ -181,7 +187,8 @@ export async function readSelectors(tx: Transaction, ids: number[]): Promise<Map
     [ids],
   );
   const selectors = new Map<number, Set<number>>();
-  for (const { relations, roles } of rows) {
+  // Not even a superuser may select from one that was dropped while the question was asked.
+  for (const { relations, roles } of rows.filter((row) => row.roles.length > 0)) {
     const holders = new Set(roles);
     for (const id of relations) selectors.set(id, holders);
   }

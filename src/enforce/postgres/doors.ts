@@ -2,7 +2,7 @@ import { groupBy } from '../../text/lists.ts';
 import { tableLabel } from '../../warehouse/warehouse.ts';
 import type { Door, VisitedDoor, Watched } from '../enforcer.ts';
 import { sorted } from '../spared.ts';
-import { READS } from './catalog.ts';
+import { READS, STAMP } from './catalog.ts';
 import { leftOpen } from './good.ts';
 import type { Grant, Name } from './grant.ts';
 import type { Plan } from './plan.ts';
@@ -20,7 +20,7 @@ export function doorsOf(facts: Survey, { changes }: Plan): VisitedDoor[] {
   return ids.flatMap((id): VisitedDoor[] => {
     const [relation, change] = [relations.get(id), changes.get(id)];
     if (!relation) return [];
-    const { schema, name, owner } = relation;
+    const { schema, name, owner, stamp } = relation;
     const named = (grants: Grant[]): string[] =>
       sorted(grants.flatMap(({ grantee }) => (grantee === owner ? [] : roles.nameOf(grantee))));
     const claims = change && (change.isHeld ? change.entry : entries.get(id))?.claims;
@@ -29,7 +29,8 @@ export function doorsOf(facts: Survey, { changes }: Plan): VisitedDoor[] {
       {
         table: { schema, name },
         // No look gives this version, so the watch keeps coming back for it.
-        version: change?.isPostponed ? 'busy' : versionOf(id, owner, facts.unrefreshed.get(id)),
+        version: change?.isPostponed ? 'busy' : versionOf(id, owner, good.has(id) ? stamp : null),
+        versionIfGood: versionOf(id, owner, stamp),
         readers: named(change?.wanted ?? relation.grants),
         intruders: spared ? named(relation.grants.filter(({ grantee }) => !spared.has(grantee))) : [],
         ...(good.has(id) && { isGood: true }),
@@ -77,7 +78,7 @@ export async function look(tx: Transaction, blocks: Watched[]): Promise<Door[][]
          UNION SELECT v.oid FROM ${READS} WHERE d.refobjid = id) near
        GROUP BY block, door)
      SELECT block, c.oid::int8 AS id, nspname AS schema, relname AS name, relowner::int8 AS owner,
-       CASE WHEN good AND relkind = 'm' THEN c.xmin::text END AS stamp,
+       CASE WHEN good THEN ${STAMP} END AS stamp,
        ARRAY(SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE pg_get_userbyid(grantee) END
          FROM (SELECT relacl AS items UNION ALL SELECT attacl FROM pg_attribute
            WHERE attrelid = c.oid AND attacl IS NOT NULL AND NOT attisdropped) lists, aclexplode(items)

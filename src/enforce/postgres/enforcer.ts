@@ -106,7 +106,11 @@ async function reconcile(
   const selectors = isRelease ? undefined : await readSelectors(tx, [...facts.relations.keys()]);
   return () => ({
     report: selectors
-      ? blockReport(request, facts, planned, { selectors, unblocked: unblockedSelectors(facts) })
+      ? blockReport(request, facts, planned, {
+          // What has been dropped since the survey is reported as it was left.
+          selectors: new Map([...plannedSelectors(facts, planned), ...selectors]),
+          unblocked: unblockedSelectors(facts),
+        })
       : releaseReport(request, facts, planned, losses),
     doors: doorsOf(facts, planned),
   });

@@ -33,6 +33,7 @@ const storedPlace = storedName.extend({
   before: z.array(storedGrant),
   legacy: z.array(storedGrant),
   partOf: storedName.optional(),
+  isView: z.literal(true).optional(),
 });
 
 /**
@@ -62,6 +63,7 @@ export const storedLoss = storedName.extend({
   column: z.string().nullable(),
   grantable: z.boolean(),
   recent: z.boolean(),
+  isView: z.literal(true).optional(),
 });
 
 export type StoredEntry = z.output<typeof storedEntry>;

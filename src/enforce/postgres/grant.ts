@@ -57,6 +57,8 @@ export interface Place extends Name {
   legacy: Right[];
   /** For a partition or child, the contract's table. */
   partOf?: Name;
+  /** A view or a materialized one, which a pipeline drops whenever it rebuilds what that reads. */
+  isView?: true;
 }
 
 export const keyOf = ({ schema, name }: Name): string => JSON.stringify([schema, name]);

@@ -27,8 +27,9 @@ const isOwn = (row: string): string => `CASE WHEN age(${row}.xmin) > 0 THEN fals
   WHEN own - age(${row}.xmin) >= unseen THEN true
   ELSE pg_xact_status((own - age(${row}.xmin))::text::xid8) = 'in progress' END`;
 
-/** SQL for whether the present transaction has made, granted, refreshed, attached or redefined the relation `c`. */
+/** SQL for whether the present transaction has made, renamed, granted, refreshed, attached or redefined the relation `c`. */
 const IS_CHANGED = `(${isOwn('c')}
+  OR EXISTS (SELECT FROM pg_namespace a WHERE a.oid = c.relnamespace AND ${isOwn('a')})
   OR EXISTS (SELECT FROM pg_attribute a WHERE attrelid = c.oid AND attacl IS NOT NULL AND ${isOwn('a')})
   OR EXISTS (SELECT FROM pg_rewrite a WHERE ev_class = c.oid AND ${isOwn('a')})
   OR EXISTS (SELECT FROM pg_inherits a WHERE inhrelid = c.oid AND ${isOwn('a')}))`;
@@ -202,6 +203,19 @@ function guardFunctions(name: string, tables: string[]): GuardFunction[] {
       END`,
     },
     {
+      // Has the trigger fire later. A scan of the table could make two serializable callers fail.
+      name: 'guard_defer',
+      parameters: 'since timestamptz',
+      traits: `RETURNS void ${PINNED} SET enable_seqscan = off`,
+      body: `DECLARE
+        place tid;
+      BEGIN
+        SET CONSTRAINTS ${schema}.guard DEFERRED;
+        INSERT INTO ${schema}.guard_calls VALUES (since) RETURNING ctid INTO place;
+        DELETE FROM ${schema}.guard_calls WHERE ctid = place;
+      END`,
+    },
+    {
       // It shares the enforcer's lock until the commit, so a release either sees what it took or has ended the rule.
       name: 'guard_at_commit',
       parameters: '',
@@ -209,6 +223,11 @@ function guardFunctions(name: string, tables: string[]): GuardFunction[] {
       body: `DECLARE
         door record;
       BEGIN
+        -- SET CONSTRAINTS fires the trigger too. Only a commit fires it again within the statement that deferred it.
+        IF NEW.since IS DISTINCT FROM statement_timestamp() THEN
+          PERFORM ${schema}.guard_defer(statement_timestamp());
+          RETURN NULL;
+        END IF;
         IF NOT EXISTS (SELECT FROM ${schema}.ledger_rules) THEN RETURN NULL; END IF;
         IF NOT EXISTS (SELECT FROM ${schema}.guard_doors()) THEN RETURN NULL; END IF;
         PERFORM pg_advisory_xact_lock_shared(${LOCK_KEY});
@@ -226,17 +245,11 @@ function guardFunctions(name: string, tables: string[]): GuardFunction[] {
       END`,
     },
     {
-      // A scan of the table could make two serializable callers fail.
       name: 'guard',
       parameters: '',
-      traits: `RETURNS void ${PINNED} SECURITY DEFINER SET enable_seqscan = off`,
-      body: `DECLARE
-        place tid;
-      BEGIN
-        IF current_setting('transaction_read_only')::bool THEN RETURN; END IF;
-        SET CONSTRAINTS ${schema}.guard DEFERRED;
-        INSERT INTO ${schema}.guard_calls DEFAULT VALUES RETURNING ctid INTO place;
-        DELETE FROM ${schema}.guard_calls WHERE ctid = place;
+      traits: `RETURNS void ${PINNED} SECURITY DEFINER`,
+      body: `BEGIN
+        IF NOT current_setting('transaction_read_only')::bool THEN PERFORM ${schema}.guard_defer(NULL); END IF;
       END`,
     },
   ];

@@ -198,7 +198,7 @@ export class Ledger {
         entry jsonb NOT NULL,
         at timestamptz NOT NULL DEFAULT clock_timestamp(),
         PRIMARY KEY (relation, at));
-      CREATE UNLOGGED TABLE IF NOT EXISTS ${schema}.guard_calls ();
+      CREATE UNLOGGED TABLE IF NOT EXISTS ${schema}.guard_calls (since timestamptz);
       UPDATE ${schema}.ledger_version SET version = ${VERSION}`);
     // A person who runs one release under a login of their own must not close the ledger to the daemon.
     const handovers = await this.#tx.rows<{ statement: string }>(

@@ -35,7 +35,7 @@ import { isNamed } from './succession.ts';
 import { readEntries, type Survey } from './survey.ts';
 
 /** A grant that stood before a block, and that its release did not bring back. */
-interface Loss extends Name, Omit<Right, 'grantor'> {
+interface Loss extends Name, Omit<Right, 'grantor'>, Pick<Place, 'isView'> {
   /** It dates from the contract's latest block. */
   recent: boolean;
 }
@@ -91,10 +91,18 @@ export async function readLosses(
       const grantee = findRole(loss.grantee, moved, roles);
       return grantee === undefined ? [] : { ...loss, grantee };
     }),
-    ...givenUp.flatMap(({ schema, name, before, partOf }) => {
+    ...givenUp.flatMap(({ schema, name, before, partOf, isView }) => {
       const whole = facts.relationOf({ schema, name }) ? undefined : partOf;
       return before
-        .map(({ grantee, column, grantable }) => ({ schema, name, grantee, column, grantable, recent: true }))
+        .map(({ grantee, column, grantable }) => ({
+          schema,
+          name,
+          grantee,
+          column,
+          grantable,
+          recent: true,
+          ...(isView && { isView }),
+        }))
         .filter((loss) => !whole || !isCovered({ ...loss, ...whole }));
     }),
   ];
@@ -119,6 +127,9 @@ function isMadeGood(loss: Loss, role: Role | undefined, facts: Omit<Losses, 'los
     : new Set(grants.filter(({ grantee }) => grantee === PUBLIC).map((grant) => grant.column));
   return columns.has(WHOLE) || columns.has(column);
 }
+
+/** Nobody has lost a view while it is gone. If it comes back without its readers, they have. */
+export const isDormant = (loss: Loss, { relationOf }: Losses): boolean => loss.isView === true && !relationOf(loss);
 
 /** The grantees of these losses, and the logins that read through them and have no other way. */
 export function losersOf(losses: Loss[], facts: Losses): string[] {
@@ -185,7 +196,9 @@ function heldIn(
 
 export async function lost(tx: Transaction, ledger: Ledger, inquiry: Inquiry): Promise<HeldGrant[]> {
   const found = await readLosses(tx, ledger, inquiry.contract, inquiry);
-  return found ? describeLosses(found.losses, found.roles) : [];
+  if (!found) return [];
+  const losses = found.losses.filter((loss) => !isDormant(loss, found));
+  return describeLosses(losses, found.roles);
 }
 
 export async function forget(tx: Transaction, ledger: Ledger, inquiry: Inquiry, name: string): Promise<HeldGrant[]> {

@@ -105,7 +105,8 @@ function firstPlace(
   // Nobody read, before the block, a view or partition that was added to a table while it was held.
   const isLate = over.every((root) => entries.get(root)?.claims.some((claim) => claim.contract === contract));
   const before = isLate ? [] : rightsOf(inOrder(originalGrants(relation, entries.get(relation.id))), relation);
-  const whole = relation.kind === 'table' && !over.includes(relation.id) ? relations.get(over[0] ?? 0) : undefined;
+  if (relation.kind !== 'table') return { schema, name, before, legacy: [], isView: true };
+  const whole = over.includes(relation.id) ? undefined : relations.get(over[0] ?? 0);
   return { schema, name, before, legacy: [], ...(whole && { partOf: { schema: whole.schema, name: whole.name } }) };
 }
 

@@ -10,7 +10,7 @@ import type { Relation, Route } from './catalog.ts';
 import { originalGrants } from './entry.ts';
 import { leftOpen } from './good.ts';
 import { PUBLIC, without, type Grant } from './grant.ts';
-import { losersOf, type Losses } from './owed.ts';
+import { isDormant, losersOf, type Losses } from './owed.ts';
 import { postponed, WRITES_TO, type Facts, type Plan } from './plan.ts';
 import { writersOf } from './privileges.ts';
 import { isAmong, type Role, type Roles } from './roles.ts';
@@ -69,12 +69,15 @@ export function releaseReport(
     .flatMap(({ original, wanted }) => without(original, wanted))
     .map(({ grantee }) => roles.nameOf(grantee));
   const heirs = restored.filter(({ entry }) => entry.inherited.length > 0).map(({ relation }) => tableLabel(relation));
+  const recent = found?.losses.filter((loss) => loss.recent) ?? [];
+  const dormant = found ? recent.filter((loss) => isDormant(loss, found)) : [];
   const remarks = [
+    ...about('Dropped during the block, so their readers are only kept on record:', dormant.map(tableLabel)),
     ...about('Skipped, as dropped during the block:', dropped),
     ...about('Granted by the owner, as the first grantor no longer can:', regranted),
     ...about('Replaced during the block, and given the grants of the old one:', heirs),
   ];
-  const losses = found?.losses.filter(({ recent }) => recent) ?? [];
+  const losses = found ? recent.filter((loss) => !isDormant(loss, found)) : [];
   const lost = { contract, readers: found ? losersOf(losses, found) : [], tables: losses };
   // A table may come back much later, or never, so its readers are named as lost and nothing is left owing.
   const report = describeRelease({ owed: [], restored, shut, remarks, lost });

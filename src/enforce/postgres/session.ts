@@ -97,7 +97,7 @@ export function openConnection(url: string, changes: Partial<Limits> = {}): Conn
         },
       });
       await client.query(flushes.size > 0 ? COMMIT_UNLESS_AWAITED : 'COMMIT');
-      for (const flush of flushes) await client.query(flush);
+      for (const flush of flushes) await client.query(`BEGIN READ WRITE; ${flush}; COMMIT`);
       client.release();
       return result;
     } catch (error) {

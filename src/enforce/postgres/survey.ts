@@ -18,7 +18,7 @@ import type { Ledger, LedgerRow } from './ledger.ts';
 import type { Facts } from './plan.ts';
 import { writersOf } from './privileges.ts';
 import type { Roles } from './roles.ts';
-import type { Transaction } from './session.ts';
+import { Interference, type Transaction } from './session.ts';
 import { heedingPipeline, isNamed, succeed, type Succession, type SuccessionFacts } from './succession.ts';
 import { readRoutines } from './views.ts';
 
@@ -35,13 +35,17 @@ export async function survey(tx: Transaction, ledger: Ledger, request: GrantRequ
     roots.set(id, [...new Set([...(roots.get(id) ?? []), name])].sort());
   };
   const missing: TableName[] = [];
+  const found: { id: number; label: string }[] = [];
   for (const table of tables) {
     if (!inScope(scope, { ...table, schema: table.schema ?? 'public' })) {
       throw new Refusal(`${tableLabel(table)} is outside the enforcer's scope.`);
     }
     const id = await findTable(tx, table);
     if (id === undefined) missing.push(table);
-    else addRoot(id, tableLabel(table));
+    else {
+      addRoot(id, tableLabel(table));
+      found.push({ id, label: tableLabel({ schema: table.schema ?? 'public', name: table.name }) });
+    }
   }
 
   // A table that was renamed or swapped out still holds the bad rows, and its views have followed it.
@@ -61,6 +65,11 @@ export async function survey(tx: Transaction, ledger: Ledger, request: GrantRequ
   const reached = [...allRoutes.map(({ relation }) => relation), ...occupants.values()];
   const rows = await ledger.rows([contract], reached);
   const facts = { rows, occupants, ...(await readEntries(tx, rows, reached, producers)) };
+  for (const { id, label } of found) {
+    const relation = facts.relations.get(id);
+    const hasName = relation && tableLabel(relation).toLowerCase() === label.toLowerCase();
+    if (!hasName) throw new Interference(`${label} was being replaced`);
+  }
   const claimed = new Set(claims.map(({ relation }) => relation));
   const copies = [...facts.relations.values()].flatMap(({ id, kind }) =>
     kind === 'materialized view' && !roots.has(id) && !claimed.has(id) ? id : [],

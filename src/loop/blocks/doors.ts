@@ -41,7 +41,8 @@ export function suspects(left: Door[], now: Door[]): Opening[] {
 
 /** What a reconcile of `tables` found open, less what the one before had left open or was not asked to shut. */
 export function reopenings(left: Watched, tables: TableName[], visited: VisitedDoor[]): Opening[] {
-  const [known, good] = [byTable(left.doors), stillGood(left.doors, visited)];
+  const found = visited.map((door) => ({ ...door, version: door.versionIfGood ?? door.version }));
+  const [known, good] = [byTable(left.doors), stillGood(left.doors, found)];
   const earlier = new Set(left.tables.map(keyOf));
   const hasGrown = tables.some((table) => !earlier.has(keyOf(table)));
   return visited.flatMap(({ table, intruders, isBusy }) => {
