@@ -50,6 +50,11 @@ describe('dating a change', () => {
   it.each([
     ['a first sight', first, [undefined, undefined, undefined]],
     ['an append, whose counters may have lagged', after(version('b')), [21, undefined, 10]],
+    [
+      'a first version after none',
+      nextSeen({ reads, seen: { stamp: 'none', tables: [] }, read_stamp: null }, [version('a')], 21, looks),
+      [21, undefined, undefined],
+    ],
     ['a rebuild, which shows at once', after(version('b', 'two')), [21, 21, 20]],
     ['a rewrite of the same rows', after(version('a', 'two')), [undefined, undefined, 20]],
   ])('%s', (_, seen, expected) => expect(dates(seen)).toEqual(expected));

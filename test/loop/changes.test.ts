@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { loadConfig } from '../../src/config/config.ts';
 import { createRuntime } from '../../src/daemon/runtime.ts';
 import { send } from '../../src/loop/advance.ts';
@@ -110,6 +110,23 @@ describeWith(['postgres'], 'a warehouse that changes, with the daemon turned by 
     await site.write(REPAIR);
     await site.settle();
     expect(await site.readable('orders')).toEqual(['orders']);
+  });
+
+  it('checks a table that is never still, and keeps only the last of the runs that found the same', async () => {
+    const site = await start([contract({ settings: { schedule: '0 0 1 1 *', onChange: true } })]);
+    for (let id = 2; id < 11; id++) {
+      await site.write(`INSERT INTO sales.orders VALUES (${id}, 1)`);
+      await site.pass(3 * SECOND);
+    }
+    expect(await site.scans()).toEqual(['change']);
+    expect((await site.view()).results.find(({ kind }) => kind === 'required').rows).toBe(10);
+  });
+
+  it('leaves a warehouse alone between the slots, where no contract runs on change', async () => {
+    const site = await start([contract({ settings: { schedule: '0 0 1 1 *' } })]);
+    const look = vi.spyOn(site.runtime.config.warehouses.get('shop').warehouse.versions, 'look');
+    await site.settle();
+    expect(look).not.toHaveBeenCalled();
   });
 
   it('keeps to a schedule, and waits there for counters that may lag', async () => {

@@ -81,12 +81,20 @@ export class ChangeWatcher {
     try {
       if (!(await this.#leads())) return this.#forget();
       await this.#load();
-      if (this.#watched.size > 0) await this.#look(signal);
+      if (await this.#isWanted()) await this.#look(signal);
+      else this.#looks = [];
     } catch (error) {
       // What it remembers may be ahead of the store.
       this.#forget();
       if (!signal.aborted) throw error;
     }
+  }
+
+  /** Where every contract keeps to a schedule and none could be held, the warehouse may sleep between the slots. */
+  async #isWanted(): Promise<boolean> {
+    const { config, store, hooks } = this.#runtime;
+    for (const { on_change } of this.#watched.values()) if (on_change) return true;
+    return this.#watched.size > 0 && (await hooks.upstreamOf(store.db, config, [])) !== undefined;
   }
 
   #forget(): void {
@@ -190,11 +198,16 @@ export function nextSeen(
 ): Seen {
   const { local: stamp } = stampsOf(reads, versions);
   if (stamp === seen.stamp) return seen;
-  const tables = dated(seen.tables, { reads, versions, at });
+  const before = new Map(seen.tables);
+  // MySQL has no version for a table that has not been written since its start, so the first one is a change.
+  const tables = dated(seen.tables, { reads, versions, at }).map(([key, table]): Seen['tables'][number] => {
+    const isFirst =
+      seen.stamp !== undefined && !before.has(key) && reads.some((read) => read.own && tableKey(read.table) === key);
+    return [key, isFirst ? { ...table, changedAt: at } : table];
+  });
   if (seen.stamp !== read_stamp) return { ...seen, stamp, tables };
 
   // A table that is made anew shows at once.
-  const before = new Map(seen.tables);
   const lags = reads.some(({ table }, index) => {
     const [now, was] = [versions[index], before.get(tableKey(table))];
     return now?.rows !== was?.rows && (now?.build === undefined || now.build === was?.build);

@@ -5,10 +5,12 @@ import type { ContractRow } from '../../store/contracts.ts';
 import { stallingBlocks } from '../../store/enforcement.ts';
 import { findIncident, saveFailures, saveFault } from '../../store/incidents.ts';
 import { loadMarks, saveMarks } from '../../store/marks.ts';
+import { dropRepeatedRun } from '../../store/prune.ts';
 import { latestResults } from '../../store/results.ts';
 import type { Signals, Trigger } from '../../store/schema.ts';
 import { findWatch, saveWatch } from '../../store/watches.ts';
 import { saveWindows } from '../../store/windows.ts';
+import { MINUTE } from '../../time/duration.ts';
 import { advance } from '../advance.ts';
 import { causeJob, QUICK_RUN } from '../jobs.ts';
 import type { Change } from '../runtime.ts';
@@ -86,6 +88,11 @@ export async function judge(tx: Change, before: ContractRow, saved: Saved, outco
     tx.db,
     nextWatch(watch, { row, trigger, basis, sight, outcome: { ...outcome, results: news } }, tx.now),
   );
+  // A table that is never still would fill the store, and crowd all else out of its charts. Its slots keep its history.
+  if (trigger === 'change' && results.every(({ status }) => status !== 'fail')) {
+    const kept = row.breaker.sightings.map((each) => each.run);
+    await dropRepeatedRun(tx.db, run, new Date(sight.at - MINUTE), kept);
+  }
   // A late run may have seen the columns as they were before a rename.
   if (overtaken.size === 0) await tx.hooks.onColumns(tx, row, outcome.columns);
 
