@@ -94,7 +94,8 @@ onEveryWarehouse(
       const data = await engine.tables(`
         CREATE TABLE sales AS SELECT timestamp '2026-01-01 00:00:00' + i * interval '1 hour' AS sold_at,
           timestamp '2026-01-02 03:00:00' + (i - i % 24 + CASE WHEN i - i % 24 = 96 THEN 6 ELSE 0 END) * interval '1 hour' AS loaded_at,
-          nullif(i, 7) AS amount
+          nullif(i, 7) AS amount,
+          CASE WHEN i < 48 OR (i >= 240 AND i % 24 <> 20) THEN timestamp '2026-01-02 03:00:00' + (i - i % 24) * interval '1 hour' END AS ingested_at
         FROM (SELECT CAST(n AS integer) AS i FROM generate_series(0, 335) AS s(n)) AS s WHERE i - i % 24 <> 192`);
       const warehouse = data.open({ timeout: 60_000 });
       const range = { from: Date.UTC(2026, 0, 3), to: Date.UTC(2026, 0, 14) };
@@ -122,10 +123,17 @@ onEveryWarehouse(
         );
         expect(timed.story.today).toMatchObject([{ id: 'sales.amount.required' }]);
 
+        // The rows of the 3rd to the 10th have no load time, and nor has one of each later day.
+        const patchy = await replay('{ name: ingested_at, logicalType: timestamp }');
+        expect([patchy.days('deadline', 'pass'), patchy.days('freshness', 'pass')]).toEqual([
+          [3, 12, 13],
+          [3, 13],
+        ]);
+
         const untimed = await replay('');
         expect([untimed.days('deadline', 'fail'), untimed.days('freshness', 'fail')]).toEqual([[10], []]);
         expect([untimed.days('deadline', 'pass'), untimed.days('freshness', 'pass')]).toEqual([[], []]);
-        expect(untimed.story.headline).toMatch(/at least once. A late load would not show in/);
+        expect(untimed.story.headline).toMatch(/at least once. On \d+ days .* a late load would not show in/);
       } finally {
         await warehouse.close();
       }

@@ -28,6 +28,8 @@ interface Batch {
   /** The date that it shows, if it is one, as its midnight in UTC. */
   date?: number;
   rows: number;
+  /** Whether they say when they arrived. */
+  stamped: boolean;
 }
 
 interface Past {
@@ -60,15 +62,27 @@ export function replaysOf(contract: Contract): Map<string, Replay[]> {
         const step = maxAge < 2 * STEP ? MINUTE : STEP;
         const past = await readPast(context, path(column), { from: from - LOOKBACK, to, step });
         const days = windowsBetween({ size: DAY, timezone }, from, to);
-        return replayFreshness(past, days, maxAge, timezone, context.calendar);
+        return cautiously(past, (each) => replayFreshness(each, days, maxAge, timezone, context.calendar));
       },
   );
   const deadline = promisesOf(contract, 'deadline').map(({ terms, path }): Replay => async (context, range) => {
     const from = range.from - LOOKBACK - 7 * (terms.daysBack ?? 1) * DAY;
     const past = await readPast(context, path(terms.column), { from, to: range.to, step: STEP });
-    return replayDeadline(past, range, terms, terms.by.zone ?? timezone, context.calendar);
+    return cautiously(past, (each) => replayDeadline(each, range, terms, terms.by.zone ?? timezone, context.calendar));
   });
   return new Map(Object.entries({ freshness, deadline }));
+}
+
+/** A day passes only if it does so without the rows that have no load time, since those may have come much later. */
+function cautiously(past: Past, replay: (past: Past) => Verdict[]): Verdict[] {
+  const certain = replay({ ...past, batches: past.batches.filter(({ stamped }) => stamped) });
+  return replay(past).map((verdict, at) => {
+    if (verdict.outcome !== 'met') return verdict;
+    const without = certain[at];
+    return without?.outcome === 'met'
+      ? without
+      : { ...verdict, outcome: 'skipped', message: `The rows are there, ${UNTIMED}` };
+  });
 }
 
 /** The column that says when a row arrived: by a `lag` rule, or else by its name. */
@@ -107,16 +121,17 @@ async function readPast(
     throw new Error(`The range holds over ${formatCount(MOST_BATCHES)} batches of rows. Shorten it.`);
   if (rows.length === 0) await timeline.requireReadable();
 
-  const stamped = rows.flatMap(([count, ...cells]) => {
+  const found = rows.flatMap(([count, ...cells]) => {
     const width = timeline.readings.length;
     const [oldest, newest] = [timeIn(timeline, cells), timeIn(timeline, cells.slice(width))];
     const arrived = stamp && timeIn(stamp, cells.slice(2 * width))?.start;
     return oldest && newest ? { ...oldest, end: newest.end, arrived, rows: Number(count) } : [];
   });
   // The first load may have brought the history, or rebuilt the table. It says nothing of when those rows first came.
-  const firstLoad = stamped.reduce((least, { arrived = Infinity }) => Math.min(least, arrived), Infinity);
-  const batches = stamped.map(({ arrived = -Infinity, ...batch }) => ({
+  const firstLoad = found.reduce((least, { arrived = Infinity }) => Math.min(least, arrived), Infinity);
+  const batches = found.map(({ arrived = -Infinity, ...batch }) => ({
     ...batch,
+    stamped: arrived > -Infinity,
     at: arrived > firstLoad + LONGEST_LOAD ? Math.max(arrived, batch.start) : batch.start,
   }));
   const before = (await timeline.newest(new Date(from - DAY)))?.end;

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { chmodSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
@@ -6,6 +6,7 @@ import { draftTables } from '../../src/authoring/infer/drafts.ts';
 import { graft } from '../../src/authoring/infer/graft.ts';
 import { planChecks } from '../../src/checks/run/plan.ts';
 import { parseContract } from '../../src/contract/load.ts';
+import { Noted } from '../../src/contract/write.ts';
 import { NOW, onEveryWarehouse, useFiles, usePostgres } from '../checks/support.ts';
 import { describeWith } from '../support/servers.ts';
 import { scratch } from '../support/tripline.ts';
@@ -38,6 +39,13 @@ describe('graft', () => {
     });
     expect(keeps(was, text)).toBe(true);
     if (style === 'Windows') expect(text).not.toMatch(/[^\r]\n/);
+  });
+
+  test('fills an empty key with lines of YAML', () => {
+    const keys = { rules: [new Noted({ x: 1 }, 'Why.')], more: 2 };
+    expect(graft('a:\n  rules: # later\n  # - y: 1\nb: 1\n', [{ path: ['a'], keys }])).toBe(
+      'a:\n  rules: # later\n    # Why.\n    - x: 1\n  more: 2\n  # - y: 1\nb: 1\n',
+    );
   });
 
   test('leaves alone what an anchor shares', () => {
@@ -165,11 +173,54 @@ schema:
     expect(new Set(Object.values((await add(mine('active'))).added))).toEqual(new Set(['warning']));
   });
 
-  test('declares no column that the contract keeps out, and adds no rule that its own rows break', async () => {
-    const settings = "\n  customProperties: [{property: tripline, value: {forbidden: [status], where: 'id > 100'}}]";
-    const { added } = await add(mine('draft', settings));
-    expect(Object.keys(added).filter((id) => /status|freshness/.test(id))).toEqual([]);
-    expect(added['sales.id.primaryKey'] ?? added['sales.primaryKey']).toBe('error');
+  test.each(['draft', 'active'])(
+    'declares no column that a contract keeps out, and adds no rule that its own rows break (%s)',
+    async (status) => {
+      const settings = "\n  customProperties: [{property: tripline, value: {forbidden: [status], where: 'id > 100'}}]";
+      const { added } = await add(mine(status, settings));
+      expect(Object.keys(added).filter((id) => /status|freshness|closed/.test(id))).toEqual([]);
+      expect(added['sales.id.primaryKey'] ?? added['sales.primaryKey']).toBeDefined();
+    },
+  );
+
+  test.each(['utf8', 'utf16le'])('keeps the permissions of a file, and its encoding %s', async (encoding) => {
+    const { folder } = scratch();
+    const file = join(folder, 'sales.yaml');
+    writeFileSync(file, `\uFEFF${mine('draft')}`, encoding);
+    chmodSync(file, 0o666);
+    const [{ outcome }] = await drafts(await files.tables(TABLE), folder, { table: 'orders', add: true });
+    const isKept = keeps(`\uFEFF${mine('draft')}`, readFileSync(file, encoding));
+    expect([outcome, isKept, statSync(file).mode & 0o777]).toEqual(['extended', true, 0o666]);
+  });
+
+  test('claims no classification that it could not write', async () => {
+    const data = await files.tables("CREATE TABLE orders AS SELECT 'a' AS email, 'b' AS phone");
+    const was = mine('draft').replace(/ {2}- name: amount.*/s, '  - &shared { name: email }\n');
+    const [{ review }] = await drafts(data, scratch({ 'sales.yaml': was }).folder, { table: 'orders', add: true });
+    expect(review).toContain('taken for personal: phone');
+  });
+
+  test("leaves alone the contract for another server's table of the same name", async () => {
+    const was = `${mine('draft')}servers: [{ server: us, type: custom }]\n`;
+    const { folder } = scratch({ 'sales.yaml': was });
+    const found = await drafts(await files.tables(TABLE), folder, { table: 'orders', add: true, server: 'eu' });
+    expect(found).toMatchObject([{ outcome: 'drafted', id: 'orders' }]);
+    expect(readFileSync(join(folder, 'sales.yaml'), 'utf8')).toBe(was);
+  });
+
+  test('does not move the zone under a rule that rests on it', async () => {
+    const lag = '{ check: lag, from: placed, to: loaded, within: 1h }';
+    const rule = `\n  quality: [{ type: custom, engine: tripline, implementation: ${lag} }]`;
+    const { folder } = scratch({ 'sales.yaml': `${mine('active', rule)}  - name: loaded\n` });
+    const request = { table: 'orders', add: true, timezone: 'Asia/Tokyo' };
+    await expect(drafts(await files.tables(TABLE), folder, request)).rejects.toThrow('Its days are those of UTC');
+  });
+
+  test('writes no YAML to a file that is named as JSON', async () => {
+    const { folder } = scratch();
+    const saving = drafts(await files.tables(TABLE), join(folder, 'orders.json'), { table: 'orders' });
+    await expect(saving).rejects.toThrow('A draft is YAML');
+    expect(readdirSync(folder)).toEqual([]);
   });
 
   test('is refused without --add', async () => {

@@ -196,6 +196,15 @@ describe('infer', () => {
     expect(Object.keys(columns).filter((name) => columns[name].classification)).toEqual([]);
   });
 
+  test('a word for an amount hides no personal number, unless it ends the name', async () => {
+    const list = `4111111100000000 + i * 7919 % 1000 AS fee_card, 4155550134 + i * 37 % 100 AS sales_line,
+      (4155550134 + i)::varchar AS net_desk, 4155550134 + i AS trading_volume`;
+    const { columns, contract } = await infer(await files.tables(series(300, list)), 't');
+    const classified = Object.keys(columns).filter((name) => columns[name].classification);
+    expect(classified).toEqual(['fee_card', 'sales_line', 'net_desk']);
+    expect(contract).not.toContain('41111');
+  });
+
   test('promises nothing of what is still moving, or what only the first rows keep', async () => {
     const { columns, contract } = await infer(
       await files.tables(

@@ -82,7 +82,7 @@ async function draftOne(
   const request = { ...given, table, schema, folder: folder?.folder };
   const label = tableLabel(name);
   const home = warehouse.qualify({ name: 'any' }).schema;
-  const existing = await folder?.describing(name, { server: given.server ?? 'warehouse', home, others });
+  const existing = await folder?.describing(name, { server: given.server, home, others });
   if (existing) {
     const { id, file } = existing.contract;
     const done = given.add ? await addTo(existing, warehouse, request) : ({ outcome: 'kept', review: [] } as const);

@@ -1,4 +1,5 @@
 import { parse } from 'yaml';
+import { drift } from '../../checks/kinds/drift.ts';
 import type { Check } from '../../checks/result.ts';
 import { planChecks } from '../../checks/run/plan.ts';
 import { runChecks, type RunOptions } from '../../checks/run/run.ts';
@@ -46,7 +47,17 @@ const RIVALS: Record<string, string[] | undefined> = {
 };
 /** One of these settles it for the whole table, whichever column it stands on. */
 const ONE_FOR_A_TABLE = ['primaryKey', 'freshness', 'volume', 'rowCount', 'closed'];
-const TIMED = ['freshness', 'frequency', 'deadline', 'volume', 'distribution', 'categories', 'retention', 'reconcile'];
+const TIMED = [
+  'freshness',
+  'frequency',
+  'deadline',
+  'volume',
+  'distribution',
+  'categories',
+  'retention',
+  'reconcile',
+  'lag',
+];
 
 export const readContract = (text: string, file: string): Contract =>
   parseContract(text, file, { variables: process.env });
@@ -86,8 +97,13 @@ export async function extendContract(
   const { results } = await runChecks(readContract(first.text, existing.contract.file), { ...trial, only });
   const lost = results.find(({ reason }) => reason === 'connection' || reason === 'timeout');
   if (lost?.reason) throw new WarehouseError(lost.reason, `The additions could not be tried: ${lost.message}`);
-  const broken = results.filter(({ status }) => status === 'fail' || status === 'error');
-  const holding = wanted.filter((proposal) => !broken.some((result) => isFrom(result, proposal)));
+  // A check that may only warn is broken when it does. Drift also warns of what is only unusual, and an old copy is stale.
+  const mayWarn = ({ kind, place, warning }: Proposal): boolean =>
+    drift.names.includes(kind) || (place === 'sla' && warning === true);
+  const holding = wanted.filter((proposal) => {
+    const broken = mayWarn(proposal) ? ['fail', 'error'] : ['fail', 'error', 'warn'];
+    return !results.some((result) => isFrom(result, proposal) && broken.includes(result.status));
+  });
   return holding.length === wanted.length ? first : withProposals(existing, inferred, holding);
 }
 
@@ -168,28 +184,30 @@ function withProposals(existing: Existing, { profile, server }: Inferred, given:
 
   const before = planChecks(contract);
   const known = new Set(before.map(({ id }) => id));
-  const addedTo = (yaml: string): Check[] =>
-    planChecks(readContract(yaml, contract.file)).filter(({ id }) => !known.has(id));
   const mustWarn = (check: Check): boolean =>
     check.severity === 'error' && (isLive || proposals.some((each) => each.warning && isFrom(check, each)));
-  const checks = addedTo(text)
-    .filter(mustWarn)
+  const checks = planChecks(readContract(text, contract.file))
+    .filter((check) => !known.has(check.id) && mustWarn(check))
     .map(({ id }, at) => {
       const entry = { match: id, severity: 'warning' };
       return at === 0 ? new Noted(entry, 'These only warn. Remove a line to let its check block.') : entry;
     });
   text = withSettings(text, [], { checks });
 
-  const after = new Map(planChecks(readContract(text, contract.file)).map((check) => [check.id, check]));
-  if (addedTo(text).some(mustWarn) || !before.every((check) => after.get(check.id)?.severity === check.severity)) {
+  const extended = readContract(text, contract.file);
+  const after = new Map(planChecks(extended).map((check) => [check.id, check]));
+  const added = [...after.values()].filter(({ id }) => !known.has(id));
+  if (added.some(mustWarn) || !before.every((check) => after.get(check.id)?.severity === check.severity)) {
     const message = 'Rules cannot be added to it as it is written, so it was left alone.';
     throw new InputError([
       { file: contract.file, message, remedy: 'Print a draft without --out, and copy from that.' },
     ]);
   }
-  const added = addedTo(text);
+  const columns = extended.objects[contract.objects.indexOf(object)]?.properties ?? [];
   const isThere = (proposal: Proposal): boolean =>
-    added.some((check) => isFrom(check, proposal)) || (proposal.kind === 'classification' && text !== existing.text);
+    proposal.kind === 'classification'
+      ? columns.some(({ name, classified }) => name === proposal.column && classified)
+      : added.some((check) => isFrom(check, proposal));
   return { text, proposals: proposals.filter(isThere), checks: added };
 }
 

@@ -1,13 +1,14 @@
 import { randomUUID } from 'node:crypto';
-import { lstat, mkdir, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { chmod, chown, lstat, mkdir, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { findContractFiles, isContractPath, readText } from '../../contract/files.ts';
+import { encodingOf, findContractFiles, isContractPath, readText } from '../../contract/files.ts';
 import type { Contract, DataObject } from '../../contract/model.ts';
 import { InputError } from '../../contract/problem.ts';
 import { describeError } from '../../telemetry/secrets.ts';
 import { possibleNames } from '../../warehouse/names.ts';
 import type { TableName } from '../../warehouse/warehouse.ts';
 import { readContract, type Existing } from './extend.ts';
+import { DEFAULT_SERVER } from './infer.ts';
 
 export const exists = async (path: string): Promise<boolean> => Boolean(await lstat(path).catch(() => undefined));
 
@@ -35,6 +36,8 @@ export class ContractFolder {
     const opened = new ContractFolder(path, !stats?.isDirectory() && isContractPath(basename(path)));
     if (stats && !stats.isDirectory() && opened.file === undefined)
       throw new InputError(`The contracts could not be written: ${path} is not a folder.`);
+    if (!stats && /\.json$/i.test(path))
+      throw new InputError('A draft is YAML, so end the name of its file with .yaml.');
     for (const file of stats ? await findContractFiles(path) : []) {
       try {
         const contract = readContract(await readText(file), file);
@@ -55,11 +58,12 @@ export class ContractFolder {
 
   /**
    * The contract that describes a table, as it is now. `home` is the warehouse's default schema, and `others` are tables
-   * that a contract's name for its table may mean too.
+   * that a contract's name for its table may mean too. A contract for another server counts only if `server` is the
+   * default, which nobody may have chosen, or if it is the one file that was named.
    */
   async describing(
     table: TableName,
-    { server, home, others }: { server: string; home?: string; others: TableName[] },
+    { server = DEFAULT_SERVER, home, others }: { server?: string; home?: string; others: TableName[] },
   ): Promise<Existing | undefined> {
     const same = (one: string, other: string): boolean => one.toLowerCase() === other.toLowerCase();
     const isOf = ({ servers, status }: Contract, { physicalName }: DataObject): boolean => {
@@ -79,7 +83,10 @@ export class ContractFolder {
     };
     const found = this.#contracts.filter((contract) => contract.objects.some((object) => isOf(contract, object)));
     const here = found.filter(({ servers }) => servers.some(({ name }) => name === server));
-    const [first, second] = here.length > 0 ? here : found;
+    const possible = found.filter(
+      ({ servers }) => server === DEFAULT_SERVER || servers.length === 0 || this.file !== undefined,
+    );
+    const [first, second] = here.length > 0 ? here : possible;
     if (!first) return undefined;
     if (second) throw new InputError(`Both ${first.file} and ${second.file} describe it. Name one of them as --out.`);
 
@@ -122,12 +129,24 @@ export async function replace(file: string, was: string, text: string): Promise<
     const real = await realpath(file);
     const draft = join(dirname(real), `.${randomUUID()}`);
     try {
-      await writeFile(draft, text, { mode: (await stat(real)).mode });
+      const { mode, uid, gid } = await stat(real);
+      await writeFile(draft, encodedLike(await readFile(real), text), { mode, flush: true });
+      // Only root may give a file away, but its group is often another user's to give.
+      await chown(draft, uid, gid).catch(() => chown(draft, -1, gid).catch(() => undefined));
+      await chmod(draft, mode);
       await rename(draft, real);
     } finally {
       await rm(draft, { force: true });
     }
   });
+}
+
+/** With the byte-order mark that `old` has, and in the encoding that it names. */
+function encodedLike(old: Buffer, text: string): Buffer {
+  const encoding = encodingOf(old, 'unmarked');
+  if (encoding === 'unmarked') return Buffer.from(text);
+  const bytes = Buffer.from(`\uFEFF${text}`, encoding === 'utf-8' ? 'utf8' : 'utf16le');
+  return encoding === 'utf-16be' ? bytes.swap16() : bytes;
 }
 
 async function explainingFailure(write: () => Promise<void>): Promise<void> {

@@ -35,8 +35,8 @@ export function graft(text: string, grafts: Graft[]): string {
   function append(node: YAMLMap | YAMLSeq, value: Written, depth: number): void {
     const added = writeFragment(value, node.flow ? 'json' : 'yaml');
     if (added === undefined) return;
-    const [start = 0] = node.range ?? [];
     if (node.flow) {
+      const [start = 0] = node.range ?? [];
       const isEmpty = node.items.length === 0;
       insertions.push({
         at: isEmpty ? start + 1 : endOfItems(node),
@@ -45,10 +45,18 @@ export function graft(text: string, grafts: Graft[]): string {
       });
       return;
     }
-    const margin = ' '.repeat(start - text.lastIndexOf('\n', start - 1) - 1);
-    const lines = added.trimEnd().split('\n');
-    const at = endOfLine(text, endOfItems(node));
-    insertions.push({ at, depth, text: lines.map((line) => newline + margin + line).join('') });
+    addLines(added, endOfItems(node), indentOf(node), depth);
+  }
+
+  function addLines(yaml: string, after: number, indent: number, depth: number): void {
+    const lines = yaml.trimEnd().split('\n');
+    const margin = newline + ' '.repeat(indent);
+    insertions.push({ at: endOfLine(text, after), depth, text: lines.map((line) => margin + line).join('') });
+  }
+
+  function indentOf({ range }: Node): number {
+    const [start = 0] = range ?? [];
+    return start - text.lastIndexOf('\n', start - 1) - 1;
   }
 
   function extend(map: YAMLMap, keys: Keys, depth: number): void {
@@ -61,9 +69,11 @@ export function graft(text: string, grafts: Graft[]): string {
       else if (isSeq(there) && Array.isArray(value)) append(there, value, depth + 1);
       else if (isMap(there) && value?.constructor === Object) extend(there, value as Keys, depth + 1);
       else if (isScalar(there) && there.source === '' && there.type === 'PLAIN') {
-        const added = writeFragment(value, 'json');
+        const added = writeFragment(value, map.flow ? 'json' : 'yaml');
+        if (added === undefined) continue;
         const at = text.indexOf(':', endOf(pair.key)) + 1;
-        if (added !== undefined) insertions.push({ at, depth: depth + 1, text: ` ${added}` });
+        if (map.flow) insertions.push({ at, depth: depth + 1, text: ` ${added}` });
+        else addLines(added, at, indentOf(map) + 2, depth + 1);
       }
     }
     // A key that is written here would hide the one that a merge brings in.

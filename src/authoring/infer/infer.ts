@@ -12,6 +12,8 @@ import { proposeRules } from './propose.ts';
 import { renderDraft } from './render.ts';
 import { backtestProposals, checkProposals } from './trial.ts';
 
+export const DEFAULT_SERVER = 'warehouse';
+
 export interface Inferred {
   profile: TableProfile;
   proposals: Proposal[];
@@ -60,7 +62,7 @@ export async function inferOn(warehouse: Warehouse, request: InferRequest): Prom
   const naming = {
     id,
     physicalName: table.toLowerCase() === name.toLowerCase() ? undefined : table,
-    server: { server: request.server ?? 'warehouse', ...place },
+    server: { server: request.server ?? DEFAULT_SERVER, ...place },
   };
 
   const render = (proposals: Proposal[]): string => renderDraft(profile, proposals, naming);

@@ -22,14 +22,14 @@ export const isSigned = says(
 );
 /** `sessions` or `page_views`. In whole numbers, it is a count. */
 export const isPlural = says(/[^su]s$/);
-/** An amount of something. However many digits it has, it is nobody's number. */
-export const isMeasure = (name: string): boolean =>
-  !isIdentifier(name) &&
-  (isNeverNegative(name) ||
-    isSigned(name) ||
-    says(
-      /(?:^| )(?:vol|turnover|revenue|sales|spend|budget|cap|gdp|population|shares|bytes|bits|views|impressions|sum|avg|cents|micros|usd|eur|ms|ns|millis|nanos)(?: |$)/,
-    )(name));
+const isUnit = says(
+  /^(?:vol|turnover|revenue|sales|spend|budget|cap|gdp|population|shares|bytes|bits|views|impressions|sum|avg|cents|micros|usd|eur|ms|ns|millis|nanos)$/,
+);
+/** An amount, and so nobody's number. The last word decides: `card_fee` is one, and `fee_card` is not. */
+export function isMeasure(name: string): boolean {
+  const last = wordsOf(name).split(' ').at(-1) ?? '';
+  return isNeverNegative(last) || isSigned(last) || isUnit(last);
+}
 
 const SCALES: [named: (name: string) => boolean, tops: number[]][] = [
   [says(/(?:^| )(?:probability|prob|fraction|proportion|share|confidence)(?: |$)/), [1, 100]],

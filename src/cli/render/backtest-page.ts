@@ -93,7 +93,7 @@ ${table(['Window', 'Status', 'What was found'], rows)}</details>`;
     ] ?? 'share of rows that moved';
   const ofWhom = results.some(({ segment }) => segment !== undefined) ? ', in the worst segment' : '';
   const key = `<span class="pass">●</span> ${measure}${ofWhom} &ensp; <span class="swatch">■</span> expected &ensp;
-<span class="warn">◆</span> warned &ensp; <span class="fail">●</span> failed`;
+<span class="warn">◆</span> warned &ensp; <span class="fail">●</span> failed &ensp; <span class="skipped">●</span> not judged`;
   return `<section>${heading}<p>${quantity(results.length, 'window')}: ${counts}</p>
 <figure>${draw(chart, counts)}<figcaption class="faint">${key}</figcaption></figure>${odd.length > 0 ? details : ''}</section>`;
 }

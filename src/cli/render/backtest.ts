@@ -111,7 +111,7 @@ function pastOf(charts: Chart[], { results, trips }: Backtest): { sentences: str
       : '';
   const doubt = blind.length > 0 ? `, but ${quantity(blind.length, 'check')} could judge no window` : thin;
   const days = new Set(results.filter(isUntimed).map(({ window }) => window?.start)).size;
-  const hidden = `A late load would not show in ${listNames(untimed)} on ${quantity(days, 'day')}, for which the table does not say when its rows arrived.`;
+  const hidden = `On ${quantity(days, 'day')} the table does not say when its rows arrived, so a late load would not show in ${listNames(untimed)}.`;
   return {
     sentences: [`${verdict}${doubt}.`, ...(untimed.length > 0 ? [hidden] : [])],
     isWhole: doubt === '' && untimed.length === 0,
