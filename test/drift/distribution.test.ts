@@ -71,6 +71,20 @@ describe('distribution', () => {
     expect([few, usual].flatMap((series) => indexesOf(judge(series), 'warn', 'fail'))).toEqual([]);
   });
 
+  it('takes more rows at a known high price for no change of unit', () => {
+    const offer = prices(30, (value, day, row) => (row < (day === 29 ? 30 : 2) ? 2400 : value));
+    expect(indexesOf(judge(offer), 'warn', 'fail')).toEqual([]);
+  });
+
+  it('takes a column that slides through zero for no change of unit', () => {
+    const { normal } = chance(3);
+    const frost = seriesOf(45, (day) => {
+      const mean = day === 44 ? 1 : 16 + 2 * normal();
+      return summarise(range(0, 800).map(() => mean + 3 * normal()));
+    });
+    expect(judge(frost)[44].message).not.toContain('change of unit');
+  });
+
   it('fails a sparse column that loses its last values', () =>
     expect(judge(prices(30, (value, day, row) => (day < 29 && row < 30 ? value : null)))[29].status).toBe('fail'));
 
