@@ -35,24 +35,35 @@ const blame = (isBad, rows = draw(5000)) =>
     rows.map((row) => Number(isBad(row))),
   );
 
-it('blames values, their combinations, and a round time', () => {
-  expect(blame(({ city, luck }) => (city === 'c2' && luck > 0.5) || luck < 0.002)).toEqual([
+it('blames values, their combinations, and a round time', async () => {
+  expect(await blame(({ city, luck }) => (city === 'c2' && luck > 0.5) || luck < 0.002)).toEqual([
     { axis: CITY, values: ['c2'] },
   ]);
-  expect(blame(({ city }) => city === 'c1' || city === 'c9')).toEqual([{ axis: CITY, values: ['c1', 'c9'] }]);
-  expect(blame(({ feed, time, luck }) => feed === 'f1' && time >= 700 && luck < 0.6)).toEqual([
+  expect(await blame(({ city }) => city === 'c1' || city === 'c9')).toEqual([{ axis: CITY, values: ['c1', 'c9'] }]);
+  expect(await blame(({ feed, time, luck }) => feed === 'f1' && time >= 700 && luck < 0.6)).toEqual([
     { axis: FEED, values: ['f1'] },
     { axis: TIME, from: 700, to: Infinity },
   ]);
 });
 
-it('blames nothing for bad rows that fall at random', () => {
-  const found = range(1, 41).map((seed) => blame(({ luck }) => luck < seed ** 2 / 4000, draw(1500, seed)));
+it('blames nothing for bad rows that fall at random', async () => {
+  const found = await Promise.all(
+    range(1, 41).map((seed) => blame(({ luck }) => luck < seed ** 2 / 4000, draw(1500, seed))),
+  );
   expect(found.filter(Boolean)).toEqual([]);
 });
 
-it('blames nothing where a slice would be only a part of the story', () =>
-  expect(blame(({ city, feed, time }) => city === 'c0' || (feed === 'f2' && time > 750))).toBeUndefined());
+it('blames nothing where a slice would be only a part of the story', async () =>
+  expect(await blame(({ city, feed, time }) => city === 'c0' || (feed === 'f2' && time > 750))).toBeUndefined());
+
+it('lets other work have a turn between any two columns', async () => {
+  let [turns, isOver] = [0, false];
+  const count = () => isOver || setImmediate(() => count(turns++));
+  count();
+  await blame(({ city }) => city === 'c1');
+  isOver = true;
+  expect(turns).toBeGreaterThan(6);
+});
 
 it('demands a sharp contrast, and most of the bad rows unless the others are allowed', () => {
   const split = (bad, others) => ({ inside: { bad, rows: 1000 }, outside: { bad: others, rows: 9000 } });
@@ -71,38 +82,38 @@ function history(edit) {
   return { rows, axes: axesOf(rows), groups: rows.map(({ group }) => group) };
 }
 
-function volume(edit) {
+async function volume(edit) {
   const { axes, groups } = history(edit);
   const rows = groups.filter((group) => group === WINDOW).length;
-  return blameVolume(axes, groups, { rows, gap: rows - 2000, ofSegment: false })?.terms;
+  return (await blameVolume(axes, groups, { rows, gap: rows - 2000, ofSegment: false }))?.terms;
 }
 
-it('blames the rows that are missing or doubled, but not a trend or an even loss', () => {
+it('blames the rows that are missing or doubled, but not a trend or an even loss', async () => {
   const times = (count, picks) => (row) => Array(row.group === WINDOW && picks(row) ? count : 1).fill(row);
-  expect(volume(times(0, ({ feed }) => feed === 'f1'))).toEqual([{ axis: FEED, values: ['f1'] }]);
-  expect(volume(times(2, ({ feed }) => feed === 'f1'))).toEqual([{ axis: FEED, values: ['f1'] }]);
+  expect(await volume(times(0, ({ feed }) => feed === 'f1'))).toEqual([{ axis: FEED, values: ['f1'] }]);
+  expect(await volume(times(2, ({ feed }) => feed === 'f1'))).toEqual([{ axis: FEED, values: ['f1'] }]);
   const halved = times(0, ({ luck }) => luck < 0.5);
-  expect(volume(halved)).toBeUndefined();
-  expect(volume((row) => halved({ ...row, feed: row.group === WEEKLY ? row.feed : 'f0' }))).toBeUndefined();
+  expect(await volume(halved)).toBeUndefined();
+  expect(await volume((row) => halved({ ...row, feed: row.group === WEEKLY ? row.feed : 'f0' }))).toBeUndefined();
 });
 
-function values(valueOf) {
+async function values(valueOf) {
   const { rows, axes, groups } = history((row) => row);
   const { bins, size } = binNumbers(
     rows.map(valueOf),
     groups.map((group) => group === WINDOW),
   );
-  return blameValues(axes, groups, bins, size)?.terms;
+  return (await blameValues(axes, groups, bins, size))?.terms;
 }
 
-it('blames the slice whose values changed, and not one that is always unlike the rest', () => {
+it('blames the slice whose values changed, and not one that is always unlike the rest', async () => {
   const usual = ({ feed, luck }) => luck * (feed === 'f0' ? 100 : 1);
   const scaled = (picks) => (row) => usual(row) * (picks(row) ? 100 : 1);
   const third = [{ axis: FEED, values: ['f3'] }];
-  expect(values(scaled(({ group, feed }) => group === WINDOW && feed === 'f3'))).toEqual(third);
-  expect(values(scaled(({ group, feed }) => group !== WEEKLY && feed === 'f3'))).toEqual(third);
-  expect(values((row) => row.luck * (row.group === WINDOW ? 3 : 1))).toBeUndefined();
-  expect(values(usual)).toBeUndefined();
+  expect(await values(scaled(({ group, feed }) => group === WINDOW && feed === 'f3'))).toEqual(third);
+  expect(await values(scaled(({ group, feed }) => group !== WEEKLY && feed === 'f3'))).toEqual(third);
+  expect(await values((row) => row.luck * (row.group === WINDOW ? 3 : 1))).toBeUndefined();
+  expect(await values(usual)).toBeUndefined();
 });
 
 it('words a change by what moved', () => {

@@ -32,20 +32,20 @@ export function partsWell({ inside, outside }: Split, allowed: number): boolean 
 }
 
 /** The slice that holds the bad rows, which have the class 1. `together` is how many rows one fault makes bad. */
-export function blameBadRows(axes: Axis[], classes: number[], together = 1): Term[] | undefined {
-  const search = (axes: Axis[], classes: number[]): Slice | undefined => {
+export async function blameBadRows(axes: Axis[], classes: number[], together = 1): Promise<Term[] | undefined> {
+  const search = (axes: Axis[], classes: number[]): Promise<Slice | undefined> => {
     const [good = 0, bad = 0] = tally(classes, 2);
     const score = (counts: Int32Array): number => excess(counts[1] ?? 0, bad, counts[0] ?? 0, good) / together;
     return bestSlice({ axes, classes, size: 2, score });
   };
-  const slice = search(axes, classes);
+  const slice = await search(axes, classes);
   if (!slice || slice.merit < LEAST_MERIT) return undefined;
   if ((slice.counts[1] ?? 0) >= 0.9 * sum(classes)) return slice.terms;
 
   // What a whole cause leaves over is scattered. A pattern there shows that this is only a part, or a likeness, of it.
   const isLeft = classes.map((_, row) => !isInside(axes, slice.terms, row));
   const left = <Item>(items: Item[]): Item[] => items.filter((_, row) => isLeft[row]);
-  const second = search(narrow(axes, left), left(classes))?.merit ?? 0;
+  const second = (await search(narrow(axes, left), left(classes)))?.merit ?? 0;
   return second < Math.max(LEAST_MERIT, slice.merit / 10) ? slice.terms : undefined;
 }
 
@@ -57,11 +57,11 @@ export const [WINDOW, RECENT, WEEKLY] = [0, 1, 2];
  * must be unlike that of both the recent and the weekly rows, so neither a trend nor a weekday is blamed. `usual` is how
  * many rows it should have, by those of the rest of the window.
  */
-export function blameVolume(
+export async function blameVolume(
   axes: Axis[],
   classes: number[],
   { rows, gap, ofSegment }: { rows: number; gap: number; ofSegment: boolean },
-): { terms: Term[]; usual: number } | undefined {
+): Promise<{ terms: Term[]; usual: number } | undefined> {
   const totals = tally(classes, 3);
   const [drawn = 0] = totals;
   const earlier = [RECENT, WEEKLY].filter((group) => totals[group]);
@@ -80,7 +80,7 @@ export function blameVolume(
     });
     return Math.min(...each);
   };
-  const slice = bestSlice({ axes, classes, size: 3, score });
+  const slice = await bestSlice({ axes, classes, size: 3, score });
   if (!slice || slice.merit < LEAST_MERIT) return undefined;
 
   const has = rowsIn(slice.counts);
@@ -121,18 +121,18 @@ export function isPassing(labels: Label[], windows: number[]): boolean {
  * `size` bins for its value. A slice is compared with its own earlier rows, so one that is always unlike the rest is not blamed.
  * `against` is the group to describe the change by.
  */
-export function blameValues(
+export async function blameValues(
   axes: Axis[],
   groups: number[],
   bins: number[],
   size: number,
-): { terms: Term[]; against: number } | undefined {
+): Promise<{ terms: Term[]; against: number } | undefined> {
   const classes = groups.map((group, row) => group * size + (bins[row] ?? 0));
   const totals = tally(classes, 3 * size);
   const rowsIn = tally(groups, 3);
   const part = (counts: Int32Array, group: number): Int32Array => counts.subarray(group * size, (group + 1) * size);
 
-  function attempt(earlier: number[]): { terms: Term[]; against: number } | undefined {
+  async function attempt(earlier: number[]): Promise<{ terms: Term[]; against: number } | undefined> {
     const [against] = earlier;
     if (against === undefined) return undefined;
     const change = (counts: Int32Array, group: number): number => {
@@ -144,7 +144,7 @@ export function blameValues(
       return difference(now, past, Math.min(1, (2 * total(now)) / total(past) || 0));
     };
     const score = (counts: Int32Array): number => Math.min(...earlier.map((group) => change(counts, group)));
-    const slice = bestSlice({ axes, classes, size: 3 * size, score });
+    const slice = await bestSlice({ axes, classes, size: 3 * size, score });
     if (!slice || slice.merit < Math.max(0, score(totals)) + LEAST_MERIT) return undefined;
     const rest = totals.map((rows, at) => rows - (slice.counts[at] ?? 0));
     const [inside, outside] = [score(slice.counts), score(rest)];
@@ -156,7 +156,7 @@ export function blameValues(
   const earlier = [RECENT, WEEKLY].filter((group) => rowsIn[group]);
   if (!rowsIn[WINDOW]) return undefined;
   // A fault that began some days ago is in the recent rows too.
-  const found = attempt(earlier.toReversed());
+  const found = await attempt(earlier.toReversed());
   return found ?? (earlier.length === 2 ? attempt([WEEKLY]) : undefined);
 }
 

@@ -12,7 +12,7 @@ export interface Case extends Strata {
   hasContractSql: boolean;
   /** Columns to read besides those that every case of the table shares. */
   reads: { sql: string }[];
-  suspect(evidence: Evidence): Suspicion | undefined;
+  suspect(evidence: Evidence): Promise<Suspicion | undefined>;
 }
 
 /** The rows that were drawn for one case. */

@@ -10,7 +10,7 @@ import type { Source } from '../source.ts';
 import { blameValues, blameVolume, isPassing, RECENT, WEEKLY, WINDOW } from './blame.ts';
 import { axisOf, spellTerms, type Case, type Evidence } from './case.ts';
 import { Amount, Clock, isPrivate, Labeller, type Column } from './columns.ts';
-import { isInside, type Axis, type Term } from './search.ts';
+import { inTurns, isInside, type Axis, type Term } from './search.ts';
 import { binLabels, binNumbers, labelsChange, numbersChange } from './values.ts';
 
 export interface DriftFailure {
@@ -63,17 +63,18 @@ export function driftCase(failure: DriftFailure): Case | undefined {
     cases: windows.map((each) => axis.within([each.window])),
     focus: 0,
     reads: [...(isTimed ? [clock] : []), ...(read ? [read] : [])],
-    suspect(evidence) {
+    async suspect(evidence) {
       const { strata, sizes } = evidence;
-      const labellers = evidence.columns.filter(
+      const isTried = await inTurns(
+        evidence.columns,
         (column) =>
           column instanceof Labeller &&
           (field ? column.field.path.column !== field.path.column : !isPassing(evidence.labels(column), strata)),
       );
-      const columns: Column[] = [...labellers, ...(isTimed ? [clock] : [])];
+      const columns: Column[] = [...evidence.columns.filter((_, at) => isTried[at]), ...(isTimed ? [clock] : [])];
       const isSound = sizes.map((rows, at) => at === 0 || field !== undefined || isUsual(rows, sizes[0] ?? 0, result));
       const pick: Scene['pick'] = (column) => column.filter((_, row) => isSound[strata[row] ?? 0]);
-      const axes = columns.map((column): Axis => {
+      const axes = await inTurns(columns, (column): Axis => {
         const own = axisOf(column, evidence);
         if ('labels' in own) return { ...own, labels: pick(own.labels) };
         // Earlier windows are laid over this one, so that a time of day picks its like in each.
@@ -83,7 +84,9 @@ export function driftCase(failure: DriftFailure): Case | undefined {
         };
       });
       const scene = { axes, groups: pick(strata.map((stratum) => windows[stratum]?.group ?? WINDOW)), pick };
-      const found = field && read ? changedValues(scene, evidence, field, read) : changedVolume(scene, sizes, result);
+      const found = await (field && read
+        ? changedValues(scene, evidence, field, read)
+        : changedVolume(scene, sizes, result));
       if (!found) return undefined;
 
       const span = found.terms.find((term) => 'from' in term) ?? { from: -Infinity, to: Infinity };
@@ -127,8 +130,12 @@ function isUsual(rows: number, now: number, result: CheckResult): boolean {
   return result.segment !== undefined || Math.abs(rows - (now - gapOf(result))) < Math.abs(rows - now);
 }
 
-function changedVolume({ axes, groups }: Scene, [all = 0]: number[], result: CheckResult): Finding {
-  const found = blameVolume(axes, groups, { rows: all, gap: gapOf(result), ofSegment: result.segment !== undefined });
+async function changedVolume({ axes, groups }: Scene, [all = 0]: number[], result: CheckResult): Promise<Finding> {
+  const found = await blameVolume(axes, groups, {
+    rows: all,
+    gap: gapOf(result),
+    ofSegment: result.segment !== undefined,
+  });
   if (!found) return undefined;
   const usual = Number(Math.round(found.usual).toPrecision(2));
   const before = usual === 0 ? 'it usually has none' : `about ${formatCount(usual)} are usual`;
@@ -138,13 +145,18 @@ function changedVolume({ axes, groups }: Scene, [all = 0]: number[], result: Che
   };
 }
 
-function changedValues(scene: Scene, evidence: Evidence, field: Field, read: Labeller | Amount): Finding {
+async function changedValues(
+  scene: Scene,
+  evidence: Evidence,
+  field: Field,
+  read: Labeller | Amount,
+): Promise<Finding> {
   const { axes, groups } = scene;
   const texts = scene.pick(evidence.texts(read));
   const numbers = texts.map((text) => (text !== null && Number.isFinite(Number(text)) ? Number(text) : null));
   const isNow = groups.map((group) => group === WINDOW);
   const { bins, size } = read instanceof Labeller ? binLabels(texts, isNow) : binNumbers(numbers, isNow);
-  const found = blameValues(axes, groups, bins, size);
+  const found = await blameValues(axes, groups, bins, size);
   if (!found) return undefined;
 
   const inside = groups.map((_, row) => isInside(axes, found.terms, row));

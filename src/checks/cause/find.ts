@@ -1,4 +1,3 @@
-import { setImmediate } from 'node:timers/promises';
 import type { Contract, DataObject } from '../../contract/model.ts';
 import { getOrAdd, groupBy } from '../../text/lists.ts';
 import { MINUTE } from '../../time/duration.ts';
@@ -169,8 +168,6 @@ async function solve(inquiry: Inquiry, cases: Case[], broken: Evidence['broken']
 
   const suspicions = [];
   for (const [of, each] of cases.entries()) {
-    // A search holds the thread for a moment, and the timers get their turn between two.
-    await setImmediate();
     signal.throwIfAborted();
     const { rows = [], strata = [] } = sample.drawn[of] ?? {};
     const own = <Item>(all: Item[]): Item[] => rows.map((row) => all[row] as Item);
@@ -183,7 +180,7 @@ async function solve(inquiry: Inquiry, cases: Case[], broken: Evidence['broken']
       labels: (column) => own(getOrAdd(labels, column, () => column.labels(textsOf(column)))),
       numbers: (column) => own(getOrAdd(numbers, column, () => column.numbers(textsOf(column), now.getTime()))),
     };
-    suspicions.push(each.suspect(evidence));
+    suspicions.push(await each.suspect(evidence));
   }
 
   const questions = suspicions.map((each, of) =>

@@ -12,7 +12,7 @@ import { identityOf } from '../values.ts';
 import { blameBadRows, partsWell } from './blame.ts';
 import { axisOf, spellTerms, type Case, type Evidence } from './case.ts';
 import { Clock, type Column } from './columns.ts';
-import { isInside, type Axis, type Term } from './search.ts';
+import { inTurns, isInside, type Axis, type Term } from './search.ts';
 
 /** These say whether values are there, unique or well formed. Where any other fails says something of the values. */
 const ABOUT_FORM = new Set(
@@ -50,12 +50,12 @@ export function rowCase(failure: RowFailure): Case | undefined {
     cases: [isKey ? repeats(failure, scope) : condition.sql, 'true'],
     focus: BAD,
     reads: [],
-    suspect(evidence) {
+    async suspect(evidence) {
       // A column's own values would only restate the rule, but one part of a key can well be to blame.
       const columns = evidence.columns.filter((column) => isKey || !isOwn(column));
-      const axes = columns.map((column) => axisOf(column, evidence));
+      const axes = await inTurns(columns, (column) => axisOf(column, evidence));
       const classes = evidence.strata.map((stratum) => Number(stratum === BAD));
-      const terms = blameBadRows(axes, classes, isKey ? 2 : 1);
+      const terms = await blameBadRows(axes, classes, isKey ? 2 : 1);
       if (!terms) return undefined;
 
       const { conditions, words, named } = spellTerms(columns, terms);

@@ -1,3 +1,5 @@
+import { setImmediate } from 'node:timers/promises';
+
 /** A value that a slice may name, or undefined for one that it may not. */
 export type Label = string | null | undefined;
 
@@ -64,10 +66,10 @@ type Cutter = (rows: number[], merit: Merit) => Best;
  * Finds the slice of the greatest merit. From each of the best single terms it climbs: it adds, changes or drops the
  * one term that gains the most. Each value and end costs what the best of so many choices would gain by chance.
  */
-export function bestSlice(puzzle: Puzzle): Slice | undefined {
+export async function bestSlice(puzzle: Puzzle): Promise<Slice | undefined> {
   const { axes, classes, size } = puzzle;
   const all = classes.map((_, row) => row);
-  const cutters = axes.map((axis, at) => {
+  const cutters = await inTurns(axes, (axis, at) => {
     const cost = Math.log(axes.length) + axis.handicap;
     return 'labels' in axis ? byLabel(puzzle, at, axis.labels, cost) : byRange(puzzle, at, axis, cost);
   });
@@ -79,9 +81,9 @@ export function bestSlice(puzzle: Puzzle): Slice | undefined {
   };
 
   type State = { parts: Part[]; merit: number };
-  function steps(parts: Part[]): State[] {
+  async function steps(parts: Part[]): Promise<State[]> {
     const inside = rowsOf(parts);
-    return cutters.flatMap((cut, axis) => {
+    const each = await inTurns(cutters, (cut, axis): State[] => {
       const others = parts.filter(({ term }) => term.axis !== axis);
       if (others.length === MOST_TERMS) return [];
       const isUsed = others.length < parts.length;
@@ -92,16 +94,30 @@ export function bestSlice(puzzle: Puzzle): Slice | undefined {
         ...(isUsed && others.length > 0 ? [{ parts: others, merit: merit(countsOf(rows), 0, 0) }] : []),
       ];
     });
+    return each.flat();
   }
-  function climb(state: State): State {
-    const [next] = ranked(steps(state.parts));
+  async function climb(state: State): Promise<State> {
+    const [next] = ranked(await steps(state.parts));
     return next && next.merit > state.merit + 1e-6 ? climb(next) : state;
   }
 
-  const [best] = ranked(ranked(steps([])).slice(0, STARTS).map(climb));
+  const [best] = ranked(await inTurns(ranked(await steps([])).slice(0, STARTS), climb));
   if (!best) return undefined;
   const terms = best.parts.map(({ term }) => term).sort((one, other) => one.axis - other.axis);
   return { terms, counts: countsOf(rowsOf(best.parts)), merit: best.merit };
+}
+
+/** Like `map`, but other work gets a turn before each item. A block takes many turns, and must not wait for a search. */
+export async function inTurns<Item, Made>(
+  items: Item[],
+  make: (item: Item, at: number) => Made | Promise<Made>,
+): Promise<Made[]> {
+  const made: Made[] = [];
+  for (const [at, item] of items.entries()) {
+    await setImmediate();
+    made.push(await make(item, at));
+  }
+  return made;
 }
 
 function byLabel({ classes, size }: Puzzle, axis: number, labels: Label[], base: number): Cutter {
