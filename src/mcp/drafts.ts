@@ -1,10 +1,9 @@
 import pLimit from 'p-limit';
 import { z } from 'zod';
-import { tripsOf } from '../authoring/backtest.ts';
+import { backtestWith, tripsOf, type Backtest } from '../authoring/backtest.ts';
 import { readRevision } from '../authoring/diff.ts';
 import { withCauses } from '../checks/cause/find.ts';
 import { drift } from '../checks/kinds/drift.ts';
-import type { CheckResult } from '../checks/result.ts';
 import { runChecks, type RunOptions } from '../checks/run/run.ts';
 import { schemaOn } from '../config/binding.ts';
 import { calendarOf } from '../config/calendars.ts';
@@ -25,24 +24,28 @@ const exceptions = z.array(z.object({ who: z.string(), why: z.string() }));
 const oneAtATime = pLimit(1);
 
 /** With no `referenced`, a foreign key into another file is skipped: a text must not choose what is read from disk. */
-async function run(
-  { config }: Workspace,
-  vetted: Vetted,
-  chosen: Pick<RunOptions, 'only' | 'range' | 'signal'>,
-): Promise<CheckResult[]> {
-  const { contract, binding, checks } = vetted;
-  const options: RunOptions = {
+function optionsFor({ config }: Workspace, { contract, binding, checks }: Vetted, signal: AbortSignal): RunOptions {
+  return {
     warehouse: binding.warehouse,
     schema: schemaOn(contract, binding.name),
     calendar: calendarOf(contract, config.calendars),
     elsewhere: (name) => Promise.resolve(config.warehouses.get(name)?.warehouse),
     plan: checks,
     now: new Date(),
-    ...chosen,
+    signal,
   };
-  const { results } = await runChecks(contract, options);
-  // A backtest's trips are shown without causes.
-  return chosen.range ? results : withCauses(contract, results, options);
+}
+
+/** A whole backtest runs every check of the contract, so a draft with one that is barred has only its drift replayed. */
+async function replay(
+  { contract, checks, barred }: Vetted,
+  options: RunOptions,
+  range: { from: number; to: number },
+): Promise<Pick<Backtest, 'results' | 'notReplayed'> & Partial<Backtest>> {
+  if (barred.length === 0) return backtestWith(contract, options, { now: options.now, range });
+  const only = new Set(checks.flatMap(({ id, kind }) => (drift.names.includes(kind) ? id : [])));
+  const { results } = await runChecks(contract, { ...options, only, range });
+  return { results, notReplayed: checks.filter(({ id }) => !only.has(id)) };
 }
 
 export const drafting = [
@@ -96,8 +99,10 @@ export const drafting = [
     async run(workspace, given, signal) {
       const vetted = await vet(workspace, readDraft(workspace, given.text));
       const visibility = visibilityOf(vetted.contract);
+      const options = optionsFor(workspace, vetted, signal);
+      const results = await withCauses(vetted.contract, (await runChecks(vetted.contract, options)).results, options);
       return {
-        results: (await run(workspace, vetted, { signal })).map((each) => toAgentResult(each, false, visibility)),
+        results: results.map((each) => toAgentResult(each, false, visibility)),
         toMend: objections(vetted),
       };
     },
@@ -105,9 +110,9 @@ export const drafting = [
 
   tool({
     name: 'backtest_contract',
-    title: "Backtest a draft's drift rules",
+    title: 'Backtest a draft',
     description:
-      'Judges each past window of the volume, distribution and categories rules from what was known before it, and says when the breaker would have tripped. Other checks have no past to replay.',
+      'Judges each past window of the volume, distribution and categories rules from what was known before it, replays freshness and deadlines day by day, and says when the breaker would have tripped. Other checks have no past, and are run as of now. While the text has a rule that an agent may not run, only its drift rules are replayed.',
     input: z.strictObject({
       text,
       days: z.int().min(1).max(3660).default(90).describe('How many days to replay.'),
@@ -119,16 +124,21 @@ export const drafting = [
       trips: z
         .array(z.object({ start: z.string(), end: z.string(), checks: strings, message: z.string() }))
         .describe(`The latest ${MOST_TRIPS}.`),
-      unmeasured: z.array(agentResult).describe('Drift rules that could not be replayed, which is no pass.'),
+      unmeasured: z.array(agentResult).describe('Rules that could not be replayed, which is no pass.'),
       notReplayed: strings,
+      today: z
+        .array(z.object({ id: z.string(), status: z.string() }))
+        .optional()
+        .describe(
+          'The checks that fail, warn or cannot run now. check_contract says why. Absent if they were not run.',
+        ),
     }),
     async run(workspace, given, signal) {
       const vetted = await vet(workspace, readDraft(workspace, given.text));
-      const only = new Set(vetted.checks.flatMap(({ id, kind }) => (drift.names.includes(kind) ? id : [])));
       const to = Math.min(Date.now(), given.to === undefined ? Infinity : Date.parse(given.to));
-      const raw = await run(workspace, vetted, { only, range: { from: to - given.days * DAY, to }, signal });
+      const past = await replay(vetted, optionsFor(workspace, vetted, signal), { from: to - given.days * DAY, to });
       const visibility = visibilityOf(vetted.contract);
-      const results = raw.map((each) => toAgentResult(each, false, visibility));
+      const results = past.results.map((each) => toAgentResult(each, false, visibility));
       const windows: Record<string, number> = {};
       for (const { status, window } of results) if (window) windows[status] = (windows[status] ?? 0) + 1;
       const trips = tripsOf(results);
@@ -137,7 +147,8 @@ export const drafting = [
         tripCount: trips.length,
         trips: trips.slice(-MOST_TRIPS),
         unmeasured: results.filter(({ window }) => !window),
-        notReplayed: vetted.checks.flatMap(({ id }) => (only.has(id) ? [] : id)),
+        notReplayed: past.notReplayed.map(({ id }) => id),
+        today: past.today?.map(({ id, status }) => ({ id, status })),
       };
     },
   }),

@@ -181,6 +181,26 @@ describeWith(['postgres'], 'an agent', () => {
       expect(each.heard.join()).not.toMatch(SECRETS);
     }
 
+    const replay = (properties, element) =>
+      agent.ask('backtest_contract', {
+        text: stringify(
+          people('late', properties, [], { slaProperties: [{ property: 'latency', value: 10, unit: 'm', element }] }),
+        ),
+        days: 3,
+      });
+    const created = { name: 'created_at', logicalType: 'timestamp' };
+    expect(
+      await replay([created, { name: 'extra', logicalTypeOptions: { maxLength: 3 } }], 'people.created_at'),
+    ).toMatchObject({
+      trips: [{ checks: [expect.stringContaining('freshness')] }],
+      today: expect.arrayContaining([expect.objectContaining({ id: 'people.extra.maxLength', status: 'fail' })]),
+    });
+    expect(await replay([{ ...created, classification: 'restricted' }], 'people.created_at')).toMatchObject({
+      windows: {},
+      trips: [],
+      notReplayed: expect.arrayContaining([expect.stringContaining('freshness')]),
+    });
+
     const narrowed = (where) => [{ property: 'tripline', value: { where } }];
     const guess = (logicalTypeOptions) => ({
       text: stringify(people('guess', [{ name: 'band', logicalType: 'date', logicalTypeOptions }])),
