@@ -1,7 +1,9 @@
 import { change } from '../../loop/change.ts';
 import { runJob } from '../../loop/jobs.ts';
+import { withoutClassified } from '../../loop/runs/classified.ts';
 import { demandContract, type Runtime } from '../../loop/runtime.ts';
 import type { Condition } from '../../store/alerts.ts';
+import { clipLine } from '../../text/words.ts';
 import { formatInstant } from '../../time/instant.ts';
 import { describeAttempt } from './outcome.ts';
 import { addPublish, isKnownGood, settlePublishes, type PendingPublish, type PublishRow } from './store.ts';
@@ -17,10 +19,11 @@ export function recordPublish(
   actor: string,
   report: PublishReport,
 ): Promise<boolean> {
-  const { id, outcome, batch = null, results, ...summary } = report;
+  const { id, outcome, batch = null, results: reported, ...summary } = report;
   const { action, reason } = summary;
   return change(runtime, async (tx) => {
     const row = await demandContract(tx.db, contract);
+    const results = await withoutClassified(tx.db, row, reported);
     const succeeded = ['published', 'unchanged', 'rolled-back'].includes(outcome);
     // An `unchanged` retry counts as the publish if the report of that was lost. Otherwise it repairs nothing.
     const standsIn =
@@ -52,20 +55,24 @@ export function viewPublish({ contract_id, at, batch, pending, summary, ...plain
 }
 
 const MOST_NOTED = 5;
+const LONGEST_CAUSE = 300;
 
 /** One alert for each contract whose batches do not get through, however many are tried, until one is published. */
 export function heldBatches(pending: PendingPublish[]): Condition[] {
   return pending.map(({ contract_id: id, outcome, summary, results, enforces }) => {
-    const causes = results
+    const faults = results
       .filter(({ status }) => status === (outcome === 'refused' ? 'fail' : 'error'))
       .slice(0, MOST_NOTED)
-      .map(({ id, window, message }) => `${id}${window ? ` (${formatInstant(window.start)})` : ''}: ${message}`);
+      .flatMap(({ id, window, message, cause }) => [
+        `${id}${window ? ` (${formatInstant(window.start)})` : ''}: ${message}`,
+        ...(cause ? [`The cause of ${id}: ${clipLine(cause.summary, LONGEST_CAUSE)}`] : []),
+      ]);
     return {
       topic: `publish:${id}`,
       kind: 'publish',
       severity: outcome === 'refused' && enforces ? 'critical' : 'warning',
       title: `A batch of ${id} ${outcome === 'refused' ? 'was refused' : 'did not get through'}`,
-      notes: [`${describeAttempt({ ...summary, outcome })}. ${summary.message}`, ...causes],
+      notes: [`${describeAttempt({ ...summary, outcome })}. ${summary.message}`, ...faults],
       contracts: [id],
     };
   });

@@ -1,16 +1,22 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { subjectKey } from '../../breaker/state.ts';
 import { findCauses, mayHaveCause as isSearchable } from '../../checks/cause/find.ts';
 import type { Cause, CheckResult } from '../../checks/result.ts';
 import { InputError } from '../../contract/problem.ts';
 import { findContract, lockContract, saveContract } from '../../store/contracts.ts';
 import { findIncident, saveFailures } from '../../store/incidents.ts';
+import { enqueue } from '../../store/queue.ts';
 import { latestResults, saveCause, type StoredResult } from '../../store/results.ts';
-import type { Blame } from '../../store/schema.ts';
+import type { Blame, Db } from '../../store/schema.ts';
+import { isUrgentRunWaiting } from '../../store/waiting-runs.ts';
 import { describeError } from '../../telemetry/secrets.ts';
+import { SECOND } from '../../time/duration.ts';
 import { change } from '../change.ts';
 import { compile, orUnreadable } from '../compiled.ts';
+import { causeJob } from '../jobs.ts';
 import { listSubjects } from '../narrate.ts';
 import type { Change, Runtime } from '../runtime.ts';
+import { withClassified } from './classified.ts';
 import { optionsFor } from './measure.ts';
 import { observationOf, sizeOf } from './signals.ts';
 
@@ -18,6 +24,10 @@ import { observationOf, sizeOf } from './signals.ts';
 
 /** A failure that has halved or doubled may have another cause by now. */
 const OTHER_SIZE = 2;
+/** How often a search looks whether it is in the way of a trip. */
+const LOOK_EVERY = SECOND / 2;
+/** One that gave way rests this many times as long as it ran, so that it cannot keep a busy warehouse scanning. */
+const REST = 4;
 
 const keyOf = (result: CheckResult): string => subjectKey(observationOf(result));
 
@@ -56,22 +66,55 @@ export async function searchCauses(runtime: Runtime, id: string, signal: AbortSi
   const row = await findContract(db, id);
   const due = new Set(row?.signals.causes?.filter((blame) => blame.due).map(subjectKey));
   if (!row?.digest || due.size === 0) return;
-  const results = (await latestResults(db, id, row.breaker.sightings)).filter(
-    (result) => mayHaveCause(result) && due.has(keyOf(result)),
-  );
+  // A stored result may have kept a cause from before its contract classified a column.
+  const results = (await latestResults(db, id, row.breaker.sightings))
+    .filter((result) => mayHaveCause(result) && due.has(keyOf(result)))
+    .map((result) => ({ ...result, cause: undefined }));
   const now = runtime.now();
   const onError = (error: unknown): void =>
     runtime.log.info({ contract: id }, `Found no cause: ${describeError(error)}`);
   const compiled = await orUnreadable(compile(db, row));
-  const adjusted = compiled instanceof InputError ? undefined : runtime.hooks.adjustChecks(compiled, row, now);
+  const adjusted =
+    compiled instanceof InputError
+      ? undefined
+      : runtime.hooks.adjustChecks(await withClassified(db, row, compiled), row, now);
   const options = adjusted && (await optionsFor(runtime, row, adjusted, 'run'));
-  const causes =
-    options && results.length > 0
-      ? await findCauses(adjusted.contract, results, { ...options, now, signal, onError })
-      : [];
+  const job = causeJob(runtime.config, row);
+  const began = performance.now();
+  const causes = options
+    ? await givingWay(db, job.queue, signal, (signal) =>
+        findCauses(adjusted.contract, results, { ...options, now, signal, onError }),
+      )
+    : [];
   signal.throwIfAborted();
+  if (!causes)
+    return enqueue(db, [{ ...job, at: new Date(Number(runtime.now()) + REST * (performance.now() - began)) }]);
   const found = results.flatMap((result, index) => (causes[index] ? { result, cause: causes[index] } : []));
   await change(runtime, (tx) => record(tx, id, due, found));
+}
+
+/** Stops the work, and gives undefined, as soon as an urgent run waits for its queue. */
+async function givingWay<Found>(
+  db: Db,
+  queue: string,
+  outer: AbortSignal,
+  work: (signal: AbortSignal) => Promise<Found>,
+): Promise<Found | undefined> {
+  const stop = new AbortController();
+  const signal = AbortSignal.any([outer, stop.signal]);
+  async function watch(): Promise<void> {
+    do await sleep(LOOK_EVERY, undefined, { signal });
+    while (!(await isUrgentRunWaiting(db, queue)));
+  }
+  // If the store cannot be asked, a trip may be waiting too.
+  const stopWork = (): void => stop.abort();
+  void watch().then(stopWork, stopWork);
+  try {
+    const found = await work(signal);
+    return signal.aborted ? undefined : found;
+  } finally {
+    stopWork();
+  }
 }
 
 async function record(
