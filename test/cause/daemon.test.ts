@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
@@ -73,8 +74,12 @@ describeWith(['postgres', 'chromium'], "an incident's cause", () => {
       expect(reply).toContain(SUMMARY);
       expect(reply).not.toMatch(/oncology|surgery|gouty/);
     }
-    expect(JSON.stringify([hook.deliveries, await daemon.get('/audit')])).not.toMatch(/oncology|surgery|gouty/);
-    expect(stdout).not.toMatch(/oncology|surgery/);
+    expect(JSON.stringify([hook.deliveries, stdout, await daemon.get('/audit')])).not.toMatch(/oncology|surgery|gouty/);
+
+    contract.version = '1.1.0';
+    Object.assign(contract.schema[0].properties[3], restricted);
+    writeFileSync(join(daemon.folder, 'contracts/orders.yaml'), stringify(contract));
+    await expect.poll(async () => (await daemon.cli('status', 'orders')).stdout).not.toContain('birch');
   });
 });
 

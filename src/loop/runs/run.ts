@@ -13,6 +13,7 @@ import { change } from '../change.ts';
 import { freshRunJob, isAwaited, QUICK_RUN, runJob } from '../jobs.ts';
 import type { Runtime } from '../runtime.ts';
 import { withCauses } from './causes.ts';
+import { withoutClassified } from './classified.ts';
 import { judge } from './judge.ts';
 import { measure, type Measurement } from './measure.ts';
 import { condense } from './queries.ts';
@@ -65,7 +66,7 @@ export async function runContract(
     const current = await lockContract(tx.db, contract);
     const run = { id, contract_id: contract, digest, version: profile.version, trigger, occasion };
     const cost = { started_at: started, finished_at: tx.now, queries: JSON.stringify(queries) };
-    outcome.results = withCauses(outcome.results, current?.signals.causes);
+    outcome.results = withCauses(await withoutClassified(tx.db, row, outcome.results), current?.signals.causes);
     const saved = await saveRun(tx.db, { ...run, ...cost }, outcome.results);
     if (saved) await saveQueryTexts(tx.db, contract, texts, tx.now);
     // A change of relaxations queues a run of its own, and what other limits found must not outlast that.

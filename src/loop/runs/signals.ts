@@ -66,13 +66,12 @@ export function slowAfter({ slow = [] }: Signals, ran: CheckResult[], wasSlow: b
   return [...slow.filter((id) => !own.has(id)), ...(wasSlow ? own : [])];
 }
 
-/** Drops the signals of the checks that a new version no longer has. */
+/** Drops the signals of the checks that a new version no longer has, and all causes, since it may classify more. */
 export function keepSignals({ warned, readings, slow, causes, ...rest }: Signals, checks: string[]): Signals {
   const kept = new Set(checks);
   return {
     ...rest,
     slow: slow?.filter((id) => kept.has(id)),
-    causes: causes?.filter(({ check }) => kept.has(check)),
     warned: warned.filter((id) => kept.has(id)),
     readings: readings.filter(({ id }) => kept.has(id)),
   };
