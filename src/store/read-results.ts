@@ -116,7 +116,7 @@ interface Match {
 }
 
 /** The newest packed runs that have such a result, up to the run `last`. */
-export async function packedMatches(
+async function packedMatches(
   db: Db,
   contract: string,
   { check, statuses, last, limit }: { check?: string; statuses?: Status[]; last?: number; limit: number },

@@ -1,11 +1,10 @@
-import { isDeepStrictEqual } from 'node:util';
 import { sql, type ColumnType, type Insertable } from 'kysely';
 import { isWorse, type Sighting, type Status } from '../breaker/state.ts';
 import type { Cause, CheckResult } from '../checks/result.ts';
 import { countRuns, type DailyTables } from './daily.ts';
 import { pack, unpack, type Findings, type FormTables } from './forms.ts';
 import type { RunQueries } from './queries.ts';
-import { latestResults, packedMatches, resultsOfRuns, sighted, type StoredResult } from './read-results.ts';
+import { resultsOfRuns, sighted, type StoredResult } from './read-results.ts';
 import { STORE_SCHEMA, type Db, type Json, type Tables, type Trigger } from './schema.ts';
 import { anyOf, insertNew, storeTable } from './sql.ts';
 
@@ -85,23 +84,7 @@ const bare = (result: CheckResult, readAt?: string): Findings['results'][number]
   readAt,
 });
 
-const mayHaveCause = ({ status }: CheckResult): boolean => status === 'fail' || status === 'warn';
-
-/** Whether they differ in nothing but their causes. */
-function isSame(one: CheckResult, other: CheckResult): boolean {
-  const plain = (result: CheckResult): unknown => JSON.parse(JSON.stringify({ ...bare(result), cause: undefined }));
-  return one.id === other.id && isDeepStrictEqual(plain(one), plain(other));
-}
-
-function withCause(result: CheckResult, latest: CheckResult[]): CheckResult {
-  if (result.cause || !mayHaveCause(result)) return result;
-  return { ...result, cause: latest.find((each) => each.cause && isSame(each, result))?.cause };
-}
-
-/**
- * Returns false, and saves nothing, if the run's occasion has been recorded before. A result that is the same as its
- * check's latest keeps that one's cause.
- */
+/** Returns false, and saves nothing, if the run's occasion has been recorded before. */
 export async function saveRun(
   tx: Db,
   run: Insertable<Tables['runs']> & { digest: string },
@@ -109,10 +92,8 @@ export async function saveRun(
 ): Promise<boolean> {
   const { digest, queries, ...columns } = run;
   const { contract_id: contract, started_at: at } = run;
-  const sightings = results.some(mayHaveCause) ? (await lockSightings(tx, [contract])).get(contract) : [];
-  const latest = await latestResults(tx, contract, sightings?.filter(({ status }) => status !== 'pass') ?? []);
   const findings = {
-    results: results.map((result) => bare(withCause(result, latest))),
+    results: results.map((result) => bare(result)),
     queries: JSON.parse(queries ?? 'null') as RunQueries | null,
   };
   const packed = await pack(tx, [{ contract, digest, at, ...findings }]);
@@ -158,7 +139,7 @@ export async function saveHeldRuns(tx: Db, runs: HeldRun[]): Promise<(number | u
     const latest = new Map(sightings.get(run.contract)?.map((each) => [each.check, found.get(each) ?? []]));
     const results = run.results.map((result) => {
       const before = latest.get(result.id) ?? [];
-      return bare(withCause(result, before), before[0]?.readAt ?? before[0]?.at);
+      return bare(result, before[0]?.readAt ?? before[0]?.at);
     });
     for (const { id } of results) latest.delete(id);
     const kept = run.held.flatMap((check) => latest.get(check) ?? []);
@@ -230,27 +211,16 @@ export function worstOfEach(results: CheckResult[]): CheckResult[] {
   return [...worst.values()];
 }
 
-/** Far more runs than can end during one search for a cause. */
-const MOST_LATER_RUNS = 100;
-
-/**
- * Adds a cause to a stored result, and to the later ones that are the same and have none, since re-runs do not wait
- * for the search. `window` is the start of a drift check's window, as the result has it. It locks the contract.
- */
+/** Adds a cause to a stored result of a locked contract. `window` is the start of a drift check's window, as the result has it. */
 export async function saveCause(
   tx: Db,
   contract: string,
   of: { run: number; check: string; window?: string },
   cause: Cause,
 ): Promise<void> {
-  await lockSightings(tx, [contract]);
-  const recent = await packedMatches(tx, contract, { check: of.check, limit: MOST_LATER_RUNS });
-  const ids = [of.run, ...recent.map(({ run }) => Number(run)).filter((run) => run > of.run)];
-  const found = await resultsOfRuns(tx, [contract], ids);
+  const found = await resultsOfRuns(tx, [contract], [of.run]);
   const target = found.get(of.run)?.find(({ id, window }) => id === of.check && window?.start === of.window);
   if (!target) return;
-  const gains = (result: StoredResult): boolean => result === target || (!result.cause && isSame(result, target));
-  const changed = [...found].filter(([, results]) => results.some(gains)).map(([run]) => String(run));
 
   const rows = await tx
     .selectFrom('runs')
@@ -258,7 +228,7 @@ export async function saveCause(
     .select(
       sql<string>`coalesce(digest, (SELECT digest FROM ${storeTable('forms')} WHERE forms.id = form))`.as('digest'),
     )
-    .where('id', '=', anyOf(changed))
+    .where('id', '=', String(of.run))
     .forUpdate()
     .execute();
   const findings = await unpack(tx, rows);
@@ -268,7 +238,9 @@ export async function saveCause(
     digest,
     at,
     queries: findings.get(id)?.queries ?? queries,
-    results: (found.get(Number(id)) ?? []).map((each) => bare(gains(each) ? { ...each, cause } : each, each.readAt)),
+    results: (found.get(Number(id)) ?? []).map((each) =>
+      bare(each === target ? { ...each, cause } : each, each.readAt),
+    ),
   }));
   for (const { id, form, packed } of await pack(tx, drafts))
     await tx.updateTable('runs').set({ form, packed }).where('id', '=', id).execute();

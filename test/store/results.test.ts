@@ -46,7 +46,6 @@ function resultsOf(id, kind) {
 }
 
 const queriesOf = (id) => ({ calls: id, seconds: 0.25, slowest: [['h4sh', id, 0.25, 0]] });
-const plain = ({ cause, ...result }) => JSON.stringify(result);
 let contracts = 0;
 
 /** A contract in the store, beside a plain list of its runs. Each entry of a run is a result and its times. */
@@ -60,10 +59,7 @@ async function track(db) {
 
   const latest = (check) =>
     runs.find(({ id }) => id === sightings.get(check)?.run)?.entries.filter(({ result }) => result.id === check) ?? [];
-  const entryOf = (result) => {
-    const same = latest(result.id).find((entry) => plain(entry.result) === plain(result));
-    return { result: { ...result, cause: same?.result.cause } };
-  };
+  const entryOf = (result) => ({ result: { ...result } });
   const worstOfEach = (results) => CHECKS.flatMap((check) => worst(results.filter(({ id }) => id === check)) ?? []);
   const count = (at, results) => counted.push(...worstOfEach(results).map((result) => ({ at, ...result })));
   const saveSightings = () =>
@@ -155,8 +151,6 @@ async function track(db) {
         .execute((tx) => stored.saveCause(tx, contract, { run, check, window: window?.start }, cause));
       const target = runs.find(({ id }) => id === run).entries[position].result;
       target.cause = cause;
-      for (const { result } of runs.filter(({ id }) => id > run).flatMap(({ entries }) => entries))
-        if (plain(result) === plain(target)) result.cause ??= cause;
     },
 
     prune(before) {
