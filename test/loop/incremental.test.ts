@@ -142,6 +142,25 @@ describeWith(['postgres'], 'an append-only table', () => {
     expect((await gate(site.runtime, 'orders')).gate).toBe('open');
   });
 
+  it('counts the history in the full scan, and in every run while its loss is open', async () => {
+    const volume = { type: 'custom', engine: 'tripline', implementation: { check: 'volume', timeColumn: 'at' } };
+    const site = await start({ quality: [volume] }, { days: 34 });
+    await site.change(`CREATE TABLE sales.saved AS SELECT * FROM sales.orders WHERE at < '2026-01-13';
+      DELETE FROM sales.orders WHERE at < '2026-01-13';
+      INSERT INTO sales.orders (amount, at)
+        SELECT 10, timestamptz '2026-01-15 12:00Z' + n * interval '86.4 s' FROM generate_series(1, 600) n`);
+    site.pass(13 * HOUR);
+    expect((await site.run())['orders.volume']).toMatchObject({ status: 'pass', value: 1000 });
+    site.pass(2 * HOUR);
+    expect((await site.run())['orders.volume']).toMatchObject({
+      status: 'fail',
+      message: expect.stringContaining('have lost'),
+    });
+    expect(await site.states('recheck', 'schedule')).toEqual(['tripped', 'tripped']);
+    await site.change('INSERT INTO sales.orders SELECT * FROM sales.saved');
+    expect(await site.states('recheck', 'recheck')).toEqual(['recovering', 'healthy']);
+  });
+
   it('reads a load of old rows whenever it comes, and holds it until it is repaired', async () => {
     const site = await start();
     site.pass(10 * HOUR);

@@ -38,6 +38,11 @@ const OUTCOMES: Record<DriftStatus, Verdict['outcome']> = {
   skipped: 'skipped',
 };
 
+export interface DriftContext extends Context {
+  /** For a routine run on an append-only table, which leaves the past to the full scan. */
+  leavesPast?: boolean;
+}
+
 /** What a series has if its table has a time column. */
 export interface Timed {
   axis: TimeAxis;
@@ -51,7 +56,7 @@ export interface Judged extends SegmentedJudgement {
 
 /** One drift check on its table, during one run: it reads windows, judges them, and words the verdicts. */
 export class Series {
-  readonly context: Context;
+  readonly context: DriftContext;
   readonly rule: DriftRule;
   readonly source: Source;
   /** Changes with all that the summaries depend on. Limits are not among that, so tuning them forgets nothing. */

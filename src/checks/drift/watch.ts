@@ -45,7 +45,8 @@ export class Watch {
     this.#series = series;
     this.#axis = timed.axis;
     this.#counter = timed.counter;
-    this.#recounter = series.rule.check === 'volume' ? new Recounter(series, timed) : undefined;
+    const recounts = series.rule.check === 'volume' && !series.context.leavesPast;
+    this.#recounter = recounts ? new Recounter(series, timed) : undefined;
     this.#reach = reach;
     this.#memory = memory;
     this.#now = series.context.now.getTime();
@@ -112,7 +113,7 @@ export class Watch {
     const due = known.filter(({ role }) => role === 'due');
     const dropped = tracer.forget(known, due);
     for (const record of due) if (this.#isFailing(record) || context.reread) delete record.notes.traces;
-    const read = await tracer.read(due, known);
+    const read = await tracer.read(due, context.leavesPast ? [] : known);
     const changed = new Set([...dropped, ...read]);
     for (const record of known) if (record.role === 'history' && changed.has(record)) this.#series.keep(record);
   }

@@ -2,6 +2,7 @@ import type { Contract, DataObject } from '../../contract/model.ts';
 import { getOrAdd } from '../../text/lists.ts';
 import type { Column, Session, TableName, Warehouse } from '../../warehouse/warehouse.ts';
 import type { RowCondition } from '../condition.ts';
+import type { DriftContext } from '../drift/series.ts';
 import { Skipped, type Context, type Given, type PlannedCheck, type Use, type Verdict } from '../kind.ts';
 import type { Checkpoint, IncrementalState, KeptWindow } from '../memory.ts';
 import type { CheckResult } from '../result.ts';
@@ -43,7 +44,7 @@ export interface Run {
   lasting: Map<string, Lasting>;
 }
 
-type Shared = Omit<Context, 'id' | 'severity' | 'tolerance' | 'keep' | 'uses'>;
+type Shared = Omit<DriftContext, 'id' | 'severity' | 'tolerance' | 'keep' | 'uses'>;
 
 /** Runs a contract's checks. A failure of the warehouse makes `error` results, and never a rejection. */
 export async function runChecks(contract: Contract, options: RunOptions): Promise<Run> {
@@ -79,8 +80,11 @@ export async function runChecks(contract: Contract, options: RunOptions): Promis
     // Every table is looked up, also when only some checks run: a block covers them all.
     const found = Promise.allSettled(contract.objects.map(async (object) => [object, await find(object)] as const));
     const increments = incrementsOf(checks, context, incremental);
+    const leavesPast = ({ id }: PlannedCheck): boolean => incremental?.fullScan.has(id) === false;
     const runs = await Promise.all(
-      checks.map((check) => runOne(check, context, increments.get(check)).finally(onChecked)),
+      checks.map((check) =>
+        runOne(check, { ...context, leavesPast: leavesPast(check) }, increments.get(check)).finally(onChecked),
+      ),
     );
     const reads = new Reads(warehouse, session);
     for (const look of await found) {
@@ -135,7 +139,7 @@ async function runOne(check: PlannedCheck, shared: Shared, opening?: Opening): P
     used.push(use);
     return (use.source = await shared.find(object, owner));
   };
-  const context: Context = {
+  const context: DriftContext = {
     ...shared,
     id,
     severity,

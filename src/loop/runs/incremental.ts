@@ -36,6 +36,8 @@ export class IncrementalRun {
   readonly #open: Set<string>;
   readonly #statuses: Map<string, Status>;
   readonly #slots = new Map<string, number>();
+  /** The checks that this run has let read all rows. */
+  readonly #scanned = new Set<string>();
 
   constructor(
     contract: Contract,
@@ -72,20 +74,24 @@ export class IncrementalRun {
       mark.progress ? [[id, mark.progress] as const] : [],
     );
     const whole = checks.filter((check) => thorough || this.#needsScan(check));
+    for (const { id } of whole) this.#scanned.add(id);
     return { checkpoints: new Map(progress), fullScan: new Set(whole.map(({ id }) => id)) };
   }
 
   /** Moves the marks of the checks that gave a verdict. */
   note(results: CheckResult[], progress: ReadonlyMap<string, Checkpoint>): void {
     const { loaded, moved } = this.moves;
-    for (const { id, object, status, coverage } of results) {
-      if (!coverage || coverage.scope === 'period' || !this.#settingsOf(object)) {
+    for (const { id, kind, object, status, coverage } of results) {
+      // Of the checks that read a period, only volume has more to do in a full scan: it counts its history.
+      const isPeriod = coverage?.scope === 'period';
+      if (!coverage || (isPeriod && kind !== 'volume') || !this.#settingsOf(object)) {
         // A second reading that errs takes back what the first had moved.
         if (status === 'error') moved.delete(id);
         continue;
       }
       const last = loaded.get(id);
-      const scan = coverage.start === undefined ? { at: this.#now, version: this.#version } : last?.scan;
+      const isWhole = isPeriod ? this.#scanned.has(id) : coverage.start === undefined;
+      const scan = isWhole ? { at: this.#now, version: this.#version } : last?.scan;
       moved.set(id, { scan, progress: progress.get(id) ?? last?.progress });
     }
   }
