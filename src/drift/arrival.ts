@@ -7,8 +7,8 @@ export interface Arrival {
   /** When its count was last seen to move, or else when it was first looked at, and the count then. */
   changedAt: number;
   rows: number;
-  /** Its count has moved since the first look. */
-  moved?: true;
+  /** Its count at the first look. */
+  first: number;
 }
 
 /**
@@ -28,9 +28,10 @@ export interface Past {
 export const SHORT_DELAY = 30 * MINUTE;
 export const ARRIVAL_SPAN = 4 * WEEK;
 
-/** A few late rows are no load. */
+/** A count that moves by less than this share of itself is taken to stand. */
 const LEAST_MOVE = 0.01;
 /** Shares of the usual rows. */
+const LEAST_LOAD = 0.1;
 const FULL = 0.9;
 const OVERFULL = 1.25;
 /** How long a count must stand: once the usual finishing time has passed, and without that assurance. */
@@ -38,8 +39,8 @@ const STILL = { afterFinish: 15 * MINUTE, otherwise: HOUR };
 const FINISHES = { least: 3, most: 14 };
 
 export function sight(last: Arrival | undefined, rows: number, now: number): Arrival {
-  if (!last) return { rows, changedAt: now };
-  return Math.abs(rows - last.rows) > LEAST_MOVE * last.rows ? { rows, changedAt: now, moved: true } : last;
+  if (!last) return { rows, changedAt: now, first: rows };
+  return Math.abs(rows - last.rows) > LEAST_MOVE * last.rows ? { ...last, rows, changedAt: now } : last;
 }
 
 /** The rows of the same slot in the last few weeks. NaN if there are none. */
@@ -55,11 +56,11 @@ export function isFull(rows: number, usual: number): boolean {
 
 /** How far a window's load has come, and `until` when that holds if its count stands. */
 export function stageOf(window: Window, arrival: Arrival, past: Past[], now: number): { stage: Stage; until: number } {
-  const { rows, changedAt, moved } = arrival;
+  const { rows, changedAt, first } = arrival;
   const usual = usualRows(window, past);
   const full = isFull(rows, usual);
-  // A few rows that were there from the start may be the tail of the load before.
-  const hasCome = full || (moved === true && rows > 0);
+  // Rows that were there from the start may be the tail of the load before, and a trickle is no load either.
+  const hasCome = full || rows - first > LEAST_LOAD * usual;
   const completeAt = hasCome
     ? Math.max(window.end + usualFinish(window, past), changedAt + STILL.afterFinish)
     : Infinity;

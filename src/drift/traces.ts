@@ -20,6 +20,8 @@ export interface Traces {
   sources: Record<string, [value: string | null, rows: number, repeats: number][]>;
   /** The most rows that a value can have which `sources` leaves out. By column, and absent for none. */
   unlisted?: Record<string, number>;
+  /** The window had passed before these were read. Nobody could accept what they show, so it counts as usual. */
+  passed?: true;
 }
 
 interface TraceSettings extends SeriesSettings {
@@ -90,6 +92,7 @@ class TraceModel implements Model<Traces> {
   }
 
   judge(window: Window, traces: Traces): DriftVerdict {
+    if (traces.passed) return { ...CLEAN };
     const repeats = this.judgeRepeats(window, traces);
     if (repeats?.status === 'fail') return repeats;
 

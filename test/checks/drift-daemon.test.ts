@@ -66,6 +66,20 @@ describeWith(['postgres'], "the daemon's drift", () => {
     expect((await daemon.run(day(42, 1))).days).toEqual({ 39: 'pass', 41: 'pass' });
   });
 
+  it.each(['window: 6h', 'delay: 36h', 'groupBy: source', 'within: 20%'])(
+    'fails in the very next run after 98 in 100 old rows are deleted, with %s',
+    async (setting) => {
+      const daemon = await watch({ table: `${VOLUME}, ${setting}` });
+      await daemon.run(day(40, 1));
+      await daemon.run(day(40, 3));
+      await daemon.drop(`${before(38)} AND (amount > 0 OR extract(hour FROM seen) = 4)`);
+      const { results } = await daemon.run(day(40, 3.1));
+      expect(results.filter(({ status }) => status === 'fail')).toMatchObject([
+        { message: expect.stringContaining('have lost') },
+      ]);
+    },
+  );
+
   it('adds up a deletion in several commits, and accepts only the loss that was seen', async () => {
     const daemon = await watch({ table: VOLUME });
     await daemon.run(day(40));
@@ -118,6 +132,18 @@ describeWith(['postgres'], "the daemon's drift", () => {
     expect((await daemon.run(day(40, 6.2))).days).toEqual({ 38: 'pass' });
     expect((await daemon.run(day(40, 6.5))).days).toEqual({ 39: 'fail' });
     await daemon.add(39, 'amount > 9');
+    expect((await daemon.run(day(40, 7))).days).toEqual({ 39: 'pass' });
+  });
+
+  it('does not take a few stray rows for a load that is late', async () => {
+    const daemon = await nightly(4);
+    await daemon.add(39, 'amount = 0');
+    await daemon.run(day(40));
+    await daemon.add(39, 'amount = 1');
+    await daemon.run(day(40, 1));
+    expect((await daemon.run(day(40, 5))).days).toEqual({ 38: 'pass' });
+    await daemon.add(39, 'amount > 1');
+    await daemon.run(day(40, 6));
     expect((await daemon.run(day(40, 7))).days).toEqual({ 39: 'pass' });
   });
 
@@ -190,6 +216,21 @@ describeWith(['postgres'], "the daemon's drift", () => {
     expect((await daemon.run(day(41))).days).toEqual({ 40: 'pass' });
     await daemon.drop(`${before(40)} AND amount > 5`);
     expect((await daemon.run(day(41, 1))).days).toEqual({ 40: 'fail' });
+  });
+
+  it('does not fail for a source that was retired under 0.2.0, and does for the next that goes', async () => {
+    const daemon = await watch({ table: VOLUME, hidden: 'source' });
+    await daemon.sql(`UPDATE events SET source = CASE amount / 6 WHEN 0 THEN 'fax' WHEN 1 THEN 'tv' ELSE source END`);
+    await daemon.drop(`(${from(37)} AND source = 'fax') OR (${from(41)} AND source = 'tv')`);
+    await daemon.run(day(36));
+    expect((await daemon.run(day(40))).statuses).toEqual(['pass', 'pass', 'pass', 'pass']);
+    asReleased(daemon);
+    daemon.contract = { table: VOLUME };
+    expect((await daemon.run(day(40, 1))).days).toEqual({ 39: 'pass' });
+    expect((await daemon.run(day(42))).results).toMatchObject([
+      { status: 'pass' },
+      { status: 'fail', message: expect.stringMatching(/no rows have source = 'tv'$/) },
+    ]);
   });
 
   it('keeps an acceptance from 0.2.0, through late rows and a trace that nobody had looked for', async () => {

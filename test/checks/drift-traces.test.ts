@@ -21,7 +21,11 @@ onEveryWarehouse(
   (engine) => {
     const replay = async (tables, contract, first, last) => {
       const range = { from: Number(day(first)), to: Number(day(last + 1, 6)) };
-      const results = await tables.check(eventsContract({ table: VOLUME, ...contract }), { only, now: day(99), range });
+      const results = await tables.check(eventsContract({ table: VOLUME, ...contract }), {
+        only,
+        now: day(199),
+        range,
+      });
       return results.filter(({ window, message }) => window ?? expect.unreachable(message));
     };
     const found = ({ status, message }) => [status, ...message.split('; ').slice(2)].join(': ');
@@ -86,6 +90,26 @@ onEveryWarehouse(
         'fail: no rows from 10:00 to 19:00',
       );
       expect(await on(52)).toBe('fail: 107 rows are repeats');
+    });
+
+    it("takes the hour that a column's clocks skip for no gap", async () => {
+      // On day 125 New York's clocks go from 02:00 to 03:00.
+      const copies = 'WHEN d < 90 OR (d IN (125, 126) AND i BETWEEN 24 AND 35) THEN 0';
+      const tables = await engine.tables(
+        rows(127, copies, { seen: "seen AT TIME ZONE 'UTC'" }).replace(
+          'AS copies(copy)',
+          'AS copies(copy), generate_series(1, 4) AS more(n)',
+        ),
+      );
+      const contract = {
+        table: `${VOLUME}, window: 6h`,
+        settings: 'timezone: America/New_York',
+        seen: 'logicalType: timestamp, logicalTypeOptions: {defaultTimezone: America/New_York}',
+      };
+      const results = await replay(tables, contract, 125, 126);
+      expect(results.filter(({ status }) => status === 'fail').map(({ window }) => window.start)).toEqual([
+        '2026-03-09T04:00:00.000Z',
+      ]);
     });
 
     it('finds repeats and sources by dates alone, and names no classified value', async () => {

@@ -81,6 +81,11 @@ export class TimeAxis {
     return edge(end) - edge(start);
   }
 
+  /** How much of a window the column's clocks skip. Text may hold local times, whatever else it holds. */
+  skippedIn({ start, end }: Window): number {
+    return Math.max(0, ...this.#readings.map(({ edge }) => edge(end) - edge(start) - (end - start)));
+  }
+
   /** The instant that lies so far into a window, on the scale of `secondsInto`. */
   instantAt({ start, end }: Window, offset: number): number {
     const edge = this.#readings.at(-1)?.edge ?? Number;

@@ -153,27 +153,25 @@ export class TraceReader {
       if (listed.length >= MOST_VALUES || count < LEAST_SHARED) (traces.unlisted ??= {})[column] ??= count;
       else if (mayBeNamed(value)) listed.push([value, count, repeats]);
     }
-    if (this.#axis && this.#isTimed()) {
-      const { size } = this.#axis.grid;
-      all.forEach((traces, at) => Object.assign(traces, slicesOf(filled[at] ?? [], size, this.#lengthOf(windows[at]))));
-    }
+    const axis = this.#axis;
+    if (axis && this.#isTimed())
+      windows.forEach((window, at) => Object.assign(all[at] ?? {}, slicesOf(filled[at] ?? [], window, axis)));
     return all;
-  }
-
-  #lengthOf(window: Window | undefined): number {
-    return window && this.#axis ? this.#axis.lengthOf(window) : 0;
   }
 }
 
-/** `length` differs from `size` when the clocks change. */
-function slicesOf(filled: number[][], size: number, length: number): Pick<Traces, 'slices' | 'gaps'> {
+function slicesOf(filled: number[][], window: Window, axis: TimeAxis): Pick<Traces, 'slices' | 'gaps'> {
+  const { size } = axis.grid;
+  const length = axis.lengthOf(window);
+  // A column of local times has no rows in the hour that its clocks skip, so a gap must be well over that.
+  const shortest = Math.max(size / SLICES, 2 * axis.skippedIn(window));
   const slices = new Array<number>(SLICES).fill(0);
   const gaps: [number, number][] = [];
   let reached = 0;
   for (const [slice = 0, rows = 0, first = 0, last = 0] of [...filled, [0, 0, length, length]]) {
     const at = Math.min(slice, SLICES - 1);
     slices[at] = (slices[at] ?? 0) + rows;
-    if (first - reached >= size / SLICES) gaps.push([reached, first]);
+    if (first - reached >= shortest) gaps.push([reached, first]);
     reached = last;
   }
   return { slices, gaps };

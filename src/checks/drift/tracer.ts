@@ -44,10 +44,12 @@ export class Tracer {
     const hasRows = ({ rows }: { rows: number }): boolean => rows > 0;
     const lacking = unread.slice(unread.findIndex(hasRows), unread.findLastIndex(hasRows) + 1);
     const read = await this.#reader.read(lacking);
+    const own = new Set(wanted);
     return lacking.flatMap(({ record, rows }, at) => {
       if (rows === 0) return [];
       const traces = read[at];
-      record.notes.traces = traces && { ...traces, basis: this.#reader.basis };
+      const passed = !own.has(record) && hasPassedUntraced(record);
+      record.notes.traces = traces && { ...traces, ...(passed && { passed }), basis: this.#reader.basis };
       // It was accepted before anything had looked for traces, and they belong to what the person saw.
       if (record.accepted && !record.ratings.has(TRACES)) record.ratings.set(TRACES, 'breached');
       return record;
@@ -117,4 +119,8 @@ export class Tracer {
           (room[(last.wall - window.wall) % WEEK === 0 ? 'peers' : 'others'] -= rowsIn(summaries)) >= 0,
       );
   }
+}
+
+function hasPassedUntraced({ notes, ratings }: WindowRecord): boolean {
+  return notes.watched === true && !ratings.has(TRACES) && [...ratings.values()].every((each) => each === 'sound');
 }
