@@ -1,5 +1,6 @@
 import { expect, it, vi } from 'vitest';
 import { DbtLoads } from '../../src/cli/shared/dbt-loads.ts';
+import { startAllOrNone } from '../../src/cli/shared/pipeline.ts';
 
 /** `below` is built from `above`, whose check lasts until `finishCheck` is called. */
 function twoLoads({ refuse = () => false } = {}) {
@@ -57,4 +58,22 @@ it('ends the loads that began when another could not, and gives no run for one t
   await expect(loads.start()).rejects.toThrow('The daemon is down.');
   expect([...(await loads.end()).keys()]).toEqual(['above']);
   expect(ends()).toEqual(['DELETE above failed', 'DELETE below failed']);
+});
+
+it('leaves no new load behind when one contract refuses, and keeps one that it only renewed', async () => {
+  const ended = [];
+  const client = {
+    async call(method, path, { query }) {
+      if (path.includes('refusing')) throw new Error('Not yours.');
+      if (method === 'DELETE') ended.push([path, query.failed]);
+      return {};
+    },
+  };
+  const views = [
+    { id: 'new', loads: [] },
+    { id: 'renewed', loads: [{ name: 'night' }] },
+    { id: 'refusing', loads: [] },
+  ];
+  await expect(startAllOrNone(client, views, { name: 'night' })).rejects.toThrow('Not yours.');
+  expect(ended).toEqual([['/contracts/new/loads/night', 'true']]);
 });

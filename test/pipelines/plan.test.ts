@@ -1,7 +1,15 @@
 import { describe, expect, it } from 'vitest';
 import { parseManifest } from '../../src/catalog/dbt-manifest.ts';
 import { adviseOnHold } from '../../src/cli/render/dbt.ts';
-import { inputsOf, isFreed, isRebuild, nextStage, planLoads } from '../../src/features/dbt/plan.ts';
+import {
+  carriersOf,
+  inputsOf,
+  isFreed,
+  isRebuild,
+  nextStage,
+  partListed,
+  planLoads,
+} from '../../src/features/dbt/plan.ts';
 import { nodesOf, readsAmong, selectorOf } from '../../src/features/dbt/project.ts';
 
 /** Each model is `materialization parent...`. Every node but the `bare` ones has a contract of its own name. */
@@ -123,6 +131,38 @@ describe('a stage', () => {
   });
 });
 
+it('never excludes an ephemeral model, and runs its test with the tables that it reads', () => {
+  const { nodes, some } = project({ raw: 'source', a: 'table raw', b: 'table a', inline: 'ephemeral b' });
+  const listed = Object.entries({ a: [], b: [], inline: [], test: ['inline'] }).map(([unique_id, nodes]) => ({
+    unique_id,
+    depends_on: { nodes },
+  }));
+  const parts = (build, waiting, given = []) => {
+    const stage = { build: some(build), waiting: new Map(waiting.map((name) => [nodes.get(name), []])) };
+    const { only, without } = partListed(listed, nodes, stage, new Set(given));
+    return [only, without].map((part) => part.map(({ unique_id }) => unique_id).join(' '));
+  };
+  expect(parts('a b', [])).toEqual(['a b test', '']);
+  expect(parts('a', ['b'])).toEqual(['a', 'b test']);
+  expect(parts('b', [], ['a'])).toEqual(['b test', 'a']);
+});
+
+it('finds the tables without a contract that bad rows have passed through', () => {
+  const { node } = project({ ...SHOP, mid: 'incremental fct', top: 'view mid dim' });
+  const carriers = (name, contracts, observing = []) => {
+    const views = contracts.map((id) => ({
+      id,
+      tables: [`S.${id}`],
+      mode: observing.includes(id) ? 'observe' : 'enforce',
+    }));
+    return carriersOf([node(name)], { upstreamHolds: [{ contract: 'raw' }] }, views).map(({ id }) => id);
+  };
+  expect(carriers('top', ['raw', 'people', 'top'])).toEqual(['mid', 'fct']);
+  expect(carriers('top', ['raw', 'mid', 'top'])).toEqual([]);
+  expect(carriers('top', ['raw', 'fct', 'mid', 'top'], ['mid'])).toEqual(['mid']);
+  expect(carriers('fct', ['raw', 'fct'])).toEqual([]);
+});
+
 describe('a load', () => {
   it('lasts until its own tables and those that its checks read are built', () => {
     const shop = project(SHOP, { keys: { fct: ['dim'] } });
@@ -141,13 +181,13 @@ describe('a load', () => {
     ['insert_by_period', true, undefined, false],
   ])('of a %s, with --full-refresh %s and full_refresh %s, is a rebuild: %s', (kind, fullRefresh, full_refresh, is) => {
     const { contract, some } = project({ a: kind }, { fullRefresh, config: { a: { full_refresh } } });
-    expect(isRebuild(contract('a'), some('a'))).toBe(is);
-    expect(isRebuild(contract('a'), new Set())).toBe(false);
+    expect(isRebuild(contract('a').nodes, some('a'))).toBe(is);
+    expect(isRebuild(contract('a').nodes, new Set())).toBe(false);
   });
 
   it('is no rebuild of a contract that has another model', () => {
     const { node, some } = project(SHOP);
-    const both = { nodes: ['raw', 'dim', 'daily'].map(node) };
+    const both = ['raw', 'dim', 'daily'].map(node);
     expect([isRebuild(both, some('dim')), isRebuild(both, some('dim daily'))]).toEqual([false, true]);
   });
 });

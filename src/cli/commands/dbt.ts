@@ -1,17 +1,21 @@
 import { once } from 'node:events';
 import { isOn, readCall, takesExclusions, type DbtCall, type Narrowing } from '../../features/dbt/arguments.ts';
 import {
+  ancestorsOf,
+  carriersOf,
   contractsOn,
   inputsOf,
+  isBuildable,
   isRebuild,
   nextStage,
+  partListed,
   planLoads,
   type Obstacle,
   type Stage,
 } from '../../features/dbt/plan.ts';
 import { buildNodes, listSelected, type Listed } from '../../features/dbt/process.ts';
 import { nodesOf, selectorOf, type Covering, type DbtNode } from '../../features/dbt/project.ts';
-import type { ContractDetail, GateView } from '../../loop/views.ts';
+import type { ContractDetail, ContractView, GateView } from '../../loop/views.ts';
 import { quantity } from '../../text/words.ts';
 import { adviseOnHold, listFailures, listNodes } from '../render/dbt.ts';
 import { Client } from '../shared/client.ts';
@@ -57,6 +61,7 @@ class Build {
   /** The work that an interruption must wait for. */
   #busy: Promise<unknown> = Promise.resolve();
 
+  #views: ContractView[] = [];
   #nodes = new Map<string, DbtNode>();
   #selected: Listed[] = [];
   #takesExclusions = false;
@@ -78,15 +83,18 @@ class Build {
 
   async run(): Promise<ExitCode> {
     // Before dbt's seconds are spent, in case the daemon is down.
-    const views = await this.#client.contracts();
+    this.#views = await this.#client.contracts();
     const { selected, manifest } = await this.#toTheEnd(listSelected(this.#call, this.#signal));
     this.#nodes = nodesOf(manifest, isOn(this.#call, 'full-refresh'));
     this.#selected = selected.filter(({ resource_type }) => resource_type !== 'source');
     this.#takesExclusions = takesExclusions(this.#call, Object.keys(manifest.selectors).length > 0);
     this.#pending = new Set(selected.flatMap(({ unique_id }) => this.#nodes.get(unique_id) ?? []).filter(isBuildable));
-    if (this.#selected.length === 0) return EXIT.ok;
+    if (this.#selected.length === 0) {
+      remark('The selection has nothing to build.');
+      return EXIT.ok;
+    }
 
-    const contracts = await cover(this.#client, views, [...this.#nodes.values()], this.#pending);
+    const contracts = await cover(this.#client, this.#views, [...this.#nodes.values()], this.#pending);
     if (contracts.length === 0) remark('No table that dbt reads or writes here is under contract.');
     const dropsViews = DROP_VIEWS.includes(manifest.metadata.adapter_type ?? '');
     let stage: Stage;
@@ -132,20 +140,23 @@ class Build {
     return [...(await detailsOf(this.#client, contracts))].flatMap(([contract, detail]) => {
       if (detail.access === 'allowed' && (this.#gates.get(contract.id)?.gate ?? 'open') === 'open') return [];
       const failing = detail.results.filter(({ status }) => status === 'fail').map(({ kind }) => kind);
-      return { contract, failing, awaitsRebuild: awaitsRebuild(detail) };
+      const carriers = carriersOf(contract.nodes, detail, this.#views);
+      return { contract, failing, awaitsRebuild: awaitsRebuild(detail), carriers };
     });
   }
 
   /** Starts dbt once. Returns whether a further stage may follow. */
-  async #build({ build, waiting }: Stage, obstacles: Obstacle[]): Promise<boolean> {
+  async #build(stage: Stage, obstacles: Obstacle[]): Promise<boolean> {
     if (this.#signal.aborted) return false;
-    const planned = planLoads(build, new Set(obstacles.map(({ contract }) => contract.id)));
+    const { build, waiting } = stage;
+    const carriers = new Map(obstacles.map((each) => [each.contract.id, each.carriers]));
+    const planned = planLoads(build, new Set(carriers.keys()));
     const loads = new DbtLoads(this.#client, planned, {
       wait: this.#options.wait,
       signal: this.#signal,
-      isRebuild: (contract) => isRebuild(contract, this.#built),
+      isRebuild: ({ id, nodes }) => isRebuild([...(carriers.get(id) ?? []), ...nodes], this.#built),
     });
-    const narrowing = this.#narrow(build, waiting);
+    const narrowing = this.#narrow(stage);
     const tests = new Map(this.#selected.map(({ unique_id, depends_on }) => [unique_id, depends_on.nodes]));
     for (const node of build) this.#built.delete(node);
     let code: number | undefined;
@@ -170,16 +181,9 @@ class Build {
     return code === 1 && !isOn(this.#call, 'fail-fast');
   }
 
-  /** A test goes with the last of the nodes that it reads. */
-  #narrow(build: Set<DbtNode>, waiting: Stage['waiting']): Narrowing | undefined {
+  #narrow(stage: Stage): Narrowing | undefined {
     const isFirst = this.#given.size === 0;
-    const withheld = new Set([...waiting.keys()].map(({ id }) => id));
-    const isDue = ({ unique_id, depends_on }: Listed): boolean => {
-      const node = this.#nodes.get(unique_id);
-      return node ? build.has(node) : !this.#given.has(unique_id) && !depends_on.nodes.some((id) => withheld.has(id));
-    };
-    const only = this.#selected.filter(isDue);
-    const without = this.#selected.filter((item) => !isDue(item));
+    const { only, without } = partListed(this.#selected, this.#nodes, stage, this.#given);
     for (const { unique_id } of only) this.#given.add(unique_id);
     if (isFirst && without.length === 0) return undefined;
     // dbt goes through the whole project for each selector, so the shorter list is the quicker.
@@ -194,7 +198,9 @@ class Build {
     const obstacles = new Set(leftOut.flatMap(([, ids]) => ids));
     const details = await settled(this.#client, contracts, this.#built, this.#options.wait);
     const told = [...details].filter(([{ id }]) => this.#written.has(id) || obstacles.has(id));
-    told.sort(([a], [b]) => a.id.localeCompare(b.id));
+    // Those upstream come first, as their repairs must.
+    const depth = new Map(told.map(([each]) => [each, ancestorsOf(each.nodes).size]));
+    told.sort(([a], [b]) => (depth.get(a) ?? 0) - (depth.get(b) ?? 0) || a.id.localeCompare(b.id));
     const troubles = told.flatMap(([contract, detail]) => {
       const trouble = this.#troubleWith(contract, detail);
       if (trouble) this.#codes.add(trouble.code);
@@ -217,7 +223,8 @@ class Build {
     if (detail.access === 'blocked') {
       const own = detail.state !== 'healthy' || detail.account.cause === 'hand';
       const how = detail.account.cause === 'hand' ? 'by hand' : `and ${detail.state}`;
-      const hold = detail.upstreamHolds.length > 0 ? [adviseOnHold(detail, nodes)] : [];
+      const stale = [...carriersOf(nodes, detail, this.#views), ...nodes];
+      const hold = detail.upstreamHolds.length > 0 ? [adviseOnHold(detail, stale)] : [];
       return { code: EXIT.breach, lines: [...(own ? [`${id} is blocked ${how}.`, ...failures] : []), ...hold] };
     }
     const gate = this.#gates.get(id);
@@ -233,8 +240,4 @@ class Build {
       lines: [code === EXIT.breach ? `${id} is breached.` : `There is no verdict on ${id}.`, ...failures],
     };
   }
-}
-
-function isBuildable({ table, rows }: DbtNode): boolean {
-  return table !== undefined && rows !== 'given';
 }

@@ -1,9 +1,10 @@
 import { InputError } from '../../contract/problem.ts';
 import { contractPath } from '../../http/url.ts';
+import type { ContractView } from '../../loop/views.ts';
 import { shellWord } from '../../text/words.ts';
 import { formatInstant } from '../../time/instant.ts';
 import { renderContract } from '../render/contracts.ts';
-import { renderGate } from '../render/gate.ts';
+import { renderGates } from '../render/gate.ts';
 import { Client, isOne, type Selection } from '../shared/client.ts';
 import { plain, report, type ExitCode, type Formatted } from '../shared/output.ts';
 import {
@@ -11,7 +12,7 @@ import {
   endLoads,
   exitCodeOfGates,
   exitCodeOfRuns,
-  startLoads,
+  startAllOrNone,
   waitForEach,
   type Finished,
   type GateQuestion,
@@ -20,8 +21,9 @@ import { lastRunOf } from './status.ts';
 
 export async function gate(names: string[], options: Formatted & Selection & GateQuestion): Promise<ExitCode> {
   const client = new Client();
-  const gates = await askGates(client, await idsOf(client, names, options), options);
-  report(options, isOne(names, options, gates) ? gates[0] : { gates }, () => gates.flatMap(renderGate));
+  const selected = await client.select(names, options);
+  const gates = await askGates(client, idsOf(live(selected, names, hasASay)), options);
+  report(options, isOne(names, options, selected) ? gates[0] : { gates }, () => renderGates(gates));
   return exitCodeOfGates(gates);
 }
 
@@ -33,9 +35,7 @@ interface RunOptions extends Formatted, Selection {
 export async function run(names: string[], options: RunOptions): Promise<ExitCode> {
   const client = new Client();
   const selected = await client.select(names, options);
-  // A retired contract that a tag brings along is no reason to run none. One that is named is refused by the daemon.
-  const ids = selected.filter(({ id, nextRunAt }) => nextRunAt !== null || names.includes(id)).map(({ id }) => id);
-  if (ids.length === 0) throw new InputError('No contract that matches has a check that can run.');
+  const ids = idsOf(live(selected, names));
   const runs = await waitForEach<Finished>(client, ids, 'POST', (id) => `${contractPath(id)}/runs`, options);
   return reportRuns(runs, isOne(names, options, selected), options);
 }
@@ -51,11 +51,12 @@ export async function load(step: string, names: string[], options: LoadOptions):
   if (step === 'start' ? options.failed : options.for !== undefined)
     throw new InputError('--for goes only with start, and --failed only with end.');
   const client = new Client();
-  const ids = await idsOf(client, names, options);
-  if (step === 'end') return reportRuns(await endLoads(client, ids, options), isOne(names, options, ids), options);
+  const selected = await client.select(names, options);
+  const [views, one] = [live(selected, names), isOne(names, options, selected)];
+  if (step === 'end') return reportRuns(await endLoads(client, idsOf(views), options), one, options);
 
-  const contracts = await startLoads(client, ids, options);
-  report(options, isOne(names, options, ids) ? contracts[0] : { contracts }, () =>
+  const contracts = await startAllOrNone(client, views, options);
+  report(options, one ? contracts[0] : { contracts }, () =>
     contracts.map(({ id, loads }) => {
       const until = Math.max(...loads.map((each) => Date.parse(each.until)));
       return plain(`${id} is checked when its load ends, or at ${formatInstant(until)}.`);
@@ -64,15 +65,32 @@ export async function load(step: string, names: string[], options: LoadOptions):
   return undefined;
 }
 
-async function idsOf(client: Client, names: string[], selection: Selection): Promise<string[]> {
-  return (await client.select(names, selection)).map(({ id }) => id);
+const idsOf = (views: ContractView[]): string[] => views.map(({ id }) => id);
+
+/** In a gate, a contract that is retired or gone has none, unless it still blocks. */
+const hasASay = ({ access, status, file }: ContractView): boolean =>
+  access === 'blocked' || (status !== 'retired' && file !== null);
+
+/** A retired contract that a tag or a table brings along never has a verdict, and must not stop the pipeline for good. */
+function live(
+  selected: ContractView[],
+  names: string[],
+  counts: (view: ContractView) => boolean = () => false,
+): ContractView[] {
+  const views = selected.filter((view) => view.nextRunAt !== null || names.includes(view.id) || counts(view));
+  if (views.length === 0) throw new InputError('No contract that matches has a check that can run.');
+  return views;
+}
+
+function whyNot({ id, loads, nextRunAt }: Finished): string {
+  if (nextRunAt === null) return `${id} has no check that can run.`;
+  if (loads.length === 0)
+    return `The run is queued, but has not finished. See it later with: tripline status ${shellWord(id)}`;
+  const others = loads.map(({ name }) => `--name ${shellWord(name)}`).join(', ');
+  return `${id} is not checked yet, as another load is under way on it: ${others}`;
 }
 
 async function reportRuns(runs: Finished[], one: boolean, options: RunOptions): Promise<ExitCode> {
-  const whyNot = ({ id, loads }: Finished): string =>
-    loads.length > 0
-      ? `${id} is checked when its other loads end: ${loads.map(({ name }) => name).join(', ')}.`
-      : `The run is queued, but has not finished. See it later with: tripline status ${shellWord(id)}`;
   if (one && runs[0]?.finished === false) throw new Error(whyNot(runs[0]));
 
   const told = await Promise.all(runs.map(async (each) => ({ each, ...(await lastRunOf(each.id, options.verbose)) })));

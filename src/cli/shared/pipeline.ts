@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { contractPath } from '../../http/url.ts';
-import type { ContractDetail, GateView } from '../../loop/views.ts';
+import type { ContractDetail, ContractView, GateView } from '../../loop/views.ts';
 import { MINUTE } from '../../time/duration.ts';
 import { AT_ONCE, type Call, type Client, type Method } from './client.ts';
 import { EXIT, exitCodeOf, type ExitCode } from './output.ts';
@@ -51,6 +51,27 @@ export function startLoads(
 ): Promise<ContractDetail[]> {
   const body = load.for === undefined ? {} : { for: `${load.for}ms` };
   return pLimit(AT_ONCE).map(ids, (id) => client.call<ContractDetail>('PUT', loadPath(id, load.name), { body }));
+}
+
+/** A pipeline that cannot begin will not end its load either, so those that this call began are ended for it. */
+export async function startAllOrNone(
+  client: Client,
+  views: Pick<ContractView, 'id' | 'loads'>[],
+  load: { name: string; for?: number },
+): Promise<ContractDetail[]> {
+  const errors: unknown[] = [];
+  const begun = await pLimit(AT_ONCE).map(views, async ({ id }) => {
+    if (errors.length > 0) return [];
+    return startLoads(client, [id], load).catch((error: unknown) => {
+      errors.push(error);
+      return [];
+    });
+  });
+  if (errors.length === 0) return begun.flat();
+  const isNew = ({ loads }: (typeof views)[number]): boolean => loads.every(({ name }) => name !== load.name);
+  const ids = views.filter((view, index) => begun[index]?.length && isNew(view)).map(({ id }) => id);
+  await endLoads(client, ids, { name: load.name, failed: true, wait: 0 }).catch(() => undefined);
+  throw errors[0];
 }
 
 export function endLoads(

@@ -1,4 +1,6 @@
-import type { Covering, DbtNode } from './project.ts';
+import type { ContractView } from '../../loop/views.ts';
+import type { Listed } from './process.ts';
+import { labelOf, type Covering, type DbtNode } from './project.ts';
 
 // What to build next, and when each load may end. `pending` is always what was selected and is not built yet.
 
@@ -9,6 +11,8 @@ export interface Obstacle {
   failing: string[];
   /** It is only held, for incidents that are repaired. */
   awaitsRebuild: boolean;
+  /** What must be rebuilt with its own tables to end its holds. */
+  carriers: DbtNode[];
 }
 
 export interface Stage {
@@ -31,6 +35,9 @@ function reach(from: Iterable<DbtNode>, next: (node: DbtNode) => DbtNode[]): Set
   return found;
 }
 
+/** These nodes, and all that lies upstream of them. */
+export const ancestorsOf = (nodes: DbtNode[]): Set<DbtNode> => reach(nodes, ({ parents }) => parents);
+
 const throughViews = (nodes: DbtNode[]): DbtNode[] => [
   ...reach(nodes, (node) => (node.rows === 'none' ? node.parents : [])),
 ];
@@ -46,6 +53,8 @@ export const feeding = (nodes: Iterable<DbtNode>, pending: Set<DbtNode>): Set<Db
 export const contractsOn = (nodes: Iterable<DbtNode>): Covering[] => [
   ...new Set([...nodes].flatMap(({ contracts }) => contracts)),
 ];
+
+export const isBuildable = ({ table, rows }: DbtNode): boolean => table !== undefined && rows !== 'given';
 
 /** The contracts whose gates decide what may be built. */
 export function inputsOf(pending: Set<DbtNode>): Covering[] {
@@ -98,6 +107,31 @@ export function nextStage(pending: Set<DbtNode>, obstacles: Obstacle[], broken: 
   return { build, waiting };
 }
 
+/**
+ * Parts what dbt has listed into what this stage gives it, and what it does not. `given` has the ids from earlier
+ * stages. A test goes with the last of the nodes that it reads.
+ */
+export function partListed(
+  listed: Listed[],
+  nodes: Map<string, DbtNode>,
+  { build, waiting }: Stage,
+  given: Set<string>,
+): { only: Listed[]; without: Listed[] } {
+  const isDue = ({ unique_id, depends_on }: Listed): boolean => {
+    const node = nodes.get(unique_id);
+    if (node) return build.has(node);
+    const named = depends_on.nodes.flatMap((id) => nodes.get(id) ?? []);
+    const read = reach(named, ({ table, parents }) => (table ? [] : parents));
+    return !given.has(unique_id) && ![...read].some((each) => waiting.has(each));
+  };
+  // To exclude a source or an ephemeral model would exclude its tests, and dbt builds neither.
+  const work = listed.filter(({ unique_id }) => {
+    const node = nodes.get(unique_id);
+    return !node || isBuildable(node);
+  });
+  return { only: work.filter(isDue), without: work.filter((item) => !isDue(item)) };
+}
+
 /** The loads of a stage, those upstream first. `blocked` has the ids of the contracts that are blocked as it begins. */
 export function planLoads(build: Set<DbtNode>, blocked: Set<string>): PlannedLoad[] {
   const isBuilt = (node: DbtNode): boolean => build.has(node);
@@ -113,8 +147,32 @@ export function planLoads(build: Set<DbtNode>, blocked: Set<string>): PlannedLoa
     .sort((a, b) => a.upstream.length - b.upstream.length);
 }
 
-/** Whether the load leaves none of the contract's old rows. `built` has all that dbt has built so far. */
-export function isRebuild({ nodes }: Covering, built: Set<DbtNode>): boolean {
+/**
+ * The tables that may keep a hold's bad rows and pass them on to these nodes, with no enforcing contract to hold them.
+ * `views` are all the daemon's contracts.
+ */
+export function carriersOf(
+  nodes: DbtNode[],
+  { upstreamHolds }: Pick<ContractView, 'upstreamHolds'>,
+  views: Pick<ContractView, 'id' | 'mode' | 'tables'>[],
+): DbtNode[] {
+  if (upstreamHolds.length === 0) return [];
+  const coveredBy = (some: typeof views): ((node: DbtNode) => boolean) => {
+    const labels = new Set(some.flatMap(({ tables }) => tables.map((table) => table.toLowerCase())));
+    return (node) => labels.has(labelOf(node) ?? '');
+  };
+  const isOrigin = coveredBy(views.filter(({ id }) => upstreamHolds.some(({ contract }) => contract === id)));
+  const isEnforced = coveredBy(views.filter(({ mode }) => mode === 'enforce'));
+  const spoiled = reach([...ancestorsOf(nodes)].filter(isOrigin), ({ children }) => children);
+  const above = reach(
+    nodes.flatMap(({ parents }) => parents),
+    (node) => (node.rows !== 'none' && isEnforced(node) ? [] : node.parents),
+  );
+  return [...above].filter((node) => spoiled.has(node) && node.rows !== 'none' && !isEnforced(node));
+}
+
+/** Whether none of the old rows is left in these nodes. `built` has all that dbt has built so far. */
+export function isRebuild(nodes: DbtNode[], built: Set<DbtNode>): boolean {
   return nodes.every((node) => node.rows === 'given' || (node.rows !== 'kept' && built.has(node)));
 }
 
