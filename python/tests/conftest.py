@@ -16,7 +16,7 @@ os.environ.update(AIRFLOW_HOME=_home.name, AIRFLOW__CORE__LOAD_EXAMPLES="false",
 
 
 def result(status, **more):
-    return {"id": "orders.amount.minimum", "status": status, "message": "3 rows are below 0.", **more}
+    return {"id": "orders.amount.minimum", "status": status, "message": "3 rows are below 0", **more}
 
 
 class Daemon:
@@ -33,6 +33,8 @@ class Daemon:
             "tables": [f"sales.{name}_table"],
             "tags": ["sales"],
             "owners": ["ana"],
+            "status": "active",
+            "file": f"{name}.yaml",
             "state": "healthy",
             "access": "allowed",
             "nextRunAt": "2026-01-01T00:00:00Z",

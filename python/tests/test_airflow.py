@@ -28,11 +28,11 @@ def failure_of(task):
 def test_only_a_missing_verdict_is_retried(daemon, operator):
     task = operator(task_id="task", contracts="orders")
     task.execute({})
-    daemon.add("orders", results=[result("fail", cause={"summary": "All are from Oslo."})])
+    daemon.add("orders", results=[result("fail", cause={"summary": "city = 'Oslo'"})])
     daemon.gates.update(orders="shut")
     how, message = failure_of(task)
     assert how == "final"
-    assert message.endswith("3 rows are below 0. All are from Oslo.\n  https://console/orders")
+    assert message.endswith("3 rows are below 0. Cause: city = 'Oslo'\n  https://console/orders")
     assert failure_of(operator(task_id="typo", contracts="ordres"))[0] == "final"
     daemon.stop()
     assert failure_of(task)[0] == "retried"

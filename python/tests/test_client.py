@@ -29,21 +29,23 @@ def test_a_selection_of_nothing_is_no_pass(daemon, names, tag):
 
 
 def test_a_tag_leaves_out_a_retired_contract_unless_it_blocks(daemon):
-    daemon.add("retired", nextRunAt=None)
+    daemon.add("retired", nextRunAt=None, status="retired")
     assert [gate.contract for gate in Client().gate(tag="sales")] == ["orders", "refunds"]
-    daemon.add("retired", nextRunAt=None, access="blocked")
-    assert len(Client().gate(tag="sales")) == 3
+    daemon.add("retired", nextRunAt=None, status="retired", access="blocked")
+    daemon.add("without checks", nextRunAt=None)
+    assert len(Client().gate(tag="sales")) == 4
+    assert ids(Client().check(tag="sales")) == ["orders", "refunds"]
 
 
 def test_a_shut_gate_gives_the_cause_behind_its_hold_and_a_link(daemon):
-    daemon.add("orders", results=[result("fail", cause={"summary": "All are from Oslo."}, samples=[{"a": "private"}])])
-    daemon.add("refunds", upstreamHolds=[{"contract": "orders", "repaired": False}])
+    daemon.add("orders", results=[result("fail", cause={"summary": "city = 'Oslo'"}, samples=[{"a": "private"}])])
+    daemon.add("refunds", upstreamHolds=[{"contract": each, "repaired": False} for each in ("orders", None)])
     daemon.gates.update(refunds="shut")
     with pytest.raises(Breach) as caught:
         Client().gate("refunds", upstream=True, max_age=90)
     assert str(caught.value).splitlines() == [
         "refunds is shut.",
-        "  orders, orders.amount.minimum: 3 rows are below 0. All are from Oslo.",
+        "  orders, orders.amount.minimum: 3 rows are below 0. Cause: city = 'Oslo'",
         "  https://console/refunds",
     ]
     assert caught.value.contracts == ("refunds",)
@@ -113,6 +115,11 @@ def test_a_load_that_began_only_in_part_is_ended(daemon):
     with pytest.raises(Refused, match="Not yours"):
         Client().start_load(tag="sales", name="night")
     assert daemon.contracts["orders"]["loads"] == []
+
+    Client().start_load("orders", name="night")
+    with pytest.raises(Refused, match="Not yours"):
+        Client().start_load(tag="sales", name="night")
+    assert daemon.contracts["orders"]["loads"] == [{"name": "night"}]
 
 
 @pytest.mark.parametrize("body", ["<html>", {}, {"contracts": 1}, None])

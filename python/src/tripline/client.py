@@ -91,7 +91,7 @@ class Client:
         left = _countdown(wait)
         query = {"upstream": str(upstream).lower(), "maxAge": f"{round(seconds(max_age) * 1000)}ms"}
         gates = _each(
-            self._ids(names, tag, owner),
+            self._ids(names, tag, owner, for_gate=True),
             lambda each: self.http.call("POST", _path(each, "gate"), Gate.read, query=query, wait=left()),
         )
         closed = [gate for gate in gates if gate.gate != "open"]
@@ -158,11 +158,13 @@ class Client:
         lasts: Duration = timedelta(hours=1),
     ) -> list[str]:
         """Begins or renews a load that another process may end. Returns the ids of its contracts."""
-        ids = self._ids(names, tag, owner)
+        views = self._live(names, tag, owner)
+        ids = [view["id"] for view in views]
         try:
             self._declare(ids, name, lasts)
         except BaseException:
-            self._abandon_quietly(ids, name)
+            # A load that was only to be renewed is still under way.
+            self._abandon_quietly([view["id"] for view in views if not _has_load(view, name)], name)
             raise
         return ids
 
@@ -181,7 +183,7 @@ class Client:
     def abandon_load(self, *names: str, tag: str | None = None, owner: str | None = None, name: str) -> list[str]:
         """Ends a load as failed wherever it is still under way, and waits for no check. Returns those contracts."""
         views = self._select(names, tag, owner)
-        ids = [view["id"] for view in views if any(load["name"] == name for load in view["loads"])]
+        ids = [view["id"] for view in views if _has_load(view, name)]
         self._end(ids, name, True, 0)
         return ids
 
@@ -246,16 +248,22 @@ class Client:
             with suppress(TriplineError):
                 contract = self._contract(each)
                 lines += describe_failures(each, contract.results)
-                ids += {hold.contract for hold in contract.holds}.difference(ids)
+                ids += {hold.contract for hold in contract.holds if hold.contract}.difference(ids)
         return lines
 
-    def _ids(self, names: Sequence[str], tag: str | None, owner: str | None) -> list[str]:
-        """A retired contract counts only where it is named, or still blocks."""
-        views = self._select(names, tag, owner)
-        ids = [view["id"] for view in views if view["nextRunAt"] or view["access"] == "blocked" or view["id"] in names]
-        if not ids:
+    def _ids(self, names: Sequence[str], tag: str | None, owner: str | None, for_gate: bool = False) -> list[str]:
+        return [view["id"] for view in self._live(names, tag, owner, for_gate)]
+
+    def _live(self, names: Sequence[str], tag: str | None, owner: str | None, for_gate: bool = False) -> list[Json]:
+        """A contract that is not run counts only where it is named, or has a say in a gate."""
+        views = [
+            view
+            for view in self._select(names, tag, owner)
+            if view["nextRunAt"] or view["id"] in names or (for_gate and _has_a_say(view))
+        ]
+        if not views:
             raise Refused("No contract that matches has a check that can run.")
-        return ids
+        return views
 
     def _select(self, names: Sequence[str], tag: str | None, owner: str | None) -> list[Json]:
         if not all(isinstance(name, str) and name for name in names) or not (names or tag or owner):
@@ -288,8 +296,17 @@ class Client:
                 return views
 
 
+def _has_a_say(view: Json) -> bool:
+    """One that is retired or gone has none, unless it still blocks."""
+    return bool(view["access"] == "blocked" or (view["status"] != "retired" and view["file"] is not None))
+
+
+def _has_load(view: Json, name: str) -> bool:
+    return any(load["name"] == name for load in view["loads"])
+
+
 def _read_view(json: Json) -> Json:
-    return {key: json[key] for key in ("id", "tags", "owners", "access", "loads", "nextRunAt")}
+    return {key: json[key] for key in ("id", "status", "file", "tags", "owners", "access", "loads", "nextRunAt")}
 
 
 def _read_page(json: Json) -> tuple[list[Json], str | None]:

@@ -28,7 +28,8 @@ class Result:
 class Hold:
     """An incident upstream whose bad rows may have reached a contract's tables."""
 
-    contract: str
+    #: None for a hold that the daemon found in an engine after its store was lost.
+    contract: str | None
     repaired: bool
 
 
@@ -71,10 +72,14 @@ class Gate:
         return Gate(json["contract"], json["gate"], json["reason"], tuple(json["blockedBy"]), json["link"])
 
 
+def _cause_of(result: Result) -> str:
+    return f". Cause: {result.cause}" if result.cause else ""
+
+
 def describe_failures(contract: str, results: Iterable[Result]) -> list[str]:
     """A line for each check that failed or could not run, those that failed first."""
     listed = list(results)
     bad = [result for status in ("fail", "error") for result in listed if result.status == status]
-    lines = [f"  {contract}, {each.id}: {each.message}{f' {each.cause}' if each.cause else ''}" for each in bad]
+    lines = [f"  {contract}, {each.id}: {each.message}{_cause_of(each)}" for each in bad]
     more = [f"  {contract}: and {len(bad) - MOST_LISTED} more."] if len(bad) > MOST_LISTED else []
     return [" ".join(line.splitlines()) for line in lines[:MOST_LISTED]] + more
