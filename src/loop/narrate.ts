@@ -143,12 +143,13 @@ export function narrate(transition: Transition, breaker: Breaker): Entry {
     }
     case 'hold-ended': {
       const { hold, cause, actor, reason } = transition;
-      const message = `The hold ${hold.incident === FORGOTTEN_INCIDENT ? 'that was adopted' : `of incident ${hold.incident}, upstream,`} ${HOLD_ENDINGS[cause]}.${stillByHand(breaker)}`;
+      const origin = hold.incident === FORGOTTEN_INCIDENT ? 'upstream' : `incident ${hold.incident}`;
+      const message = `The hold from ${origin} ${HOLD_ENDINGS[cause]}.${stillByHand(breaker)}`;
       return { action, actor, reason, message };
     }
     case 'load-expired': {
       const { actor, name } = transition.load;
-      return alarm(`${actor}'s load "${name}" did not end in its time.`);
+      return alarm(`${actor}'s load "${name}" has expired, since nobody ended it.`);
     }
   }
 }

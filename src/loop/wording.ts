@@ -29,7 +29,7 @@ export const BRAKES = { pause: 'the pause', maxBlocked: 'maxBlocked' };
 
 const BLOCKED_FOR: Partial<Record<AccessAccount['cause'], string>> = {
   hand: ' by hand',
-  upstream: ', as its tables were built from bad data',
+  upstream: ', as its tables may have bad rows from upstream',
 };
 
 export function describeAccess({ status, cause, brake, heldBy }: AccessAccount): AccessWords {
@@ -116,10 +116,14 @@ export function purposeOfRemedy({ actions: { release } }: AccessAccount): string
 }
 
 export function describeHold({ contract, incident, repaired }: ContractView['upstreamHolds'][number]): string {
-  if (contract === null || incident === null)
-    return 'Its tables were held from upstream before the store was lost. Rebuild them once all upstream is good.';
-  const ending = repaired ? 'That is repaired, so rebuild them' : 'Repair that, and then rebuild them';
-  return `Its tables changed after ${contract}, upstream, went bad (incident ${incident}). ${ending}.`;
+  if (contract === null || incident === null) return 'It may have bad rows from upstream. Their source is not known.';
+  return `It may have bad rows from ${contract} (incident ${incident}), which is ${repaired ? 'repaired now' : 'not repaired yet'}.`;
+}
+
+/** What ends a contract's holds, other than a clear. */
+export function adviseOnHolds({ upstreamHolds }: ContractView): string {
+  const first = upstreamHolds.every(({ repaired }) => repaired) ? 'Rebuild' : 'After the repair upstream, rebuild';
+  return `${first} the tables that the bad rows passed through, and then its own, each in full. A view returns with the tables under it.`;
 }
 
 export function describeEntry({ message, heldBy }: Pick<EntryView, 'message' | 'heldBy'>): string {

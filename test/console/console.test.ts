@@ -84,6 +84,46 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
     await heading(page, 'Tripped. Readers are blocked.');
   });
 
+  it('says what an incident holds downstream, before and after its repair, and clears a hold', async () => {
+    const shop = await shops.open();
+    const daemon = await installation(shop.config, {
+      'contracts/orders.yaml': orders(),
+      'contracts/archive.yaml': orders({ id: 'archive', table: 'refunds', settings: { inputs: ['orders'] } }),
+    });
+    await daemon.start();
+    await daemon.cli('run', 'orders', 'archive');
+    await daemon.cli('load', 'start', 'archive');
+    await shop.spoil();
+    await daemon.cli('run', 'orders');
+    await sql(shop.url(), 'INSERT INTO sales.refunds VALUES (77, 5)');
+
+    const page = await browser.open(`${daemon.url}/`);
+    await page.getByRole('row', { name: /archive.* Held Loading Blocked from upstream/ }).waitFor();
+    await button(page, '0 Healthy').waitFor();
+    await daemon.cli('load', 'end', 'archive', '--failed');
+    await page.getByRole('link', { name: 'orders', exact: true }).click();
+    await button(page, 'Allow reads').click();
+    await page.getByRole('dialog').getByText('The allow lifts those holds too').waitFor();
+    await page.getByRole('dialog').getByRole('link', { name: 'archive' }).waitFor();
+    await page.keyboard.press('Escape');
+
+    await shop.repair();
+    const banner = page.locator('.banner', { hasText: 'Incident 1 is repaired, but' });
+    await banner.getByRole('link', { name: 'archive' }).click();
+    await heading(page, 'Held. Readers are blocked');
+    expect(await shop.canRead('analyst', 'refunds')).toBe(false);
+    await act(page, 'Clear hold', 'only if you know that its rows are good', 'Corrected by hand');
+    await heading(page, 'Healthy. Readers have access.');
+    expect(await shop.canRead('analyst', 'refunds')).toBe(true);
+
+    await page.getByRole('link', { name: 'Contracts' }).first().click();
+    await button(page, 'Pause blocking').click();
+    await page.getByLabel('For how long').selectOption('4 hours');
+    await page.getByLabel('Reason').fill('Migration');
+    await button(page.getByRole('dialog'), 'Pause blocking').click();
+    await page.getByText('That ends in 3h').waitFor();
+  });
+
   it('finds a tripped contract from a phone, overrides it, and a reader gets in', async () => {
     const { shop, daemon } = await tripped({ tokens: [OPERATOR] });
     const page = await browser.open(`${daemon.url}/`, { ...PHONE, colorScheme: 'dark' });

@@ -9,6 +9,7 @@ const contract = ({ status = 'open', checks = { pass: 1 }, ...rest } = {}) => ({
   account: { status },
   blind: false,
   problem: null,
+  upstreamHolds: [],
   checks: { ...NONE, ...checks },
   ...rest,
 });
@@ -23,6 +24,7 @@ it.each([
   [{ checks: { learning: 1, skipped: 1 } }, 'No verdict'],
   [{ checks: { pass: 3, error: 1 }, blind: true }, 'Blind'],
   [{ checks: { pass: 3, fail: 1 } }, 'Failing'],
+  [{ upstreamHolds: [{ incident: 1 }] }, 'Held'],
   [{ state: 'tripped', blind: true }, 'Tripped'],
 ])('calls %j "%s"', (facts, text) => expect(stateLabel(contract(facts)).text).toBe(text));
 

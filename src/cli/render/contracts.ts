@@ -1,6 +1,6 @@
 import { describeLoss } from '../../loop/narrate.ts';
 import type { ContractDetail, ContractView, OverviewView } from '../../loop/views.ts';
-import { describeAccess, describeHold, purposeOfRemedy, remedyFor } from '../../loop/wording.ts';
+import { adviseOnHolds, describeAccess, describeHold, purposeOfRemedy, remedyFor } from '../../loop/wording.ts';
 import { shellWord } from '../../text/words.ts';
 import { formatInstant } from '../../time/instant.ts';
 import { columns, indent, paint, percentDown, plain, relativeTime, table, type Style } from '../shared/output.ts';
@@ -25,6 +25,7 @@ function paintAccess({ account }: ContractView): string {
 
 const urgency = (view: ContractView): number =>
   [
+    view.access === 'blocked' && view.state !== 'healthy',
     view.access === 'blocked',
     view.state !== 'healthy' || view.account.lost.length > 0,
     view.blind,
@@ -119,7 +120,7 @@ export function renderAccess(view: ContractView & Partial<Pick<ContractDetail, '
     ...view.upstreamHolds.map((hold): [string, string] => ['upstream', plain(describeHold(hold))]),
     ...view.loads.map(({ name, actor, until }): [string, string] => [
       'loading',
-      plain(`${actor}'s "${name}", ${describeEnd(until)}. The checks wait for its end.`),
+      plain(`by ${actor} (--name ${shellWord(name)}), ${describeEnd(until)}. The checks wait for its end.`),
     ]),
     ['gate', gateOnly.length > 0 && `shut by ${plain(gateOnly.join(', '))}, whose block is not in place`],
     ['override', override && describeOverride(override)],
@@ -170,6 +171,7 @@ export function renderContract(detail: ContractDetail, verbose: boolean): string
     ...renderResults(detail.results, verbose),
     ...renderAttainment(detail),
     `Checks: ${tally(checks)}${times.length > 0 ? ` (${times.join(', ')})` : ''}`,
+    ...(detail.upstreamHolds.length === 0 ? [] : [adviseOnHolds(detail)]),
     ...(remedy === undefined ? [] : [plain(`${purposeOfRemedy(detail.account)}: ${remedy}`)]),
     ...(detail.upstreamHolds.length === 0
       ? []

@@ -7,8 +7,8 @@ import { Failures } from '../base/failures.tsx';
 import { count, fullTime } from '../base/format.ts';
 import { stateLabel } from '../base/labels.ts';
 import { isPending } from '../base/live.ts';
-import { ActionDialog, type Closable } from './dialog.tsx';
-import { Affected, shutsOut, usePreviews } from './effects.tsx';
+import { ActionDialog, Length, type Closable } from './dialog.tsx';
+import { Affected, HeldDownstream, shutsOut, usePreviews } from './effects.tsx';
 
 interface Action {
   name: string;
@@ -18,9 +18,9 @@ interface Action {
 }
 
 const ENDS = {
-  block: { verb: 'End block', what: 'block by hand' },
-  allow: { verb: 'End override', what: 'override' },
-  hold: { verb: 'Clear hold', what: 'hold from upstream' },
+  block: { verb: 'End block', title: 'End the block by hand of' },
+  allow: { verb: 'End override', title: 'End the override of' },
+  hold: { verb: 'Clear hold', title: 'Clear the hold on' },
 };
 
 /** What `clear` would end. */
@@ -79,7 +79,9 @@ export function ContractActions({ contract, incident }: ContractStory): JSX.Elem
             {action.name}
           </button>
         ))}
-      {chosen && <chosen.Dialog key="dialog" contract={contract} onClose={() => choose(undefined)} />}
+      {chosen && (
+        <chosen.Dialog key="dialog" contract={contract} incident={incident} onClose={() => choose(undefined)} />
+      )}
     </div>
   );
 }
@@ -105,7 +107,14 @@ function RunDialog({ contract, onClose }: ContractDialogProps): JSX.Element {
     <ActionDialog
       title={`Run the checks of ${contract.id}`}
       confirm="Run now"
-      effect={effect}
+      effect={
+        <>
+          {contract.loads.length > 0 && (
+            <p class="toned warn">A load is under way, so this run may judge the tables half loaded.</p>
+          )}
+          {effect}
+        </>
+      }
       perform={perform}
       onClose={onClose}
     />
@@ -129,18 +138,7 @@ function AcknowledgeDialog({ contract, onClose }: ContractDialogProps): JSX.Elem
   );
 }
 
-interface ContractDialogProps extends Closable {
-  contract: ContractDetail;
-}
-
-const LENGTHS = {
-  '15m': '15 minutes',
-  '1h': '1 hour',
-  '4h': '4 hours',
-  '12h': '12 hours',
-  '1d': '1 day',
-  '7d': '7 days',
-};
+type ContractDialogProps = ContractStory & Closable;
 
 const outcome = (contract: ContractView): string => `${describeAccess(contract.account).sentence}.`;
 
@@ -156,41 +154,40 @@ function overriding({ id }: ContractView, access: 'allow' | 'block') {
     );
 }
 
-function Length(): JSX.Element {
-  return (
-    <label class="field">
-      For how long
-      <select name="for">
-        {Object.entries(LENGTHS).map(([value, name]) => (
-          <option key={value} value={value} selected={value === '1h'}>
-            {name}
-          </option>
-        ))}
-      </select>
-    </label>
-  );
-}
-
 /** A dialog that is left open must not end something other than what it showed. */
 function ending({ id }: ContractView, only: keyof typeof ENDS) {
   return async (reason: string): Promise<string> =>
     outcome(await send('DELETE', withQuery(`${contractPath(id)}/override`, { reason, only })));
 }
 
-function AllowDialog({ contract, onClose }: ContractDialogProps): JSX.Element {
+function Holds({ contract }: { contract: ContractView }): JSX.Element {
+  return (
+    <>
+      {contract.upstreamHolds.map((hold) => (
+        <p key={hold.incident}>{describeHold(hold)}</p>
+      ))}
+    </>
+  );
+}
+
+function AllowDialog({ contract, incident, onClose }: ContractDialogProps): JSX.Element {
   const { override } = contract;
+  const isFailing = contract.state !== 'healthy';
   const effect = (
     <>
       {override?.access === 'block' && (
         <p class="toned warn">Nobody yet: {override.actor} has blocked it by hand, and an allow does not end that.</p>
       )}
       <Affected contract={contract} effect={contract.account.actions.allow} when="for the chosen time" />
+      {incident && incident.holding > 0 && (
+        <HeldDownstream incident={incident} fate="The allow lifts those holds too." />
+      )}
       <h3>What it covers</h3>
-      {contract.upstreamHolds.map((hold) => (
-        <p key={hold.incident}>{describeHold(hold)}</p>
-      ))}
-      {contract.state !== 'healthy' && <Failures contract={contract} />}
-      <p class="muted">The checks go on. Any other failure blocks again, and so does tenfold growth in bad rows.</p>
+      <Holds contract={contract} />
+      {isFailing && <Failures contract={contract} />}
+      <p class="muted">
+        The checks go on. Any other failure blocks again{isFailing && ', and so does tenfold growth in bad rows'}.
+      </p>
     </>
   );
   return (
@@ -202,10 +199,12 @@ function AllowDialog({ contract, onClose }: ContractDialogProps): JSX.Element {
       onClose={onClose}
     >
       <Length />
-      <label class="choice">
-        <input type="checkbox" name="anySize" />
-        Keep allowing if the bad rows grow tenfold
-      </label>
+      {isFailing && (
+        <label class="choice">
+          <input type="checkbox" name="anySize" />
+          Keep allowing if the bad rows grow tenfold
+        </label>
+      )}
     </ActionDialog>
   );
 }
@@ -243,16 +242,26 @@ function ClearDialog({ contract, onClose }: ContractDialogProps): JSX.Element {
   const blocks = shutsOut(effect);
   return (
     <ActionDialog
-      title={`End the ${ENDS[only].what} of ${contract.id}`}
+      title={`${ENDS[only].title} ${contract.id}`}
       confirm={ENDS[only].verb}
       danger={blocks}
       effect={
-        <Affected
-          contract={contract}
-          effect={effect}
-          previews={previews}
-          when={blocks ? 'until the incident resolves' : 'at once'}
-        />
+        <>
+          <Affected
+            contract={contract}
+            effect={effect}
+            previews={previews}
+            when={
+              blocks ? (contract.incident === null ? 'until its hold ends' : 'until the incident resolves') : 'at once'
+            }
+          />
+          {only === 'hold' && (
+            <>
+              <Holds contract={contract} />
+              <p class="toned warn">Clear the hold only if you know that its rows are good. No check can tell.</p>
+            </>
+          )}
+        </>
       }
       waiting={blocks && isPending(previews)}
       perform={ending(contract, only)}
@@ -275,7 +284,7 @@ function EndAllowDialog({ contract, onClose }: ContractDialogProps): JSX.Element
 
 const CONFLICT = 409;
 
-function AcceptDialog({ contract, onClose }: ContractDialogProps): JSX.Element {
+function AcceptDialog({ contract, incident, onClose }: ContractDialogProps): JSX.Element {
   // The choices hold still while the person picks one.
   const [windows] = useState(contract.breachedWindows);
   const path = contractPath(contract.id);
@@ -299,7 +308,12 @@ function AcceptDialog({ contract, onClose }: ContractDialogProps): JSX.Element {
       title={`Accept a change in ${contract.id}`}
       confirm="Accept"
       effect={
-        <Affected contract={contract} effect={contract.account.actions.accept} when="once no other window fails" />
+        <>
+          <Affected contract={contract} effect={contract.account.actions.accept} when="once no other window fails" />
+          {incident && incident.holding > 0 && (
+            <HeldDownstream incident={incident} fate="Those holds end once nothing else fails." />
+          )}
+        </>
       }
       perform={perform}
       onClose={onClose}

@@ -112,3 +112,28 @@ export function ActionDialog({
     </dialog>
   );
 }
+
+const LENGTHS = {
+  '15m': '15 minutes',
+  '1h': '1 hour',
+  '4h': '4 hours',
+  '12h': '12 hours',
+  '1d': '1 day',
+  '7d': '7 days',
+};
+
+/** The field `for`. `endless` names a choice of no length, which is then the default. */
+export function Length({ endless }: { endless?: string }): JSX.Element {
+  return (
+    <label class="field">
+      For how long
+      <select name="for">
+        {Object.entries({ ...(endless && { '': endless }), ...LENGTHS }).map(([value, name]) => (
+          <option key={value} value={value} selected={value === (endless ? '' : '1h')}>
+            {name}
+          </option>
+        ))}
+      </select>
+    </label>
+  );
+}

@@ -1,8 +1,10 @@
 import type { JSX } from 'preact';
-import type { ContractView, Effect, PreviewView } from '../../../loop/views.ts';
+import type { ContractView, Effect, IncidentView, PreviewView } from '../../../loop/views.ts';
 import { BRAKES } from '../../../loop/wording.ts';
 import { contractPath } from '../base/api.ts';
 import { Chips, ContractChips } from '../base/atoms.tsx';
+import { useContractList } from '../base/contract-list.ts';
+import { count } from '../base/format.ts';
 import { useLive, type Live } from '../base/live.ts';
 
 type Previews = Live<{ previews: PreviewView[] }>;
@@ -102,6 +104,21 @@ function Readers({ contract, effect, when, previews }: EffectProps & { effect: E
         </>
       );
   }
+}
+
+/** The contracts downstream that an incident holds. The caller may not be able to see them all. */
+export function HeldDownstream({ incident, fate }: { incident: IncidentView; fate: string }): JSX.Element {
+  const held = useContractList().data?.filter(({ upstreamHolds }) =>
+    upstreamHolds.some((hold) => hold.incident === incident.id),
+  );
+  return (
+    <div>
+      <p>
+        It holds {count(incident.holding, 'contract')} downstream. {fate}
+      </p>
+      <ContractChips ids={held?.map(({ id }) => id) ?? []} />
+    </div>
+  );
 }
 
 function Preview({ enforcer, blocked, spared, unblockable, refusal }: PreviewView): JSX.Element {

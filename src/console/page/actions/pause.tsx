@@ -6,7 +6,7 @@ import { ContractChips } from '../base/atoms.tsx';
 import { useContractList } from '../base/contract-list.ts';
 import { count } from '../base/format.ts';
 import { isPending, useLive } from '../base/live.ts';
-import { ActionDialog, type Closable } from './dialog.tsx';
+import { ActionDialog, Length, type Closable } from './dialog.tsx';
 import { shutsOut } from './effects.tsx';
 
 export const Pause = (): JSX.Element => <PauseButton name="Pause blocking" Dialog={PauseDialog} />;
@@ -38,7 +38,7 @@ function PauseDialog({ onClose }: Closable): JSX.Element {
     <>
       <p>
         Readers of <strong>{enforcing ? count(enforcing.length, 'enforcing contract') : 'every contract'}</strong> keep
-        their access after a new trip, until someone resumes. Alerts, restores, manual blocks and the gate go on.
+        their access after a new trip, until the pause ends. Alerts, restores, manual blocks and the gate go on.
       </p>
       {held.length > 0 && (
         <>
@@ -48,8 +48,8 @@ function PauseDialog({ onClose }: Closable): JSX.Element {
       )}
     </>
   );
-  async function perform(reason: string): Promise<string> {
-    await send('PUT', 'pause', { reason });
+  async function perform(reason: string, field: (name: string) => string): Promise<string> {
+    await send('PUT', 'pause', { reason, for: field('for') || undefined });
     return 'Paused. New automatic blocks are withheld.';
   }
   return (
@@ -59,7 +59,9 @@ function PauseDialog({ onClose }: Closable): JSX.Element {
       effect={effect}
       perform={perform}
       onClose={onClose}
-    />
+    >
+      <Length endless="Until someone resumes" />
+    </ActionDialog>
   );
 }
 

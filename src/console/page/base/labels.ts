@@ -16,10 +16,11 @@ export const STATUSES: Record<ResultView['status'], Label> = {
   pass: { tone: 'good', text: 'passed' },
 };
 
-export function stateLabel({ state, blind, checks }: ContractView): Label {
+export function stateLabel({ state, blind, checks, upstreamHolds }: ContractView): Label {
   if (state === 'tripped') return { tone: 'bad', text: 'Tripped' };
   if (state === 'recovering') return { tone: 'warn', text: 'Recovering' };
   if (checks.fail > 0) return { tone: 'warn', text: 'Failing' };
+  if (upstreamHolds.length > 0) return { tone: 'warn', text: 'Held' };
   if (blind) return { tone: 'blind', text: 'Blind' };
   if (checks.pass + checks.warn === 0) return { tone: 'idle', text: 'No verdict' };
   return { tone: 'good', text: 'Healthy' };
@@ -41,7 +42,7 @@ export function urgency(contract: ContractView): number {
 
 export function incidentLabel({ state, resolution, acknowledgedAt, holding }: IncidentView): Label {
   if (state === 'open') return acknowledgedAt ? { tone: 'warn', text: 'Acknowledged' } : { tone: 'bad', text: 'Open' };
-  if (holding > 0) return { tone: 'warn', text: `Holds ${holding} downstream` };
+  if (holding > 0) return { tone: 'warn', text: 'Still holding' };
   if (resolution === 'accepted') return { tone: 'good', text: 'Accepted' };
   if (resolution === 'repaired') return { tone: 'good', text: 'Resolved' };
   return { tone: 'idle', text: resolution === 'released' ? 'Released' : 'Withdrawn' };

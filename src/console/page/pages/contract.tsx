@@ -6,7 +6,7 @@ import { Ago, Chips, Fact, OutsideLink, Tally } from '../base/atoms.tsx';
 import { useLive, useLoader } from '../base/live.ts';
 import { Empty, Loaded, PageTitle, Section } from '../base/page.tsx';
 import { link } from '../base/route.ts';
-import { Banner, Clues, Relaxations } from '../parts/banners.tsx';
+import { Banner, Clues, Relaxations, StillHolding } from '../parts/banners.tsx';
 import { Consumers, Sunsets, Versions } from '../parts/changes.tsx';
 import { Attainment, CheckList } from '../parts/checks.tsx';
 import { Lineage, useImpact } from '../parts/lineage.tsx';
@@ -16,12 +16,14 @@ import { Verdict } from '../parts/verdict.tsx';
 
 const RECENT_ENTRIES = 6;
 
-async function load(id: string): Promise<ContractStory> {
+type Story = ContractStory & { latest: IncidentView | undefined };
+
+async function load(id: string): Promise<Story> {
   const [contract, { incidents }] = await Promise.all([
     get<ContractDetail>(contractPath(id)),
     get<{ incidents: IncidentView[] }>(withQuery('incidents', { contract: id, limit: 1 })),
   ]);
-  return { contract, incident: incidents.find((incident) => incident.id === contract.incident) };
+  return { contract, incident: incidents.find((incident) => incident.id === contract.incident), latest: incidents[0] };
 }
 
 export function ContractPage({ id }: { id: string }): JSX.Element {
@@ -37,12 +39,13 @@ export function ContractPage({ id }: { id: string }): JSX.Element {
 }
 
 /** In the order of a person who was just paged: the verdict, its cause, the evidence, whom it reaches, and the rest. */
-function Body({ contract, incident }: ContractStory): JSX.Element {
+function Body({ contract, incident, latest }: Story): JSX.Element {
   const { id, results, attainment } = contract;
   const impact = useImpact(id);
   return (
     <>
       <Verdict contract={contract} incident={incident} />
+      <StillHolding incident={latest} />
       <Faults contract={contract} />
       {impact.data && <Clues impact={impact.data} tripped={contract.incident !== null} />}
       <Relaxations contract={contract} />

@@ -16,7 +16,12 @@ const ROWS_AT_A_TIME = 100;
 
 const FILTERS: { key: string; name: string; tone: Tone; test: (contract: ContractView) => boolean }[] = [
   { key: '', name: 'All', tone: 'idle', test: () => true },
-  { key: 'incident', name: 'In an incident', tone: 'bad', test: ({ state }) => state !== 'healthy' },
+  {
+    key: 'incident',
+    name: 'In an incident',
+    tone: 'bad',
+    test: ({ state, upstreamHolds }) => state !== 'healthy' || upstreamHolds.length > 0,
+  },
   {
     key: 'overridden',
     name: 'Overridden',
@@ -31,6 +36,7 @@ const FILTERS: { key: string; name: string; tone: Tone; test: (contract: Contrac
 function searchable(contract: ContractView): string {
   const { id, name, domain, warehouse, owners, tags, tables } = contract;
   const labels = [stateLabel(contract).text, describeAccess(contract.account).label];
+  if (contract.loads.length > 0) labels.push('loading');
   return [id, name, domain, warehouse, ...owners, ...tags, ...tables, ...labels].join('\n').toLowerCase();
 }
 
@@ -160,6 +166,7 @@ function Rows({ contracts }: { contracts: ContractView[] }): JSX.Element {
             </td>
             <td>
               <Badge {...stateLabel(contract)} />
+              {contract.loads.length > 0 && <span class="muted line">Loading</span>}
             </td>
             <td class={access.tone === 'good' ? 'muted' : `toned strong ${access.tone}`}>{access.label}</td>
             <td>

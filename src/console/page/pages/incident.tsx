@@ -8,7 +8,7 @@ import { incidentLabel, stateLabel } from '../base/labels.ts';
 import { useLoader } from '../base/live.ts';
 import { Empty, Loaded, PageTitle, Section } from '../base/page.tsx';
 import { link } from '../base/route.ts';
-import { Banner, Clues, Relaxations } from '../parts/banners.tsx';
+import { Banner, Clues, Relaxations, StillHolding } from '../parts/banners.tsx';
 import { CheckList } from '../parts/checks.tsx';
 import { Lineage, useImpact } from '../parts/lineage.tsx';
 import { Timeline } from '../parts/timeline.tsx';
@@ -46,6 +46,7 @@ export function IncidentPage({ id }: { id: string }): JSX.Element {
           ) : (
             <>
               <Ending incident={incident} contract={contract} at={incident.resolvedAt} />
+              <StillHolding incident={incident} />
               <Course incident={incident} />
             </>
           )
@@ -89,13 +90,11 @@ function Course({ incident: { contract, failures, timeline } }: Pick<Story, 'inc
 function Ending({ incident, contract, at }: Story & { at: string }): JSX.Element {
   const access = describeAccess(contract.account);
   return (
-    <Banner tone={incident.holding > 0 ? 'warn' : access.tone}>
+    <Banner tone={access.tone}>
       <strong>
         This incident ended after {roughly(Date.parse(at) - Date.parse(incident.openedAt))}, at {fullTime(at)}.
       </strong>{' '}
       <a href={link.contract(contract.id)}>The contract now</a>: {stateLabel(contract).text}. {access.sentence}.
-      {incident.holding > 0 &&
-        ' What was built from its bad data stays blocked until it is rebuilt. The timeline names it.'}
     </Banner>
   );
 }

@@ -53,7 +53,7 @@ function Rows({ incidents }: { incidents: IncidentView[] }): JSX.Element {
   return (
     <Table kind="incidents" names={['Incident', 'State', 'Opened', 'Duration', 'Acknowledged by']}>
       {incidents.map((incident) => {
-        const { id, contract, failures, openedAt, resolvedAt, acknowledgedBy } = incident;
+        const { id, contract, failures, openedAt, resolvedAt, acknowledgedBy, holding } = incident;
         const [first] = failures;
         return (
           <tr key={id}>
@@ -70,6 +70,7 @@ function Rows({ incidents }: { incidents: IncidentView[] }): JSX.Element {
             </td>
             <td>
               <Badge {...incidentLabel(incident)} />
+              {holding > 0 && <span class="muted line">{holding} held downstream</span>}
             </td>
             <td class="muted" title={fullTime(openedAt)}>
               {shortTime(openedAt)}

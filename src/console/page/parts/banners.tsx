@@ -1,9 +1,10 @@
 import type { ComponentChildren, JSX, RenderableProps } from 'preact';
 import { useContext, useState } from 'preact/hooks';
 import type { ImpactView } from '../../../features/lineage/views.ts';
-import type { ContractView, OverviewView, RelaxationView, SilenceView } from '../../../loop/views.ts';
+import type { ContractView, IncidentView, OverviewView, RelaxationView, SilenceView } from '../../../loop/views.ts';
 import { describeAccess } from '../../../loop/wording.ts';
 import { ActionDialog } from '../actions/dialog.tsx';
+import { HeldDownstream } from '../actions/effects.tsx';
 import { Resume } from '../actions/pause.tsx';
 import { contractPath, send, SessionContext } from '../base/api.ts';
 import { Ago, Icon, OutsideLink } from '../base/atoms.tsx';
@@ -34,14 +35,13 @@ export function Banners(): JSX.Element {
       <Stale />
       {pause && (
         <Banner tone="warn" action={<Resume />}>
-          <strong>Blocking is paused.</strong> New automatic blocks are withheld. {pause.actor},{' '}
-          <Ago time={pause.since} />: “{pause.reason}”
+          <strong>Blocking is paused.</strong> New automatic blocks are withheld.{' '}
           {pause.until !== null && (
             <>
-              {' '}
-              The pause ends <Ago time={pause.until} />.
+              That ends <Ago time={pause.until} />.{' '}
             </>
           )}
+          {pause.actor}, <Ago time={pause.since} />: “{pause.reason}”
         </Banner>
       )}
       {enforcers.map(({ name, fault }) => (
@@ -103,6 +103,17 @@ export function ListBanners({ overview: { problems, silences } }: { overview: Ov
         </Banner>
       ))}
     </>
+  );
+}
+
+/** For an incident that has ended, while tables that were built from its bad data have not been rebuilt. */
+export function StillHolding({ incident }: { incident: IncidentView | undefined }): JSX.Element | null {
+  if (incident?.state !== 'resolved' || incident.holding === 0) return null;
+  return (
+    <Banner tone="warn">
+      <strong>Incident {incident.id} is repaired, but its bad rows may be left downstream.</strong>
+      <HeldDownstream incident={incident} fate="Rebuild each in full, those upstream first." />
+    </Banner>
   );
 }
 

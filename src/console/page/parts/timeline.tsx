@@ -9,14 +9,14 @@ import { link } from '../base/route.ts';
 
 const TONES: [Tone, AuditAction[]][] = [
   ['bad', ['tripped', 'relapsed', 'spread', 'grown', 'outgrown', 'orphaned', 'adopted', 'override-adopted', 'invalid']],
-  ['bad', ['blocked', 'readers-lost', 'block-failed', 'restore-failed', 'masks-failed']],
+  ['bad', ['blocked', 'held', 'readers-lost', 'block-failed', 'restore-failed', 'masks-failed']],
   [
     'bad',
     ['publish-failed', 'publish-refused', 'replay-failed', 'replay-refused', 'rollback-failed', 'rollback-refused'],
   ],
-  ['warn', ['overridden', 'relaxed', 'paused', 'released', 'would-block', 'late-block', 'recovering']],
+  ['warn', ['overridden', 'relaxed', 'paused', 'released', 'would-block', 'late-block', 'recovering', 'load-expired']],
   ['warn', ['block-pending', 'block-partial', 'restore-pending', 'restore-partial', 'masks-pending', 'masks-partial']],
-  ['good', ['resolved', 'restored', 'given-back', 'sighted', 'published']],
+  ['good', ['resolved', 'hold-ended', 'restored', 'given-back', 'sighted', 'published']],
   ['blind', ['blind']],
   ['info', ['acknowledged', 'accepted', 'silenced', 'rolled-back']],
 ];

@@ -1,7 +1,8 @@
 import type { JSX } from 'preact';
 import type { ContractView, IncidentView } from '../../../loop/views.ts';
-import { describeAccess, describeHold } from '../../../loop/wording.ts';
+import { adviseOnHolds, describeAccess, describeHold } from '../../../loop/wording.ts';
 import { ContractActions, type ContractStory } from '../actions/contract.tsx';
+import { HeldDownstream } from '../actions/effects.tsx';
 import { Ago, Chips, ContractChips, Icon, OutsideLink, Tally, Titled } from '../base/atoms.tsx';
 import { Failures } from '../base/failures.tsx';
 import { stateLabel, type Label } from '../base/labels.ts';
@@ -35,7 +36,8 @@ export function Verdict({ contract, incident }: ContractStory): JSX.Element {
         <div class="decisions">
           {contract.loads.map(({ name, actor, until }) => (
             <p key={name}>
-              {actor} is loading it (“{name}”). The checks wait until that ends, <Ago time={until} /> at the latest.
+              {actor} is loading it (“{name}”). The checks wait until the load ends, or until it expires{' '}
+              <Ago time={until} />.
             </p>
           ))}
         </div>
@@ -52,7 +54,7 @@ export function Verdict({ contract, incident }: ContractStory): JSX.Element {
             <Failures contract={contract} />
           </Titled>
           <Titled title="Who is affected">
-            <Readers contract={contract} />
+            <Readers contract={contract} incident={incident} />
           </Titled>
           <Titled title="What to do">
             <p>{advice(contract)}</p>
@@ -106,7 +108,7 @@ function Decisions({ contract }: { contract: ContractView }): JSX.Element | null
   );
 }
 
-function Readers({ contract: { enforcement, account, alsoBlockedBy } }: { contract: ContractView }): JSX.Element {
+function Readers({ contract: { enforcement, account, alsoBlockedBy }, incident }: ContractStory): JSX.Element {
   const gateOnly = alsoBlockedBy.filter((id) => !account.heldBy.includes(id));
   return (
     <ul class="stack">
@@ -137,6 +139,11 @@ function Readers({ contract: { enforcement, account, alsoBlockedBy } }: { contra
           {detail}
         </li>
       ))}
+      {incident && incident.holding > 0 && (
+        <li>
+          <HeldDownstream incident={incident} fate="Each needs a rebuild after the repair." />
+        </li>
+      )}
       {account.lost.length > 0 && (
         <li>
           <p class="toned bad">These could read before a block, and did not get that back:</p>
@@ -148,7 +155,7 @@ function Readers({ contract: { enforcement, account, alsoBlockedBy } }: { contra
 }
 
 function advice(contract: ContractView): string {
-  const { state, file, breachedWindows, account } = contract;
+  const { state, file, breachedWindows, account, upstreamHolds } = contract;
   if (account.status === 'block-failed' || account.status === 'restore-failed')
     return 'Mend what stops the enforcer; tripline doctor tests it. Tripline keeps trying.';
   if (file === null) return 'Its file is gone. Bring it back, or end any block with tripline release.';
@@ -156,8 +163,9 @@ function advice(contract: ContractView): string {
     return 'End the block by hand once the data is fit to read, or let it expire. An allow does not end it.';
   if (account.until?.event === 'release')
     return 'It has no checks to run. Give it some, or end any block with tripline release.';
-  if (account.cause === 'upstream')
-    return 'Rebuild its tables once the data upstream is repaired. If their rows are good as they are, clear the hold.';
+  if (state === 'healthy' && upstreamHolds.length > 0)
+    return `${adviseOnHolds(contract)} If its rows are good as they are, clear the hold.`;
+  if (state === 'recovering' && upstreamHolds.length > 0) return adviseOnHolds(contract);
   if (state === 'recovering') return 'Nothing. The incident resolves by itself if the checks stay clear.';
   if (state === 'tripped') {
     const repair =
