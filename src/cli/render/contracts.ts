@@ -58,7 +58,7 @@ export function renderOverview(overview: Partial<OverviewView>): string[] {
     ...(paused
       ? notice(
           'yellow',
-          `${paused}: new automatic blocks are withheld${pause?.until ? ` ${describeEnd(pause.until)}` : ''}.`,
+          `${paused}: new automatic blocks are withheld${pause.until ? ` ${describeEnd(pause.until)}` : ''}.`,
         )
       : []),
     ...enforcers.flatMap(({ name, fault }) =>
