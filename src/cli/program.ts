@@ -199,6 +199,7 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
       ...ownerOrTag(),
       new Option('--for <duration>', 'with start: the longest that it may take (default: 1h)').argParser(duration),
       flag('--failed', 'with end: the load did not write all that it should have'),
+      flag('--appends', 'with end: it left the old rows in place, and so ends no hold from upstream'),
       new Option('--name <name>', 'tells loads apart that may overlap').default('load'),
       wait(),
       verbose(),

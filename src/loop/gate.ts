@@ -1,5 +1,5 @@
 import { doubtOf } from '../breaker/access.ts';
-import { stateOf, unsettled } from '../breaker/state.ts';
+import { FORGOTTEN_INCIDENT, standingHolds, stateOf, unsettled } from '../breaker/state.ts';
 import { mayBlock, type ContractRow } from '../store/contracts.ts';
 import { schedulesOf } from '../store/schedules.ts';
 import { findWatch } from '../store/watches.ts';
@@ -94,8 +94,13 @@ function describeCause({ id, breaker }: ContractRow): string {
       return `${id} was blocked by ${by ?? ''} (${breaker.override?.reason ?? ''}).`;
     case 'tripped':
       return `${id} is tripped by ${listSubjects(unsettled(breaker))}.`;
-    case 'upstream':
-      return `${id} may hold bad data from upstream, and opens once it is rebuilt after the repair.`;
+    case 'upstream': {
+      const incidents = standingHolds(breaker).flatMap(({ incident }) =>
+        incident === FORGOTTEN_INCIDENT ? [] : incident,
+      );
+      const origin = incidents.length > 0 ? ` (incident ${incidents.join(', ')})` : '';
+      return `${id} may hold bad data from upstream${origin}, and opens once it is rebuilt after the repair.`;
+    }
     case 'recovering':
       return `${id} is recovering, and opens if its checks stay clear.`;
     case 'would-block':

@@ -55,7 +55,7 @@ describe('while the data upstream is bad', () => {
   });
 });
 
-const view = (changedAt, rest) => fed(table({ kind: 'view', changedAt, rebuiltAt: changedAt }), rest);
+const view = (changedAt, rest) => fed(table({ kind: 'view', changedAt }), rest);
 
 describe('a view', () => {
   it('is held with the table under it, and returns with it though that has not changed', () => {
@@ -68,9 +68,16 @@ describe('a view', () => {
     expect(outcome('ab bc', { b, c: view(150, held(150)) })).toEqual(['b person']);
   });
 
-  it('waits for a table without a contract between to change', () => {
+  it('waits for a table without a contract between, of which only a load can tell', () => {
     expect(outcome('ab?', { b: view(150, held(150)) }, 200)).toEqual(['b held']);
-    expect(outcome('ab?', { b: view(250, held(150)) }, 200)).toEqual(['b rebuild']);
+    expect(outcome('ab?', { b: view(250, held(150)) }, 200)).toEqual(['b held']);
+    const loaded = { at: 260, wellAt: 260 };
+    expect(outcome('ab?', { b: view(250, { ...held(150), loaded }) }, 200)).toEqual(['b rebuild']);
+  });
+
+  it('waits likewise over a table that only observes', () => {
+    const b = fed(rebuilt(150), { enforces: false });
+    expect(outcome('ab bc', { b, c: view(150, held(150)) }, 200)).toEqual(['c held']);
   });
 });
 

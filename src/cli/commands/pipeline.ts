@@ -44,12 +44,15 @@ interface LoadOptions extends RunOptions {
   name: string;
   for?: number;
   failed: boolean;
+  appends: boolean;
 }
 
 export async function load(step: string, names: string[], options: LoadOptions): Promise<ExitCode | undefined> {
   if (step !== 'start' && step !== 'end') throw new InputError('Give start or end, and then contracts or tables.');
-  if (step === 'start' ? options.failed : options.for !== undefined)
-    throw new InputError('--for goes only with start, and --failed only with end.');
+  // Neither kind of load proves that the rows which were built from bad data are gone.
+  const failed = options.failed || options.appends;
+  if (step === 'start' ? failed : options.for !== undefined)
+    throw new InputError('--for goes only with start, and --failed and --appends only with end.');
   const client = new Client();
   const selected = await client.select(names, options);
   const [views, one] = [live(selected, names), isOne(names, options, selected)];

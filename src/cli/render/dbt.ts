@@ -13,7 +13,7 @@ export function listNodes(nodes: DbtNode[]): string {
 export function listFailures({ results }: ContractDetail): string[] {
   return results
     .filter(({ status }) => status === 'fail' || status === 'error')
-    .map(({ id, message, cause }) => `  ${id}: ${message}${cause ? ` ${cause.summary}` : ''}`);
+    .map(({ id, message, cause }) => `  ${id}: ${message}${cause ? `. Cause: ${cause.summary}` : ''}`);
 }
 
 /** What ends the hold on a contract with these nodes. */

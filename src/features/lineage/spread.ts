@@ -65,7 +65,11 @@ export function spread(
     const fed = contracts.get(id);
     const own = feeders.get(id) ?? [];
     const above = own.flatMap((feeder) => spellOf(feeder.id) ?? []);
-    const isView = own.every(({ direct }) => direct) && (fed?.tables.every((table) => table?.kind === 'view') ?? false);
+    // A feeder that is never held cannot say when it is rid of the bad rows.
+    const answers = (feeder: string): boolean => feeder === source.contract || contracts.get(feeder)?.enforces === true;
+    const isView =
+      own.every((feeder) => feeder.direct && answers(feeder.id)) &&
+      (fed?.tables.every((table) => table?.kind === 'view') ?? false);
     const until = Math.max(...above.map((spell) => spell.until));
     const exposed = above.length > 0 ? { from: source.from, until } : undefined;
     const hold = fed?.enforces

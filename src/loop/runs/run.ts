@@ -42,15 +42,14 @@ export async function runContract(
   const watch = await findWatch(store.db, contract);
   const sight = await look(runtime, row, readsOf(row, watch?.reads ?? []), started, signal);
   if (trigger === 'change' && watch?.basis === basis && watch.read_stamp === sight.local) return;
-  const rebuilds = datesOf(sight.reads, dated(watch?.seen.tables ?? [], sight), true).flatMap((table) =>
-    table?.kind === 'table' ? (table.rebuiltAt ?? []) : [],
-  );
+  const own = datesOf(sight.reads, dated(watch?.seen.tables ?? [], sight), true);
+  const rebuiltAt = Math.max(...own.flatMap((table) => table?.rebuiltAt ?? []));
   const limit = request.express && AbortSignal.timeout(QUICK_RUN);
   const outcome = await measure(
     runtime,
     row,
     request,
-    { now: started, rebuiltAt: Math.max(...rebuilds) },
+    { now: started, rebuiltAt },
     limit ? AbortSignal.any([signal, limit]) : signal,
     progress,
   );

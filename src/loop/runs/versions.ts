@@ -82,8 +82,7 @@ export function dated(
     if (before && before.rows !== rows) {
       next.changedAt = at;
       const isNew = (now?: string, was?: string): boolean => now !== undefined && now !== was;
-      // A view shows only what is under it now.
-      if (kind === 'view' || isNew(build, before.build) || isNew(emptied, before.emptied)) next.rebuiltAt = at;
+      if (isNew(build, before.build) || isNew(emptied, before.emptied)) next.rebuiltAt = at;
     }
     return [[key, next]];
   });
