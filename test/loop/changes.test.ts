@@ -296,6 +296,20 @@ describeWith(['postgres'], 'a warehouse that changes, with the daemon turned by 
     expect(await site.readable('daily')).toEqual(open);
   });
 
+  it.each([
+    [true, []],
+    [false, ['daily']],
+  ])('after the repair and a load with failed: %s, opens %j', async (failed, open) => {
+    const site = await marts();
+    await site.write(BAD_NIGHT);
+    await site.settle();
+    await site.write(`${REPAIR}; UPDATE sales.daily SET amount = 15`);
+    await site.settle();
+    await send(site.runtime, 'daily', { type: 'loaded', name: 'n', failed });
+    await site.pass(SECOND);
+    expect(await site.readable('daily')).toEqual(open);
+  });
+
   it('places a block and its holds in one transaction', async () => {
     const site = await marts();
     await site.write(BAD_NIGHT);

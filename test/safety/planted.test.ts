@@ -4,6 +4,8 @@ import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { expect, it, onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
+import { unpack } from '../../src/store/forms.ts';
+import { openStore } from '../../src/store/store.ts';
 import { NEVER, orders, useShops } from '../daemon/shop.ts';
 import { serve } from '../enforce/http-double.ts';
 import { describeWith, sql } from '../support/servers.ts';
@@ -122,7 +124,11 @@ async function rowsOf(store) {
     store,
     tables.map(({ name }) => `SELECT to_jsonb(t)::text AS row FROM ${name} t`).join(' UNION ALL '),
   );
-  return rows.map(({ row }) => row).join('\n');
+  // A run's results are compressed.
+  const { db, close } = await openStore({ url: store });
+  const findings = [...(await unpack(db, await db.selectFrom('runs').selectAll().execute()).finally(close)).values()];
+  expect(JSON.stringify(findings)).toContain('people.salary.minimum');
+  return [...rows.map(({ row }) => row), ...findings.map((each) => JSON.stringify(each))].join('\n');
 }
 
 describeWith(['postgres'], 'planted passwords and classified values', () => {
@@ -167,7 +173,7 @@ describeWith(['postgres'], 'planted passwords and classified values', () => {
         .poll(async () => (await contracts()).every(({ checkedAt }) => checkedAt), { timeout: 200_000 })
         .toBe(true);
       await expect
-        .poll(() => hostile.reached.size)
+        .poll(() => hostile.reached.size, { timeout: 200_000 })
         .toBe('pager chat hook lineage atlas opa ranger rest'.split(' ').length);
       const failing = async () => (await daemon.get('/overview')).notifiers.filter(({ fault }) => fault).length;
       await expect.poll(failing).toBeGreaterThan(8);

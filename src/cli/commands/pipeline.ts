@@ -56,7 +56,7 @@ export async function load(step: string, names: string[], options: LoadOptions):
   const client = new Client();
   const selected = await client.select(names, options);
   const [views, one] = [live(selected, names), isOne(names, options, selected)];
-  if (step === 'end') return reportRuns(await endLoads(client, idsOf(views), options), one, options);
+  if (step === 'end') return reportRuns(await endLoads(client, idsOf(views), { ...options, failed }), one, options);
 
   const contracts = await startAllOrNone(client, views, options);
   report(options, one ? contracts[0] : { contracts }, () =>
