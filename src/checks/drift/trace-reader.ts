@@ -183,7 +183,10 @@ function isKey({ path: { property } }: Field): boolean {
 
 function mayBeSource(field: Field): boolean {
   const { column, property } = field.path;
-  if (isClassified(field) || property.unique || personalByName(column)) return false;
+  if (isClassified(field) || property.unique) return false;
+  // A person's id is as personal as their name.
+  if (personalByName(column) ?? personalByName(wordsOf(column).replace(/ (?:id|uuid|key|no|number)$/, '')))
+    return false;
   // A row's status changes as it ages, so the newest rows lack some that older ones have.
   if (/(?:^| )(?:status|stage|phase)$/.test(wordsOf(column))) return false;
   if (meaningOf(field) === 'number') return property.enum !== undefined || soundsLikeSource(field);
