@@ -13,6 +13,8 @@ export interface RunRequest {
   cron?: string;
   /** For a scheduled run: the checks whose results were carried forward, and that it leaves out. */
   carried?: string[];
+  /** For a scheduled run: its schedule is quicker than any version, so it takes no look. */
+  quick?: true;
   /** It is in the queue that is kept for quick re-runs, and gives way if it is not one. */
   express?: true;
   /** For a run that met a locked table: until when it tries again, in epoch milliseconds. */

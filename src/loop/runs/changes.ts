@@ -79,7 +79,10 @@ export class ChangeWatcher {
 
   async turn(signal: AbortSignal): Promise<void> {
     try {
-      if (!(await this.#leads())) return this.#forget();
+      if (!(await this.#leads())) {
+        this.#forget();
+        return;
+      }
       await this.#load();
       if (await this.#isWanted()) await this.#look(signal);
       else this.#looks = [];

@@ -45,7 +45,7 @@ export function nextWatch(
     reads,
     basis,
     readings: [...older, { at, moment, local, whole, checks }].filter((reading) => reading.checks.length > 0),
-    read_stamp: outcome.main ? (local ?? null) : (last?.read_stamp ?? null),
+    read_stamp: (outcome.main ? local : undefined) ?? last?.read_stamp ?? null,
     rested_at: new Date(trigger === 'change' ? restedAfter(restedAt, at, Number(now)) : restedAt),
     seen: last?.seen ?? { stamp: local, tables: dated([], { ...sight, reads: looked }) },
     touched_at: now,

@@ -6,7 +6,7 @@ import { enqueue, type RunRequest } from '../../store/queue.ts';
 import { countRun, nextRunId, saveRun, worstOfEach } from '../../store/results.ts';
 import { saveOverdueAt, schedulesOf } from '../../store/schedules.ts';
 import type { Db } from '../../store/schema.ts';
-import { findWatch, type Read } from '../../store/watches.ts';
+import { findWatch } from '../../store/watches.ts';
 import { SECOND } from '../../time/duration.ts';
 import { overdueAt } from '../../time/schedule.ts';
 import { change } from '../change.ts';
@@ -40,7 +40,12 @@ export async function runContract(
   const started = runtime.now();
   const basis = basisOf(row, runtime.config, started);
   const watch = await findWatch(store.db, contract);
-  const sight = await look(runtime, row, readsOf(row, watch?.reads ?? []), started, signal);
+  const unseen: Sight = { at: started.getTime(), reads: readsOf(row, watch?.reads ?? []), versions: [] };
+  // A look that fails spoils no run. The run's own queries say what is wrong.
+  const [sight = unseen] =
+    request.quick && watch
+      ? []
+      : await lookAt(runtime.config, profile.warehouse ?? '', [unseen.reads], started, signal).catch(() => []);
   if (trigger === 'change' && watch?.basis === basis && watch.read_stamp === sight.local) return;
   const own = datesOf(sight.reads, dated(watch?.seen.tables ?? [], sight), true);
   const rebuiltAt = Math.max(...own.flatMap((table) => table?.rebuiltAt ?? []));
@@ -108,18 +113,6 @@ function leaveExpress(runtime: Runtime, request: RunRequest, { results }: Measur
     await saveContract(tx.db, row);
     tx.enqueue([runJob(tx.config, row, request)]);
   });
-}
-
-/** A failed look spoils no run. The run's own queries say what is wrong. */
-async function look(
-  { config }: Runtime,
-  row: ContractRow,
-  reads: Read[],
-  now: Date,
-  signal: AbortSignal,
-): Promise<Sight> {
-  const [sight] = await lookAt(config, row.profile.warehouse ?? '', [reads], now, signal).catch(() => []);
-  return sight ?? { at: now.getTime(), reads, versions: [] };
 }
 
 /** A run that has given way to a load, or whose verdict is wanted, tries for as long as a query may take, but outside its queue. */

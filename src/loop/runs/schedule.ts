@@ -6,6 +6,7 @@ import { storeFault } from '../../store/store.ts';
 import { groupBy } from '../../text/lists.ts';
 import { MINUTE, SECOND } from '../../time/duration.ts';
 import { followingSlot, overdueAt } from '../../time/schedule.ts';
+import type { Versions } from '../../warehouse/versions.ts';
 import { send } from '../advance.ts';
 import { change } from '../change.ts';
 import { carryJob, runJob } from '../jobs.ts';
@@ -72,17 +73,16 @@ interface Due {
 
 /** The runs that may need no rows go together, so that they share one look and one transaction. */
 function jobsFor({ config, now }: Change, runs: Due[]): Job[] {
-  const mayCarry = ({ row, period }: Due): boolean => {
-    const versions = config.warehouses.get(row.profile.warehouse ?? '')?.warehouse.versions;
-    return (
-      versions !== undefined &&
-      period > Math.max(2 * versions.lag, QUICK_SCHEDULE) &&
-      isAtRest(row.breaker, Number(now))
-    );
-  };
+  const versionsOf = ({ row }: Due): Versions | undefined =>
+    config.warehouses.get(row.profile.warehouse ?? '')?.warehouse.versions;
+  const isQuick = (due: Due): boolean => due.period <= Math.max(2 * (versionsOf(due)?.lag ?? 0), QUICK_SCHEDULE);
+  const mayCarry = (due: Due): boolean =>
+    versionsOf(due) !== undefined && !isQuick(due) && isAtRest(due.row.breaker, Number(now));
   const batches = groupBy(runs.filter(mayCarry), ({ row }) => row.profile.warehouse ?? '');
   return [
-    ...runs.filter((each) => !mayCarry(each)).map(({ row, request }) => runJob(config, row, request)),
+    ...runs
+      .filter((each) => !mayCarry(each))
+      .map((due) => runJob(config, due.row, { ...due.request, quick: isQuick(due) || undefined })),
     ...[...batches].map(([warehouse, batch]) => carryJob({ warehouse, runs: batch.map(({ request }) => request) })),
   ];
 }
