@@ -246,7 +246,7 @@ describeWith(['postgres', 'chromium'], 'lineage', () => {
     await expect.poll(paged).toEqual(expect.arrayContaining(['refunds', 'pong']));
     expect(await daemon.actions('refunds')).toContain('page-released');
     // It changed after orders went bad, and has not been rebuilt.
-    await settle(daemon, 'healthy, blocked, enforced', 'mended');
+    await settle(daemon, 'healthy, blocked, partial', 'mended');
     await daemon.api('DELETE', '/contracts/mended/override');
     await settle(daemon, 'healthy, allowed, enforced', 'mended');
     expect(paged()).not.toContain('mended');
