@@ -142,7 +142,8 @@ async function awaitVerdict(
     if (!(await hasEnded(await current()))) return false;
     const { breaker } = await current();
     const failing = new Set(breaker.sightings.filter(({ status }) => status === 'fail').map(({ check }) => check));
-    return !unconfirmed(breaker).some(({ check }) => failing.has(check));
+    // No re-run comes during a load.
+    return breaker.loading !== undefined || !unconfirmed(breaker).some(({ check }) => failing.has(check));
   });
   const finished = await hasEnded(await current());
   if (finished) await readBack(runtime, row.id);

@@ -51,7 +51,11 @@ async function awaitHolds(runtime: Runtime, row: ContractRow, asked: number, dea
   const { config, store, hooks } = runtime;
   const isWatched = config.warehouses.get(row.profile.warehouse ?? '')?.warehouse.versions !== undefined;
   if (!isWatched || row.breaker.policy.reach === 'none') return true;
-  if (!(await blockingUpstream(runtime, row.id)).some(({ signals, breaker }) => breaker.incident && signals.fault))
+  if (
+    !(await blockingUpstream(runtime, row.id)).some(
+      ({ signals, breaker }) => (breaker.incident && signals.fault) ?? standingHolds(breaker).length > 0,
+    )
+  )
     return true;
   const isSeen = async (): Promise<boolean> => ((await findWatch(store.db, row.id))?.settled?.at ?? 0) >= asked;
   await until(deadline - performance.now(), isSeen);

@@ -134,7 +134,7 @@ export function narrate(transition: Transition, breaker: Breaker): Entry {
       const { contract, incident } = transition.hold;
       if (incident === FORGOTTEN_INCIDENT)
         return alarm(
-          'Found a hold from upstream that this store has no record of. It stays until a rebuild or a clear.',
+          'Found a hold from upstream that this store has no record of. It stays until a rebuild, a load or a clear.',
         );
       return {
         ...alarm(`Bad data may have reached its tables from incident ${incident}, upstream.`),

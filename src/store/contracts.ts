@@ -60,6 +60,14 @@ export interface ContractFilter {
   limit?: number;
 }
 
+/** The condition is that of an index. A table's own name may hold dots too. */
+function mayHaveTable(label: string): RawBuilder<boolean> {
+  const parts = label.split('.');
+  const names = [0, 1, 2].map((skipped) => JSON.stringify([{ name: parts.slice(skipped).join('.') }]));
+  const each = names.map((name) => sql`lower(tables::text)::jsonb @> lower(${name})::jsonb`);
+  return sql`(${sql.join(each, sql` OR `)})`;
+}
+
 /** By id. A contract whose file is gone is listed for as long as anything is blocked or lost in its name. */
 export function listContracts(
   db: Db,
@@ -84,7 +92,8 @@ export function listContracts(
   if (owner !== undefined) query = query.where(sql<boolean>`(profile->'owners')::jsonb ? ${owner}`);
   if (tag !== undefined) query = query.where(sql<boolean>`(profile->'tags')::jsonb ? ${tag}`);
   if (table !== undefined)
-    query = query.where(sql<boolean>`EXISTS (SELECT FROM jsonb_array_elements(tables) own WHERE lower(${table}) IN (
+    query = query.where(mayHaveTable(table))
+      .where(sql<boolean>`EXISTS (SELECT FROM jsonb_array_elements(tables) own WHERE lower(${table}) IN (
       lower(own->>'name'), lower(concat_ws('.', own->>'schema', own->>'name')),
       lower(concat_ws('.', own->>'database', own->>'schema', own->>'name'))))`);
   if (domains) query = query.where('id', 'in', idsInDomains(domains));

@@ -52,15 +52,13 @@ export async function pruneLeftovers(db: Db, before: Date): Promise<void> {
     .execute();
 }
 
-/** Deletes the run that a change started just before this one, if it had the same statuses and is not among those `kept`. */
+/** Deletes the run that a change started just before this one, if it had the same statuses, is not among those `kept`, and no slot carried it. */
 export async function dropRepeatedRun(tx: Db, run: number, since: Date, kept: number[]): Promise<void> {
   await sql`
-    WITH old AS (
-      DELETE FROM ${storeTable('runs')}
-      WHERE id = (SELECT max(id) FROM ${storeTable('runs')}
-                  WHERE form = (SELECT form FROM ${storeTable('runs')} WHERE id = ${run}) AND id < ${run})
-        AND trigger = 'change' AND started_at > ${since} AND id <> ALL(${kept}::bigint[])
-      RETURNING id)
-    DELETE FROM ${storeTable('spans')} WHERE run_id IN (SELECT id FROM old)
+    DELETE FROM ${storeTable('runs')} old
+    WHERE id = (SELECT max(id) FROM ${storeTable('runs')}
+                WHERE form = (SELECT form FROM ${storeTable('runs')} WHERE id = ${run}) AND id < ${run})
+      AND trigger = 'change' AND started_at > ${since} AND id <> ALL(${kept}::bigint[])
+      AND NOT EXISTS (SELECT FROM ${storeTable('spans')} WHERE run_id = old.id)
   `.execute(tx);
 }

@@ -50,7 +50,7 @@ export interface Seen {
 }
 
 export interface WatchTables {
-  /** A run makes the row and writes all of it. From then on only the warehouse's watcher writes `seen`. */
+  /** Runs write it, except that `seen` is the watcher's while the warehouse has one. */
   watches: {
     contract_id: string;
     warehouse: string;
@@ -109,9 +109,13 @@ export function touchedWatches(db: Db, warehouse: string, since: Date): Promise<
     .execute();
 }
 
-export async function saveWatch(tx: Db, { reads, readings, seen, ...plain }: WatchRow): Promise<void> {
+export async function saveWatch(
+  tx: Db,
+  { reads, readings, seen, ...plain }: WatchRow,
+  withSeen: boolean,
+): Promise<void> {
   const written = { ...plain, reads: JSON.stringify(reads), readings: JSON.stringify(readings) };
-  const update = Object.keys(written) as (keyof typeof written)[];
+  const update = withSeen ? undefined : (Object.keys(written) as (keyof typeof written)[]);
   await upsert(tx, 'watches', ['contract_id'], { ...written, seen: JSON.stringify(seen) }, { update });
 }
 

@@ -9,6 +9,7 @@ import { viewContract } from '../../src/loop/status.ts';
 import { listIncidents } from '../../src/store/incidents.ts';
 import { listRuns } from '../../src/store/queries.ts';
 import { openStore } from '../../src/store/store.ts';
+import { findWatch } from '../../src/store/watches.ts';
 import { createLog } from '../../src/telemetry/log.ts';
 import { DAY, HOUR, MINUTE, SECOND } from '../../src/time/duration.ts';
 import { orders, useShops } from '../daemon/shop.ts';
@@ -127,6 +128,26 @@ describeWith(['postgres'], 'a warehouse that changes, with the daemon turned by 
     const look = vi.spyOn(site.runtime.config.warehouses.get('shop').warehouse.versions, 'look');
     await site.settle();
     expect(look).not.toHaveBeenCalled();
+  });
+
+  it('keeps the run whose results a slot has carried', async () => {
+    const site = await start([contract({ settings: { schedule: '*/30 * * * * *', onChange: true } })]);
+    for (const id of [2, 3]) {
+      await site.write(`INSERT INTO sales.orders VALUES (${id}, 1)`);
+      await site.pass(0, 0, 30 * SECOND);
+    }
+    expect(await site.scans()).toEqual(['change', 'change']);
+  });
+
+  it('dates a change once, where no watcher looks', async () => {
+    const site = await start([contract({ settings: { schedule: '0 * * * *' } })]);
+    await site.write('TRUNCATE sales.orders');
+    await site.pass(HOUR);
+    const at = site.now();
+    await site.write('INSERT INTO sales.orders VALUES (1, 1)');
+    await site.pass(HOUR);
+    const [[, dates]] = (await findWatch(site.runtime.store.db, 'orders')).seen.tables;
+    expect(dates).toMatchObject({ rebuiltAt: at, changedAt: site.now() });
   });
 
   it('keeps to a schedule, and waits there for counters that may lag', async () => {
@@ -319,20 +340,26 @@ describeWith(['postgres'], 'a warehouse that changes, with the daemon turned by 
     expect((await site.view('daily')).account).toMatchObject({ status: 'blocked', shutOut: ['analyst'] });
   });
 
-  it('shuts the gate of a table that was built from bad data a moment ago', async () => {
+  it.each(['daily', 'totals'])('shuts the gate of %s, which was built from bad data a moment ago', async (id) => {
     const site = await marts();
     await site.write(SPOIL);
     await site.settle();
     await site.write(build('daily', 'orders'));
+    if (id === 'totals') {
+      await site.settle();
+      await site.write(REPAIR);
+      await site.settle();
+      await site.write(build('totals', 'daily'));
+    }
     let answer;
-    const asking = checkGate(site.runtime, 'daily', { upstream: false, maxAge: 0, wait: MINUTE }).then(
+    const asking = checkGate(site.runtime, id, { upstream: false, maxAge: 0, wait: MINUTE }).then(
       (given) => (answer = given),
     );
     await expect.poll(() => site.runtime.store.db.selectFrom('waiting_jobs').select('key').execute()).not.toEqual([]);
     // The gate's run passes, and no watcher has looked yet.
     await site.work();
-    await site.view('daily');
-    expect([await site.scans('daily'), answer]).toEqual([['gate'], undefined]);
+    await site.view(id);
+    expect([await site.scans(id), answer]).toEqual([['gate'], undefined]);
     await site.pass(SECOND, 15 * SECOND);
     expect((await asking).gate).toBe('shut');
   });

@@ -87,6 +87,11 @@ describe('after a repair at 200', () => {
     ['appended to', fed(table({ changedAt: 250, rebuiltAt: 150 }), held(150)), ['b held']],
     ['rebuilt', fed(rebuilt(250), held(150)), ['b rebuild']],
     ['rebuilt within the same look', fed(rebuilt(200), held(150)), ['b rebuild']],
+    [
+      'emptied by a load that is still under way',
+      fed(rebuilt(250), { ...held(150), loading: { since: 240, loads: [] } }),
+      ['b held'],
+    ],
     ['rebuilt just before', fed(rebuilt(199), held(150)), ['b held']],
     [
       'whose load has ended',

@@ -130,17 +130,18 @@ export async function unrebuilt({ db, now }: Change): Promise<Condition[]> {
   const over = (await spreadingIncidents(db)).filter(
     ({ resolved_at }) => resolved_at && Number(now) - Number(resolved_at) >= REBUILD_GRACE,
   );
-  const held = over.length > 0 ? await heldContracts(db) : [];
-  return over.flatMap(({ id }): Condition[] => {
+  const held = await heldContracts(db);
+  return [FORGOTTEN_INCIDENT, ...over.map(({ id }) => id)].flatMap((id): Condition[] => {
     const contracts = held
       .filter(({ upstream }) => upstream.some((hold) => hold.incident === id && !hold.ended))
       .map((row) => row.id);
     if (contracts.length === 0) return [];
     const notes = [
-      `They were built from its bad data: ${listNames(contracts)}.`,
-      'Rebuild them. If their rows are good as they are, run: tripline override CONTRACT clear --only hold',
+      `They were built from bad data: ${listNames(contracts)}.`,
+      'Rebuild them in an announced load. If their rows are good as they are, run: tripline override CONTRACT clear --only hold',
     ];
-    const title = `Incident ${id} is repaired, but ${quantity(contracts.length, 'contract')} downstream ${contracts.length === 1 ? 'is' : 'are'} still blocked`;
+    const news = id === FORGOTTEN_INCIDENT ? 'The store was lost, and' : `Incident ${id} is repaired, but`;
+    const title = `${news} ${quantity(contracts.length, 'contract')} downstream ${contracts.length === 1 ? 'is' : 'are'} still blocked`;
     return [{ topic: `holds:${id}`, kind: 'block', severity: 'warning', title, notes, contracts }];
   });
 }

@@ -110,6 +110,7 @@ function holdOf(source: Source, fed: Fed, exposed: Spell | undefined, now: numbe
   const cleanFrom = Math.max(source.until, exposed?.until ?? -Infinity);
   const from = Math.min(source.from, last.since - 1);
   if (last.since >= cleanFrom || !changes.some((time) => time > from)) return undefined;
+  if (fed.loading) return last;
   const touched = fed.tables.filter((table) => !table || (table.changedAt ?? -Infinity) > from);
   const at = rebuiltAt(fed, touched, cleanFrom);
   return at === undefined ? last : { ...last, ended: { at, by: 'rebuild' } };

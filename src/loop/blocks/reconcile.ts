@@ -2,7 +2,7 @@ import { accessOf, wantByItself } from '../../breaker/access.ts';
 import { standingHolds } from '../../breaker/state.ts';
 import type { EnforcerBinding } from '../../config/config.ts';
 import type { Enforcer, Preview, Report, VisitedDoor, Witness } from '../../enforce/enforcer.ts';
-import { currentPause, lockContract, unplacedBlocks, type ContractRow } from '../../store/contracts.ts';
+import { currentPause, findContract, lockContract, unplacedBlocks, type ContractRow } from '../../store/contracts.ts';
 import {
   findEnforcement,
   lockBlockedTables,
@@ -84,10 +84,10 @@ const MOST_TOGETHER = 50;
 async function blockWithHolds(runtime: Runtime, binding: EnforcerBinding, contract: string): Promise<boolean> {
   const { name, enforcer } = binding;
   const { db } = runtime.store;
-  const last = await findEnforcement(db, contract, name);
+  const last = enforcer.blockTogether && (await findEnforcement(db, contract, name));
   if (last?.access !== 'blocked' || last.stage || last.read_back) return false;
-  await runtime.hooks.settleHolds(runtime);
-  const ids = enforcer.blockTogether ? ofSameData(contract, await unplacedBlocks(db, name)) : [];
+  if ((await findContract(db, contract))?.breaker.incident) await runtime.hooks.settleHolds(runtime);
+  const ids = ofSameData(contract, await unplacedBlocks(db, name));
   if (ids.length < 2) return false;
 
   const group: { plan: Plan; order: Order & { type: 'block' }; doors?: Outcome['doors'] }[] = [];

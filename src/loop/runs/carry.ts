@@ -17,6 +17,7 @@ import { change } from '../change.ts';
 import { compile, orUnreadable } from '../compiled.ts';
 import { carryJob, runJob } from '../jobs.ts';
 import type { Change, Runtime } from '../runtime.ts';
+import { withoutClassified } from './classified.ts';
 import { select } from './measure.ts';
 import { nextSignals } from './signals.ts';
 import { basisOf, lookAt, readsOf, type Sight } from './versions.ts';
@@ -187,7 +188,7 @@ async function carryOne(
     contract,
     held,
     counts,
-    results: hooks.adjustResults(results, row, now),
+    results: await withoutClassified(store.db, row, hooks.adjustResults(results, row, now)),
     whole: count === checks.length,
     main,
   };

@@ -84,10 +84,8 @@ export async function judge(tx: Change, before: ContractRow, saved: Saved, outco
       ...((trigger === 'recheck' || outcome.full) && { recheck_at: null }),
     },
   );
-  await saveWatch(
-    tx.db,
-    nextWatch(watch, { row, trigger, basis, sight, outcome: { ...outcome, results: news } }, tx.now),
-  );
+  const next = nextWatch(watch, { row, trigger, basis, sight, outcome: { ...outcome, results: news } }, tx.now);
+  await saveWatch(tx.db, next, next.seen !== watch?.seen);
   // A table that is never still would fill the store, and crowd all else out of its charts. Its slots keep its history.
   if (trigger === 'change' && results.every(({ status }) => status !== 'fail')) {
     const kept = row.breaker.sightings.map((each) => each.run);

@@ -1,9 +1,13 @@
-import type { Reading, WatchRow } from '../../store/watches.ts';
+import type { Moment, Reading, WatchRow } from '../../store/watches.ts';
+import { MINUTE } from '../../time/duration.ts';
 import { restedAfter } from './changes.ts';
 import type { Measurement } from './measure.ts';
 import { dated, readsOf, type Sight } from './versions.ts';
 import type { ContractRow } from '../../store/contracts.ts';
 import type { Trigger } from '../../store/schema.ts';
+
+/** Where no watcher has looked for this long, the runs date the changes themselves. */
+const UNWATCHED_AFTER = 5 * MINUTE;
 
 export interface Judged {
   /** With the tables as the run has named them. */
@@ -17,7 +21,7 @@ export interface Judged {
 
 /** What is known of a contract's tables after a run. */
 export function nextWatch(
-  last: WatchRow | undefined,
+  last: (WatchRow & { settled: Moment | null }) | undefined,
   { row, trigger, basis, sight, outcome }: Judged,
   now: Date,
 ): WatchRow {
@@ -35,6 +39,7 @@ export function nextWatch(
     return lasting ? [id, lasting] : [id];
   });
   const reads = readsOf(row, [...(isSame || !outcome.main ? (last?.reads ?? []) : []), ...outcome.reads]);
+  const isWatched = at - (last?.settled?.at ?? -Infinity) < UNWATCHED_AFTER;
   const restedAt = Number(last?.rested_at ?? 0);
   // The contract's own tables keep their places when a run gives them their full names.
   const looked = sight.reads.map((read, index) => (read.own ? (reads[index] ?? read) : read));
@@ -47,7 +52,10 @@ export function nextWatch(
     readings: [...older, { at, moment, local, whole, checks }].filter((reading) => reading.checks.length > 0),
     read_stamp: (outcome.main ? local : undefined) ?? last?.read_stamp ?? null,
     rested_at: new Date(trigger === 'change' ? restedAfter(restedAt, at, Number(now)) : restedAt),
-    seen: last?.seen ?? { stamp: local, tables: dated([], { ...sight, reads: looked }) },
+    seen:
+      last && (isWatched || local === undefined)
+        ? last.seen
+        : { ...last?.seen, stamp: local, tables: dated(last?.seen.tables ?? [], { ...sight, reads: looked }) },
     touched_at: now,
   };
 }

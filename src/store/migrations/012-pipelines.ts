@@ -5,6 +5,8 @@ ALTER TABLE incidents ADD holding integer NOT NULL DEFAULT 0, ADD fault json;
 CREATE INDEX holding_incidents ON incidents (id) WHERE holding > 0;
 CREATE INDEX held_contracts ON contracts (id) WHERE breaker->'upstream' IS NOT NULL;
 
+CREATE INDEX contracts_by_table ON contracts USING gin ((lower(tables::text)::jsonb) jsonb_path_ops);
+
 CREATE TABLE watches (
   contract_id text PRIMARY KEY,
   warehouse   text NOT NULL,

@@ -77,7 +77,7 @@ const shapesOf = (oids: string[]): string => `
     coalesce(viewed.oids, (SELECT string_agg(inhrelid::text, ',' ORDER BY inhrelid) FROM pg_inherits WHERE inhparent = c.oid)),
     c.relkind NOT IN ('r', 'p', 'v', 'm') OR c.relpersistence = 't' OR c.oid < ${FIRST_USER_OID} OR viewed.doubtful
       OR c.relam NOT IN (0, (SELECT oid FROM pg_am WHERE amname = 'heap')) OR row_security_active(c.oid),
-    c.relrowsecurity, c.relnamespace, columns.own_types OR viewed.own_functions, c.relkind = 'm' OR c.reltuples <= 0
+    c.relrowsecurity, c.relnamespace, columns.own_types OR viewed.own_functions, c.reltuples <= 0
   FROM unnest('{${oids.join(',')}}'::oid[]) asked (id)
     CROSS JOIN LATERAL (SELECT * FROM pg_class WHERE oid = asked.id OFFSET 0) c
     CROSS JOIN LATERAL (
