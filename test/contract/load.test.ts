@@ -28,6 +28,7 @@ describe('the contract', () => {
       ...{ tags: [], support: [], owners: [], servers: [], objects: [], slas: [], warnings: [] },
       settings: {
         timezone: 'UTC',
+        onChange: true,
         mode: 'enforce',
         tripAfter: 1,
         restoreAfter: 2,

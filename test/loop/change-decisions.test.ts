@@ -179,5 +179,8 @@ describe('a cause', () => {
     expect(nextBlames(found, [failed('minimum', { status: 'pass' })])).toBeUndefined();
   });
   it('goes only with the failure that it was found for', () =>
-    expect(withCauses([bad(150), bad(300)], found).map((each) => each.cause)).toEqual([cause, undefined]));
+    expect(withCauses([{ ...bad(150), cause: undefined }, bad(300)], found).map((each) => each.cause)).toEqual([
+      cause,
+      undefined,
+    ]));
 });

@@ -43,7 +43,7 @@ export function withCauses(results: CheckResult[], blames: Blame[] = []): CheckR
   const known = new Map(blames.map((blame) => [subjectKey(blame), blame]));
   return results.map((result) => {
     const blame = mayHaveCause(result) ? known.get(keyOf(result)) : undefined;
-    return blame?.cause && isAbout(blame, result) ? { cause: blame.cause, ...result } : result;
+    return blame?.cause && isAbout(blame, result) ? { ...result, cause: result.cause ?? blame.cause } : result;
   });
 }
 

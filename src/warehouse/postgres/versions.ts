@@ -134,5 +134,8 @@ function versionOf(shapes: Shape[], counted: string): Version {
   );
   // A partitioned table has no file, so a partition that is added or emptied does not pass for a rebuild of the whole.
   if (own.kind === 'v') return { all, rows, kind: 'view' };
-  return { all, rows, build: own.oid, ...(own.beganEmpty && { emptied: own.node }), kind: 'table' };
+  // Only a refresh writes to a materialized view. Its count is 0 after a reset.
+  const [, writes] = counted.split(' ');
+  const emptied = own.kind === 'm' ? writes !== '0' && writes : own.beganEmpty && own.node;
+  return { all, rows, build: own.oid, ...(emptied && { emptied }), kind: 'table' };
 }
