@@ -57,8 +57,7 @@ export function simulateDay(server: Server, url: string, hasVersions: boolean): 
     const binding = given.config.warehouses.get('bench');
     const versions = binding?.warehouse.versions;
     if (!binding || !versions) throw new Error('The warehouse has no versions.');
-    if (!hasVersions)
-      binding.warehouse = Object.create(binding.warehouse, { versions: {} }) as typeof binding.warehouse;
+    if (!hasVersions) binding.warehouse = { ...binding.warehouse, versions: undefined };
     const cpuOf = async (work: () => Promise<unknown>): Promise<number> => {
       const before = cpuSeconds(server.pid());
       await work();
