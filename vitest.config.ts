@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** These files spend most of their time waiting for a daemon. Started first, they wait while the others compute. */
-const WAITING = [/test\/fleet\//, /test\/(demo|console|safety)/, /test\/(daemon|store)\//];
+const WAITING = [/test\/(fleet\/|pipelines\/warehouse)/, /test\/(demo|console|safety)/, /test\/(daemon|store)\//];
 
 class WaitingFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {

@@ -3,7 +3,7 @@
  * The arguments choose among the parts: small, large, memory, incremental and day.
  */
 import { median } from 'simple-statistics';
-import { renameBehindCheck, simulateDay, type Day } from './day.ts';
+import { renameBehindCheck, simulateDay } from './day.ts';
 import { raceIncremental } from './incremental.ts';
 import { createOrders, startServer } from './server.ts';
 import { emptyNode, greatExpectations, handTuned, peakMemory, race, tripline, type Tool } from './tools.ts';
@@ -59,9 +59,10 @@ try {
     const [polled, watched] = [await simulateDay(server, large, false), await simulateDay(server, large, true)];
     console.log("A day of hourly loads, in the server's CPU");
     console.table({ 'at every slot': polled, 'on change': watched });
-    const total = (day: Day): number => day['seconds for runs'] + day['seconds for looks'];
     judge('scans in a day of hourly loads', watched.scans, 25);
-    judge('that day, times one with a scan at every slot', total(watched) / total(polled), 0.2);
+    // One look serves all of a warehouse's tables. The fleet's benchmark judges their cost.
+    const share = watched['seconds for runs'] / polled['seconds for runs'];
+    judge('its runs, times those of a day with a scan at every slot', share, 0.2);
     judge('seconds that a rename waits behind a check', await renameBehindCheck(large), 2);
   }
 } finally {

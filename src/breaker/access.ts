@@ -37,9 +37,10 @@ export function wantOfIncident(breaker: Breaker): Exclude<Want, 'manual'> {
 
 /** The holds from upstream that stand, and that no allow covers. */
 export function blockingHolds(breaker: Breaker): UpstreamHold[] {
-  if (breaker.policy.reach === 'none') return [];
+  const holds = standingHolds(breaker);
+  if (holds.length === 0 || breaker.policy.reach === 'none') return [];
   const covered = new Set(allowOf(breaker)?.covers.map(subjectKey));
-  return standingHolds(breaker).filter((hold) => !covered.has(subjectKey(coverOfHold(hold))));
+  return holds.filter((hold) => !covered.has(subjectKey(coverOfHold(hold))));
 }
 
 export const BLOCKING_WANTS: readonly Want[] = ['gated', 'automatic', 'manual'];
