@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { subjectKey } from '../../breaker/state.ts';
+import { subjectKey, unconfirmed } from '../../breaker/state.ts';
 import type { CheckResult } from '../../checks/result.ts';
 import type { ContractRow } from '../../store/contracts.ts';
 import { stallingBlocks } from '../../store/enforcement.ts';
@@ -12,7 +12,7 @@ import { findWatch, saveWatch } from '../../store/watches.ts';
 import { saveWindows } from '../../store/windows.ts';
 import { MINUTE } from '../../time/duration.ts';
 import { advance } from '../advance.ts';
-import { causeJob, QUICK_RUN } from '../jobs.ts';
+import { causeJob, freshRunJob, QUICK_RUN } from '../jobs.ts';
 import type { Change } from '../runtime.ts';
 import { nextBlames } from './causes.ts';
 import { explainedByLoad, nextFault } from './fault.ts';
@@ -99,11 +99,11 @@ export async function judge(tx: Change, before: ContractRow, saved: Saved, outco
     await saveFault(tx.db, open, fault);
   if (row.incident_id !== null && results.some(({ status }) => status === 'fail'))
     await keepEvidence(tx, row, row.incident_id);
+  // Bad rows can be read until a failure is confirmed, so that re-run does not wait for the scheduler's next turn.
+  if (row.recheck_at && unconfirmed(before.breaker).length === 0 && unconfirmed(row.breaker).length > 0)
+    tx.enqueue([{ ...freshRunJob(tx.config, row, 'recheck'), at: row.recheck_at }]);
   // The re-run that confirms a failure comes first.
-  if (
-    signals.causes?.some(({ due }) => due) &&
-    row.breaker.suspects.every(({ failures }) => failures < row.breaker.policy.tripAfter)
-  )
+  if (signals.causes?.some(({ due }) => due) && unconfirmed(row.breaker).length === 0)
     tx.enqueue([causeJob(tx.config, row)]);
 }
 
