@@ -51,7 +51,10 @@ const DECISIONS = [
      GET @/versions, GET @/versions/:version, GET @/consumers, GET @/sunsets, GET @/publishes, GET @/impact,
      GET @/deploys, POST @/gate`,
   ],
-  [['producer', ...OPERATORS], 'POST @/runs, PUT @/loads/:name, DELETE @/loads/:name, POST @/publishes, POST @/deploys, POST ~/lineage'],
+  [
+    ['producer', ...OPERATORS],
+    'POST @/runs, PUT @/loads/:name, DELETE @/loads/:name, POST @/publishes, POST @/deploys, POST ~/lineage',
+  ],
   [
     OPERATORS,
     `POST ~/incidents/:incident/acknowledge, POST ~/silences, DELETE ~/silences/:silence, PUT @/override,
