@@ -41,7 +41,11 @@ describeWith(['postgres', 'pg_dump', 'pg_restore', 'opa'], 'a store that is rest
       backUp: () => follow('pg_dump', config.store, daemon.folder),
       async restart(withBackup) {
         const store = await shop.newStore();
-        if (withBackup) await follow('pg_restore', store, daemon.folder);
+        if (withBackup) {
+          await follow('pg_restore', store, daemon.folder);
+          // This backup is only seconds old. In a real one, the lease of a job that was in hand has long run out.
+          await sql(store, "UPDATE tripline_store.running_jobs SET lease_ends = now() - interval '1 hour'");
+        }
         daemon.configure({ store });
         await daemon.start();
       },
