@@ -12,7 +12,15 @@ const limit = (maxBlocked, others = '') => ({ limit: { maxBlocked, blocked: tabl
 /** Each letter is a table. `held` are blocked now, and `automatic` are those of them that the incident blocked. */
 function order(want, wanted, { held = '', automatic = held }, brakes) {
   const profile = { enforcers: ['grants'], exempt: [] };
-  const row = { id: 'orders', digest: 'd', want, tables: tables(wanted), profile, breaker: newBreaker({}) };
+  const row = {
+    id: 'orders',
+    digest: 'd',
+    signals: {},
+    want,
+    tables: tables(wanted),
+    profile,
+    breaker: newBreaker({}),
+  };
   const last = { stage: held ? 'held' : null, block: { tables: tables(held) }, automatic: tables(automatic) };
   const { type, block, release, withheld } = decide(row, { name: 'grants', checkers: [] }, last, brakes);
   if (type !== 'block') return release ? `${type} and release` : type;
@@ -26,7 +34,16 @@ describe('what an enforcer is told', () => {
   const names = (block) => block.tables.map(({ name }) => name).join('');
   function told(want, changes, last, brakes = {}, scope = undefined) {
     const profile = { enforcers: ['grants'], exempt: [] };
-    const row = { id: 'orders', digest: 'd', want, tables: tables('ab'), profile, breaker: {}, ...changes };
+    const row = {
+      id: 'orders',
+      digest: 'd',
+      signals: {},
+      want,
+      tables: tables('ab'),
+      profile,
+      breaker: {},
+      ...changes,
+    };
     const { type, block, preview, release, report } = decide(
       row,
       { name: 'grants', checkers: [], scope },
