@@ -1,11 +1,10 @@
-import { createHash } from 'node:crypto';
 import type { Config } from '../../config/config.ts';
 import { inForce, type ContractRow } from '../../store/contracts.ts';
 import type { Dated, Moment, Read, Seen, Stamps, WatchRow } from '../../store/watches.ts';
 import { groupBy } from '../../text/lists.ts';
 import { SECOND } from '../../time/duration.ts';
 import { tableKey } from '../../warehouse/names.ts';
-import type { Version } from '../../warehouse/versions.ts';
+import { digest, type Version } from '../../warehouse/versions.ts';
 
 // A contract's version, made of those of the tables that it reads.
 
@@ -26,9 +25,6 @@ export function readsOf({ tables }: Pick<ContractRow, 'tables'>, known: Read[]):
   for (const read of own) others.delete(keyOf(read));
   return [...own, ...[...others].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, read]) => read)];
 }
-
-const digest = (parts: unknown): string =>
-  createHash('sha256').update(JSON.stringify(parts)).digest('base64url').slice(0, 16);
 
 export function stampsOf(reads: Read[], versions: Sight['versions']): Stamps {
   const all = versions.map((version) => version?.all);
