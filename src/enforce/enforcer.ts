@@ -9,8 +9,10 @@ export interface Block {
   tables: TableName[];
   /** The logins that run checks. An enforcer that cannot spare them all refuses to block. */
   checkers: string[];
-  /** Users and groups that the contract spares, beside those in the enforcer's own settings. */
+  /** Users and groups that the contract or an allow spares, beside those in the enforcer's own settings. */
   exempt: string[];
+  /** Those of `tables` that stay open but for some rows. Only an enforcer with `hidesIn` is given any. */
+  hide?: Hiding[];
   /** The contract's own SQL, and the other tables that its checks refer to. A view named in them is kept working. */
   reads?: string[];
   /**
@@ -20,8 +22,43 @@ export interface Block {
   goodAt?: string;
   /** For engines that can tell a refused reader why. */
   reason: string;
+  /** For engines that have a place where readers can look it up. */
+  notice?: Notice;
   /** A short text that the engine keeps with the hold, and gives back as it is. It outlives a lost or restored store. */
   memo?: string;
+}
+
+/** The rows of one table to keep from readers. Those whom a block would spare see them all. */
+export interface Hiding {
+  table: TableName;
+  /**
+   * A row is hidden if one of these is true, and shown if each is false or NULL. Tripline wrote them, in the warehouse's
+   * dialect. They read only the row's own columns, by their bare names.
+   */
+  conditions: string[];
+}
+
+/** What a reader may be told of a block. It holds no value of a row, and names no other contract. */
+export interface Notice {
+  /** The ids of the checks that it is for. */
+  checks: string[];
+  /** In ISO 8601, as is `until`, which only a block by hand has. */
+  since: string;
+  until?: string;
+  /** Who acknowledged the incident or blocked by hand, and otherwise the contract's owners. */
+  contact: string[];
+  /** The contract's page in the console. */
+  link: string;
+}
+
+/** Where a block hides rows, as read back. Any other of its tables is blocked. */
+export interface Hidden {
+  /** Those of `Block.hide` that readers can read but for the hidden rows, spelt as the block spells them. */
+  tables: TableName[];
+  /** The views and partitions of those tables that are blocked instead, since the filter would not hold there. */
+  closed: TableName[];
+  /** Why a table of `Block.hide` is blocked instead, as a sentence. */
+  refusal?: string;
 }
 
 /**
@@ -37,8 +74,10 @@ export interface Report {
    * contract, since it is stored, and shown to people who may know only this one.
    */
   detail: string;
-  /** The readers who were shut out, where the engine can name them. */
+  /** The readers who were shut out of a blocked table or kept from hidden rows, where the engine can name them. */
   blocked?: string[];
+  /** After a block that has `hide`. */
+  hidden?: Hidden;
   /** After a block: the views that fail even for the checks, because their owner is shut out. */
   stalled?: TableName[];
   /** After a release: who could read before the block, and cannot now. */
@@ -121,6 +160,8 @@ export interface Preview {
   spared: Exception[];
   /** Who could not be blocked. */
   unblockable: Exception[];
+  /** For a block that has `hide`. */
+  hidden?: Hidden;
   /** Why the block would fail, if it would. */
   refusal?: string;
   /** What the engine would be told, a line each. */
@@ -140,7 +181,8 @@ export interface Exception {
 export interface Enforcer {
   /**
    * Makes `block.tables` exactly the tables that the contract holds, and repairs any tampering.
-   * Where several contracts hold a table, only those whom all of them exempt are spared.
+   * Where several contracts hold a table, only those whom all of them exempt are spared, the rows that any of them hides
+   * are hidden, and one that blocks it prevails. Between hiding and blocking, no bad row is ever open.
    */
   block(block: Block, witness?: Witness): Promise<Report>;
   /** Where the engine has transactions: several blocks that take effect at one moment. If it rejects, none has. */
@@ -157,6 +199,8 @@ export interface Enforcer {
   lost?(contract: string): Promise<HeldGrant[]>;
   /** Makes the lost grants again, or has a table that is blocked hold them. Returns those that it gave. */
   giveBack?(contract: string): Promise<HeldGrant[]>;
+  /** Present where it can hide rows: the names of the warehouse engines whose conditions it can apply. */
+  readonly hidesIn?: readonly string[];
   /** Present where a block can come undone between two sweeps, and a look costs little. */
   watch?: Watch;
   /** Present where the engine has masks and row filters, whether or not the config opts in to them. */

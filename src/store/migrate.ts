@@ -14,6 +14,11 @@ import release03 from './migrations/011-release-0-3.ts';
 import pipelines from './migrations/012-pipelines.ts';
 import heldResults from './migrations/013-held-results.ts';
 import seals from './migrations/014-seals.ts';
+import hiding from './migrations/015-hiding.ts';
+import incidentRecord from './migrations/016-incident-record.ts';
+import finding from './migrations/017-finding.ts';
+import topics from './migrations/018-topics.ts';
+import filters from './migrations/019-filters.ts';
 import { STORE_SCHEMA, type Db } from './schema.ts';
 
 /** A released migration is never edited. */
@@ -32,6 +37,11 @@ const MIGRATIONS: Record<string, string> = {
   '012-pipelines': pipelines,
   '013-held-results': heldResults,
   '014-seals': seals,
+  '015-hiding': hiding,
+  '016-incident-record': incidentRecord,
+  '017-finding': finding,
+  '018-topics': topics,
+  '019-filters': filters,
 };
 
 function toMigration(script: string): Migration {

@@ -1,0 +1,3 @@
+export default `
+ALTER TABLE enforcement ADD COLUMN hidden jsonb;
+`;
