@@ -1,5 +1,6 @@
 import type { ResultView } from '../../../loop/views.ts';
 import { formatDuration, MINUTE, SECOND } from '../../../time/duration.ts';
+import { moveToZone } from '../../../time/zone.ts';
 
 const exact = new Intl.NumberFormat('en', {
   maximumFractionDigits: 2,
@@ -7,13 +8,46 @@ const exact = new Intl.NumberFormat('en', {
   roundingPriority: 'morePrecision',
 });
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 4 });
-const CLOCK = { month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit', hourCycle: 'h23' } as const;
-const short = new Intl.DateTimeFormat('en', CLOCK);
-const full = new Intl.DateTimeFormat('en', { ...CLOCK, year: 'numeric', second: '2-digit', timeZoneName: 'short' });
+
+function clockOf(timeZone: string) {
+  const minutes = { month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit', hourCycle: 'h23' } as const;
+  const format = (more: Intl.DateTimeFormatOptions) => new Intl.DateTimeFormat('en', { ...minutes, ...more, timeZone });
+  return {
+    zone: timeZone,
+    short: format({}),
+    day: format({ weekday: 'short' }),
+    exact: format({ second: '2-digit' }),
+    full: format({ year: 'numeric', second: '2-digit', timeZoneName: 'short' }),
+  };
+}
+
+let clock = clockOf('UTC');
+
+/**
+ * The zone of every time on the page. It is never the browser's, since messages name days and hours too: those about
+ * one contract in the contract's zone, and all others in UTC.
+ */
+export const pageZone = (): string => clock.zone;
+
+/** Pages call this through `PageZone`. */
+export function setPageZone(zone: string): void {
+  if (zone !== clock.zone) clock = clockOf(zone);
+}
+
+type Time = string | number;
+
+/** `Jan 15, 12:00`. */
+export const shortTime = (time: Time): string => clock.short.format(new Date(time));
+/** `Thu, Jan 15, 12:00`. */
+export const dayAndTime = (time: Time): string => clock.day.format(new Date(time));
+/** `Jan 15, 12:00:30`. */
+export const exactTime = (time: Time): string => clock.exact.format(new Date(time));
+/** `Jan 15, 2026, 12:00:30 UTC`. */
+export const fullTime = (time: Time): string => clock.full.format(new Date(time));
+/** For a message of the daemon's, and never for a person's words. */
+export const inPageZone = (message: string): string => moveToZone(message, clock.zone);
 
 export const formatNumber = (value: number): string => exact.format(value);
-export const shortTime = (time: string | number): string => short.format(new Date(time));
-export const fullTime = (time: string | number): string => full.format(new Date(time));
 export const count = (amount: number, noun: string): string =>
   `${formatNumber(amount)} ${noun}${amount === 1 ? '' : 's'}`;
 
