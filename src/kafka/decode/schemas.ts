@@ -1,0 +1,98 @@
+import { InputError } from '../../contract/problem.ts';
+import { MINUTE, SECOND } from '../../time/duration.ts';
+import { Registry, SchemaError, type Format, type SchemaSettings } from '../registry.ts';
+import { codecOf, Decoder, FORMAT_NAMES, type Codec } from './decoder.ts';
+import { readTopicSchema } from './files.ts';
+
+export interface Topic {
+  topic: string;
+  /** As the contract's server gives it. Left out, each value's schema says, and a value with none is JSON. */
+  format?: string;
+  /** The name of the contract's object, which picks among the messages of a `.proto` file. */
+  message?: string;
+}
+
+const FORMATS = new Map<string, Format>([
+  ['json', 'json'],
+  ['jsonschema', 'json'],
+  ['avro', 'avro'],
+  ['protobuf', 'protobuf'],
+  ['proto', 'protobuf'],
+]);
+const MOST_KNOWN = 1000;
+const MOST_UNKNOWN = 10_000;
+
+export function formatOf(stated: string | undefined): Format | undefined {
+  const format = FORMATS.get(stated?.toLowerCase().replace(/[\s_-]/g, '') ?? '');
+  if (stated === undefined || format) return format;
+  throw new SchemaError(`A topic cannot be read as ${stated}. Give the server the format json, avro or protobuf.`);
+}
+
+/** The schemas of one cluster's topics. Methods reject with a `SchemaError`. */
+export class Schemas {
+  readonly #registry: Registry | undefined;
+  readonly #folder: string | undefined;
+  /** An id never comes to mean another schema. */
+  readonly #known = new Map<number | string, Codec | Promise<Codec | null>>();
+  /** Until when the registry is not asked for each again. */
+  readonly #unknown = new Map<number | string, number>();
+  #highest = 0;
+
+  constructor({ registry, folder }: SchemaSettings) {
+    this.#registry = registry && new Registry(registry);
+    this.#folder = folder;
+  }
+
+  async decoder({ topic, format: stated, message = '' }: Topic): Promise<Decoder> {
+    const [format, registry] = [formatOf(stated), this.#registry];
+    const file =
+      this.#folder === undefined
+        ? undefined
+        : await readTopicSchema(this.#folder, topic).catch((error: unknown) => {
+            throw error instanceof InputError ? new SchemaError(error.message) : error;
+          });
+    if (file && format && file.format !== format)
+      throw new SchemaError(
+        `The contract says that ${topic} is ${FORMAT_NAMES[format]}, but its schema is ${file.label}.`,
+      );
+    if (format && format !== 'json' && !file && !registry) {
+      const name = `${topic}.${format === 'avro' ? 'avsc' : 'proto'}`;
+      throw new SchemaError(
+        `${FORMAT_NAMES[format]} cannot be read without a schema. Add to the kafka:// URL either registry=ADDRESS, or schemas=FOLDER with ${name} in it.`,
+      );
+    }
+    return new Decoder(format, file && codecOf(file, message), registry && ((id) => this.#lookup(registry, id)));
+  }
+
+  async close(): Promise<void> {
+    await this.#registry?.close();
+  }
+
+  #lookup(registry: Registry, id: number | string): Codec | null | Promise<Codec | null> {
+    const known = this.#known.get(id);
+    if (known) return known;
+    if ((typeof id === 'number' && id < 0) || performance.now() < (this.#unknown.get(id) ?? 0)) return null;
+    const asked = this.#ask(registry, id);
+    this.#known.set(id, asked);
+    return asked;
+  }
+
+  async #ask(registry: Registry, id: number | string): Promise<Codec | null> {
+    const schema = await registry.byId(id).finally(() => this.#known.delete(id));
+    if (!schema) {
+      // Numbers are given out in turn, so one of the next may be a good record's at any moment.
+      const isNear = typeof id === 'string' || id <= this.#highest + 1000;
+      keep(this.#unknown, id, performance.now() + (isNear ? SECOND : MINUTE), MOST_UNKNOWN);
+      return null;
+    }
+    const codec = codecOf(schema);
+    if (typeof id === 'number') this.#highest = Math.max(this.#highest, id);
+    keep(this.#known, id, codec, MOST_KNOWN);
+    return codec;
+  }
+}
+
+function keep<Key, Value>(cache: Map<Key, Value>, key: Key, value: Value, most: number): void {
+  if (cache.size >= most) cache.clear();
+  cache.set(key, value);
+}
