@@ -13,6 +13,7 @@ import { demandReach } from './auth.ts';
 import { answers, contractParams as params, name, reason, type Routes } from './routing.ts';
 
 const LONGEST_OVERRIDE = 90 * DAY;
+const MOST_ROLES = 50;
 
 const why = z.object({ reason: reason.optional() });
 const access = z.enum(['allow', 'block']);
@@ -33,11 +34,13 @@ export function actionRoutes(api: Routes, runtime: Runtime): void {
           reason,
           for: durationField(SECOND, LONGEST_OVERRIDE),
           anySize: z.boolean().optional().describe('Keeps an allow in force when the bad rows grow tenfold.'),
+          roles: z.array(name).min(1).max(MOST_ROLES).optional().describe('Lets in only these users and groups.'),
         })
         .refine((body) => body.access === 'allow' || !body.anySize, {
           path: ['anySize'],
           error: 'is only for an allow',
-        }),
+        })
+        .refine((body) => body.access === 'allow' || !body.roles, { path: ['roles'], error: 'is only for an allow' }),
     }),
     async ({ params: { id }, body, caller }) => {
       await override(runtime, id, caller.name, body);

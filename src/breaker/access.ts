@@ -7,6 +7,10 @@ import {
   unconfirmed,
   unsettled,
   type Breaker,
+  type Cover,
+  type Failure,
+  type Override,
+  type Subject,
   type UpstreamHold,
 } from './state.ts';
 
@@ -35,12 +39,44 @@ export function wantOfIncident(breaker: Breaker): Exclude<Want, 'manual'> {
   return !breaker.incident || isExcused(breaker) ? 'open' : WANT_OF_REACH[breaker.incident.reach];
 }
 
+/** The allow, unless it is only for some roles. */
+function generalAllow(breaker: Breaker): Override | undefined {
+  const allow = allowOf(breaker);
+  return allow?.roles ? undefined : allow;
+}
+
+const beyond = <Each extends Subject>(covers: Cover[] | undefined, subjects: Each[]): Each[] => {
+  const covered = new Set(covers?.map(subjectKey));
+  return subjects.filter((subject) => !covered.has(subjectKey(subject)));
+};
+
 /** The holds from upstream that stand, and that no allow covers. */
 export function blockingHolds(breaker: Breaker): UpstreamHold[] {
   const holds = standingHolds(breaker);
   if (holds.length === 0 || breaker.policy.reach === 'none') return [];
-  const covered = new Set(allowOf(breaker)?.covers.map(subjectKey));
-  return holds.filter((hold) => !covered.has(subjectKey(coverOfHold(hold))));
+  const covers = generalAllow(breaker)?.covers;
+  return holds.filter((hold) => beyond(covers, [coverOfHold(hold)]).length > 0);
+}
+
+const excuseOf = (breaker: Breaker): Cover[] | undefined =>
+  generalAllow(breaker)?.covers ?? breaker.incident?.released?.covers;
+
+/** The failures that keep the incident open, and that no allow or release covers. */
+export function unexcused(breaker: Breaker): Failure[] {
+  return beyond(excuseOf(breaker), unsettled(breaker));
+}
+
+/** The failures and holds that have come, or grown tenfold, since the allow was given. */
+export function pastAllow(breaker: Breaker): Subject[] {
+  const allow = allowOf(breaker);
+  return allow
+    ? beyond<Subject>(allow.covers, [...unsettled(breaker), ...standingHolds(breaker).map(coverOfHold)])
+    : [];
+}
+
+/** Those whom an allow spares while the others stay out. */
+export function rolesLetIn(breaker: Breaker): string[] {
+  return blockOf(breaker) || pastAllow(breaker).length > 0 ? [] : (allowOf(breaker)?.roles ?? []);
 }
 
 export const BLOCKING_WANTS: readonly Want[] = ['gated', 'automatic', 'manual'];
@@ -53,10 +89,7 @@ export function accessOf(want: Want): Access {
 
 /** Whether a person's allow or release covers all that keeps the incident open. */
 export function isExcused(breaker: Breaker): boolean {
-  const covers = allowOf(breaker)?.covers ?? breaker.incident?.released?.covers;
-  if (!covers) return false;
-  const covered = new Set(covers.map(subjectKey));
-  return unsettled(breaker).every((failure) => covered.has(subjectKey(failure)));
+  return excuseOf(breaker) !== undefined && unexcused(breaker).length === 0;
 }
 
 /** Why a healthy breaker cannot vouch for its data, if it cannot. */

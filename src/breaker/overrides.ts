@@ -1,5 +1,6 @@
 import { MINUTE } from '../time/duration.ts';
 import { formatInstant } from '../time/instant.ts';
+import { rolesLetIn, wantByItself } from './access.ts';
 import type { ClearEvent, Ending, Growth, Observation, OverrideRequest, Transition } from './events.ts';
 import {
   allowOf,
@@ -66,11 +67,11 @@ export function override(draft: Breaker, request: OverrideRequest, now: number):
   return refusalOf(draft, request) ?? [{ type: 'overridden', override: setOverride(draft, request, now) }];
 }
 
-function refusalOf(breaker: Breaker, { access, actor, expiresAt }: OverrideRequest): string | undefined {
+function refusalOf(breaker: Breaker, { access, actor, expiresAt, roles }: OverrideRequest): string | undefined {
   const block = blockOf(breaker);
   const byHand = block && `${block.actor} blocked it by hand until ${formatInstant(block.expiresAt)}.`;
   if (access === 'allow') {
-    if (breaker.incident ?? standingHolds(breaker).length > 0) return undefined;
+    if (breaker.incident ?? standingHolds(breaker).length > 0) return roles && refusalOfRoles(breaker, roles);
     if (byHand) return `${byHand} An allow does not end a block by hand, but clear does.`;
     return 'It is healthy, and an allow covers only checks that have already failed. To withhold new blocks, use pause.';
   }
@@ -79,6 +80,16 @@ function refusalOf(breaker: Breaker, { access, actor, expiresAt }: OverrideReque
   if (byHand && block.actor !== actor && expiresAt < block.expiresAt)
     return `${byHand} Your block would cut that one short. To end it early, use clear.`;
   return undefined;
+}
+
+/** An allow takes the place of the last, and must not shut out anyone whom that had let in. */
+function refusalOfRoles(breaker: Breaker, roles: string[]): string | undefined {
+  if (breaker.policy.reach !== 'enforcers') return 'No enforcer blocks for it, so there is no role to let in.';
+  if (wantByItself(breaker) === 'open')
+    return 'Everyone is let in already. To let in only some roles, first end that with clear.';
+  const dropped = rolesLetIn(breaker).filter((role) => !roles.includes(role));
+  if (dropped.length === 0) return undefined;
+  return `This allow would replace the one for ${dropped.join(', ')}. Name those too, or first end that one with clear.`;
 }
 
 /** Ends one thing: the block by hand if there is one, else the allow, else the holds from upstream, else the release. */

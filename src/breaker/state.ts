@@ -135,6 +135,8 @@ export interface Override {
   covers: Cover[];
   /** The `allow` holds however much they grow. */
   anySize?: boolean;
+  /** The `allow` is only for these users and groups. Everyone else stays out. */
+  roles?: string[];
 }
 
 /** Stands for the unknown cause of an adopted block. Only a full, error-free run clears it. */

@@ -15,8 +15,13 @@ import type { Source } from './source.ts';
 export interface Verdict extends Omit<CheckResult, keyof Check | 'status' | 'value' | 'reason'> {
   outcome: 'met' | 'missed' | 'doubtful' | 'learning' | 'skipped';
   value?: number;
-  /** From a check that counted `failingRows`, even if there were none. It goes to `Run.conditions`, not to the result. */
+  /**
+   * From a check that counted `failingRows`, even if there were none, and from a drift check for a window that it
+   * fails. It goes to `Run.conditions` or `Run.windowConditions`, not to the result.
+   */
   condition?: RowCondition;
+  /** From a drift check: the fault is also in rows from before its window. */
+  isOfPast?: true;
   /**
    * From a check that depends on the clock: until when, in epoch milliseconds, another run would find just the same
    * if no table changed. A check with several verdicts holds until the earliest.

@@ -271,6 +271,9 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
       reason(),
       lasting(),
       flag('--any-size', 'keep an allow in force when the bad rows grow tenfold'),
+      new Option('--role <name>', 'let in only this user or group; give it once for each').argParser(
+        (role, roles: string[] = []) => [...roles, role],
+      ),
       new Option('--only <which>', 'what clear ends, where there are several').choices(['allow', 'block', 'hold']),
       ...selection(),
       format(),

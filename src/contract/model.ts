@@ -60,6 +60,9 @@ export interface Settings {
   /** The name of a calendar in the config. */
   calendar?: { name: string; line: number };
   mode: 'enforce' | 'observe';
+  onBreach: 'block' | 'hide';
+  /** The percentage of a table's rows, 0 to 100, that row rules may hide. Past it the tables are blocked. */
+  hideLimit: Decimal;
   tripAfter: number;
   restoreAfter: number;
   exempt: string[];

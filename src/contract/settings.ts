@@ -16,6 +16,8 @@ const CONTRACT_KEYS = [
   'onChange',
   'timezone',
   'mode',
+  'onBreach',
+  'hideLimit',
   'tripAfter',
   'restoreAfter',
   'exempt',
@@ -97,8 +99,11 @@ export const SEVERITIES = new Vocabulary<Severity>(['error', 'warning', 'info'],
 });
 /** In percent of a batch. */
 export const DEFAULT_QUARANTINE_LIMIT = '0.1';
+/** In percent of a table. */
+const DEFAULT_HIDE_LIMIT = '1';
 const LONGEST_PERIOD = 366;
 const MODES = new Vocabulary(['enforce', 'observe']);
+const BREACH_ACTIONS = new Vocabulary(['block', 'hide']);
 
 const CONTRACT_SETTINGS = new Shape({
   name: "the contract's tripline settings",
@@ -154,6 +159,8 @@ export function readSettings(
   const onlyConsumers = fields.onlyConsumers?.boolean() ?? false;
   if (onlyConsumers && consumers.every(({ users, groups }) => users.length + groups.length === 0))
     fields.onlyConsumers?.refuse('onlyConsumers would shut everybody out.', 'List consumers with users or groups.');
+  const onBreach = fields.onBreach?.choice(BREACH_ACTIONS) ?? 'block';
+  if (!fields.onBreach) fields.hideLimit?.refuse('hideLimit has no onBreach beside it.', 'Add onBreach: hide.');
   return defined({
     schedule: fields.schedule && readCron(fields.schedule),
     onChange: fields.onChange?.boolean() ?? !fields.schedule,
@@ -161,6 +168,8 @@ export function readSettings(
     calendar: fields.calendar && calendar !== undefined ? { name: calendar, line: fields.calendar.line } : undefined,
     runbook: fields.runbook?.parsed(parseWebAddress, 'an http or https address', 'Write it in full, from https://.'),
     mode: fields.mode?.choice(MODES) ?? 'enforce',
+    onBreach,
+    hideLimit: readPercentage(fields.hideLimit) ?? DEFAULT_HIDE_LIMIT,
     tripAfter: fields.tripAfter?.integer(1) ?? 1,
     restoreAfter: fields.restoreAfter?.integer(1) ?? 2,
     exempt: fields.exempt?.names() ?? [],

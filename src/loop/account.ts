@@ -1,6 +1,7 @@
 import {
   accessOf,
   blockingHolds,
+  rolesLetIn,
   WANT_OF_REACH,
   wantByItself,
   wantOf,
@@ -13,14 +14,20 @@ import { step } from '../breaker/step.ts';
 import type { ContractRow } from '../store/contracts.ts';
 import type { EnforcementRow } from '../store/enforcement.ts';
 import { tableKey } from '../warehouse/names.ts';
-import type { TableName } from '../warehouse/warehouse.ts';
+import { tableLabel, type TableName } from '../warehouse/warehouse.ts';
 import { admit, brakeOf, type Brakes } from './brakes.ts';
+import { checksOf, hidingOf, rowsToHide, type Hideable } from './hiding.ts';
 import type { AccessAccount, Effect } from './views.ts';
 
 /** A contract, with what each of its enforcers has reported on the access that it wants now. */
-export interface Reported extends Pick<ContractRow, 'id' | 'breaker' | 'tables'> {
-  reports: Pick<EnforcementRow, 'status' | 'stage' | 'block' | 'withheld' | 'readers' | 'lost' | 'automatic'>[];
+export interface Reported extends Hideable, Pick<ContractRow, 'id' | 'tables'> {
+  reports: Report[];
 }
+
+type Report = Pick<
+  EnforcementRow,
+  'enforcer' | 'status' | 'stage' | 'block' | 'hidden' | 'withheld' | 'readers' | 'lost' | 'automatic'
+>;
 
 type Status = AccessAccount['status'];
 
@@ -31,6 +38,9 @@ const CAN_READ: Record<Status, AccessAccount['canRead']> = {
   'gate-shut-by-another': 'yes',
   blocked: 'no',
   held: 'some',
+  'rows-hidden': 'some',
+  'partly-blocked': 'some',
+  'hidden-by-another': 'some',
   'readers-lost': 'some',
   'partly-withheld': 'some',
   'block-partial': 'some',
@@ -56,19 +66,58 @@ export function accountOf(contract: Reported, others: Reported[], brakes: Brakes
   const lost = distinct(reports.flatMap((report) => report.lost));
   const status = statusAmong(contract, others, holders);
   const fullyHeld = holders.filter((other) => ownStatus(other) === 'blocked');
+  // An allow at one contract lets nobody past another's block.
+  const letIn = holders.length === 0 && CAN_READ[status] !== 'unknown' ? rolesLetIn(breaker) : [];
   const isShut =
     status === 'held' && tables.every((table) => fullyHeld.some((other) => mayHold(other, tableKey(table))));
   const why = causeOf(breaker);
   return {
-    canRead: isShut ? 'no' : CAN_READ[status] === 'yes' && lost.length > 0 ? 'some' : CAN_READ[status],
+    canRead: isShut
+      ? 'no'
+      : (CAN_READ[status] === 'yes' && lost.length > 0) || (status === 'blocked' && letIn.length > 0)
+        ? 'some'
+        : CAN_READ[status],
     status,
     ...why,
     brake: reports.find(({ withheld }) => withheld)?.withheld?.brake ?? null,
     shutOut: distinct([contract, ...holders].flatMap(confirmedReaders)),
+    letIn,
+    ...hidingAccount(contract, status),
     wouldShutOut: why.cause === 'would-block' ? distinct(reports.flatMap(({ readers }) => readers)) : [],
     lost,
     heldBy: distinct(holders.map(({ id }) => id)),
     actions: actionsOf(contract, { held: holders.length > 0, gateShut: others.some(wantsBlock) }, brakes, now),
+  };
+}
+
+const isConfirmed = ({ status }: Report): boolean => status === 'enforced' || status === 'partial';
+
+/** Whether an enforcer has read back a filter on each table of its block. */
+const onlyHides = ({ block, hidden }: Report): boolean => hidden?.tables.length === (block?.tables.length ?? -1);
+
+function hidingAccount(contract: Reported, status: Status): Pick<AccessAccount, 'hiding' | 'fallback'> {
+  const hiding = wantOf(contract.breaker) === 'automatic' ? hidingOf(contract) : undefined;
+  if (!hiding || !('hide' in hiding)) return { hiding: null, fallback: hiding ?? null };
+  const confirmed = contract.reports.filter((report) => report.block && isConfirmed(report));
+  const unable = confirmed.find((report) => !onlyHides(report));
+  const fallback = unable
+    ? ({ reason: 'engine', enforcer: unable.enforcer, detail: unable.hidden?.refusal } as const)
+    : null;
+  const filters = confirmed.flatMap(({ hidden }) => (hidden?.tables.length ? hidden : []));
+  if (status === 'held' || (unable && filters.length === 0)) return { hiding: null, fallback };
+  const { subjects, rows } = hiding;
+  return {
+    hiding: {
+      checks: checksOf(subjects.filter(({ window }) => window === undefined)),
+      rows,
+      windows: subjects.flatMap(({ check, window }) =>
+        window === undefined ? [] : { check, start: new Date(window).toISOString() },
+      ),
+      tables: distinct(filters.flatMap(({ tables }) => tables.map(tableLabel))),
+      closed: distinct(filters.flatMap(({ closed }) => closed.map(tableLabel))),
+      readers: distinct(confirmed.filter(onlyHides).flatMap(({ readers }) => readers)),
+    },
+    fallback,
   };
 }
 
@@ -107,14 +156,22 @@ function ownStatus(contract: Reported): Status {
   const behind = worst(told);
   if (behind === 'failed' || behind === 'pending') return `block-${behind}`;
   if (bound.some(({ withheld }) => withheld)) return 'partly-withheld';
-  return behind ? 'block-partial' : 'blocked';
+  if (behind) return 'block-partial';
+  if (told.every(onlyHides)) return 'rows-hidden';
+  // A block in place of a filter covers only the tables that have bad rows.
+  const isWhole = ({ block, hidden }: Report): boolean =>
+    !block?.hide || (!hidden?.tables.length && block.tables.length >= new Set(contract.tables.map(tableKey)).size);
+  return told.every(isWhole) ? 'blocked' : 'partly-blocked';
 }
 
 function statusAmong(contract: Reported, others: Reported[], holders: Reported[]): Status {
   const own = ownStatus(contract);
+  const confirmed = holders.map(ownStatus).filter((status) => CAN_READ[status] !== 'unknown');
+  // Another contract's block prevails over this one's filter.
+  if (own === 'rows-hidden' && confirmed.includes('blocked')) return 'held';
   if (CAN_READ[own] !== 'yes') return own;
-  if (holders.length > 0)
-    return holders.every((other) => CAN_READ[ownStatus(other)] === 'unknown') ? 'held-unconfirmed' : 'held';
+  if (confirmed.length > 0) return confirmed.every((status) => status === 'rows-hidden') ? 'hidden-by-another' : 'held';
+  if (holders.length > 0) return 'held-unconfirmed';
   if (own !== 'open') return own;
   if (contract.reports.some(({ lost }) => lost.length > 0)) return 'readers-lost';
   return others.some(wantsBlock) ? 'gate-shut-by-another' : 'open';
@@ -124,15 +181,16 @@ function statusAmong(contract: Reported, others: Reported[], holders: Reported[]
 function mayHold(contract: Reported, table: string): boolean {
   if (CAN_READ[ownStatus(contract)] === 'yes' || !contract.tables.map(tableKey).includes(table)) return false;
   const has = (some: TableName[]): boolean => some.map(tableKey).includes(table);
-  // A partial block may have left the table out, as one that is outside its enforcer's scope.
+  // A block leaves out a table that is outside its enforcer's scope, and a filter one that has no bad rows.
   return !contract.reports.every(
     ({ withheld, status, block }) =>
-      has(withheld?.tables ?? []) || (status === 'partial' && block && !has(block.tables)),
+      has(withheld?.tables ?? []) ||
+      ((status === 'partial' || (status === 'enforced' && block?.hide !== undefined)) && block && !has(block.tables)),
   );
 }
 
 function confirmedReaders(contract: Reported): string[] {
-  const holding = contract.reports.filter(({ status }) => status === 'enforced' || status === 'partial');
+  const holding = contract.reports.filter((report) => isConfirmed(report) && !onlyHides(report));
   return wantsBlock(contract) ? holding.flatMap(({ readers }) => readers) : [];
 }
 
@@ -147,10 +205,16 @@ function actionsOf(contract: Reported, byOthers: ByOthers, brakes: Brakes, now: 
   // A step copies the breaker. The latest results are most of it, and no action reads them.
   const breaker: Breaker = { ...contract.breaker, sightings: [] };
   const want = wantOf(breaker);
-  const effect = (next: Want, under = brakes): Effect => effectOf(contract, next, byOthers, under);
+  const effect = (next: Want, under = brakes, state = breaker): Effect =>
+    effectOf(
+      contract,
+      { want: next, hides: rowsToHide({ ...contract, breaker: state }) !== undefined },
+      byOthers,
+      under,
+    );
   const after = (event: BreakerEvent): Effect | null => {
     const { breaker: next, transitions } = step(breaker, event, now);
-    return transitions.length > 0 ? effect(wantOf(next)) : null;
+    return transitions.length > 0 ? effect(wantOf(next), brakes, next) : null;
   };
   const override = (access: Override['access']): Effect | null =>
     after({ type: 'override', override: { access, actor: '', reason: '', expiresAt: Infinity } });
@@ -163,15 +227,20 @@ function actionsOf(contract: Reported, byOthers: ByOthers, brakes: Brakes, now: 
     allow: override('allow'),
     block: override('block'),
     clear: after({ type: 'clear', actor: '' }),
-    accept: accepted ? effect(stateOf(accepted) === 'tripped' ? wantOf(accepted) : resolved) : null,
+    accept: accepted ? effect(stateOf(accepted) === 'tripped' ? wantOf(accepted) : resolved, brakes, accepted) : null,
     release: after({ type: 'release', actor: '' }),
     resume: brakes.pause && want === 'automatic' ? effect(want, { ...brakes, pause: undefined }) : null,
     run: breaker.policy.runnable ? effect(run) : null,
   };
 }
 
-/** What would change if the contract came to want `next`. */
-function effectOf(contract: Reported, next: Want, byOthers: ByOthers, brakes: Brakes): Effect {
+/** What would change if the contract came to want `next`, with or without rows that it can hide. */
+function effectOf(
+  contract: Reported,
+  { want: next, hides }: { want: Want; hides: boolean },
+  byOthers: ByOthers,
+  brakes: Brakes,
+): Effect {
   const { breaker, tables, reports } = contract;
   const own = ownStatus(contract);
   const isEnforced = (next === 'manual' && breaker.policy.reach === 'enforcers') || next === 'automatic';
@@ -184,6 +253,8 @@ function effectOf(contract: Reported, next: Want, byOthers: ByOthers, brakes: Br
     ...(isBraked && { brake: brakeOf(brakes) }),
   };
 
+  if (next === 'automatic' && hides && !isBraked)
+    return { change: own === 'rows-hidden' ? 'stays-hidden' : 'hides', ...rest };
   if (isEnforced && !isBraked) return { change: own === 'blocked' ? 'stays-blocked' : 'blocks', ...rest };
   if (blocked.length > 0) return { change: 'blocks-some', ...rest };
   if (byOthers.held) return { change: 'held', ...rest };

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { accessOf, wantByItself, wantOf } from '../breaker/access.ts';
+import { accessOf, rolesLetIn, unexcused, wantByItself, wantOf } from '../breaker/access.ts';
 import type { BreakerEvent, Transition } from '../breaker/events.ts';
 import { allowOf, blockOf, newBreaker, standingHolds, type Breaker } from '../breaker/state.ts';
 import { step } from '../breaker/step.ts';
@@ -12,6 +12,7 @@ import { loadMarks, saveMarks } from '../store/marks.ts';
 import type { Job } from '../store/queue.ts';
 import { lastClearAt } from '../store/results.ts';
 import { change } from './change.ts';
+import { checksOf, hidingOf } from './hiding.ts';
 import { blockJob, loadJob, reconcileJob } from './jobs.ts';
 import { narrate } from './narrate.ts';
 import { demandLockedContract, Refusal, type Change, type Runtime } from './runtime.ts';
@@ -41,12 +42,19 @@ export async function advance(
   if (!isDeepStrictEqual(orderOf(before), orderOf(row))) {
     row.revision++;
     await requestEnforcement(tx, before, row);
-  }
+  } else if (!isDeepStrictEqual(checksOf(unexcused(before.breaker)), checksOf(unexcused(breaker))))
+    renewNotice(tx, row);
   if (breaker.loaded?.at !== before.breaker.loaded?.at && !breaker.loading && breaker.policy.runnable)
     tx.enqueue([loadJob(tx.config, row)]);
-  if (allowOf(breaker) ?? breaker.incident?.released) await watchNewRows(tx, row);
+  if (allowOf(breaker) ?? breaker.incident?.released ?? hidingOf(row)) await watchNewRows(tx, row);
   await saveContract(tx.db, row);
   return row;
+}
+
+/** Has the enforcers bring what readers are told up to date. The block itself stays as it was read back. */
+export function renewNotice(tx: Change, { id, want, profile }: ContractRow): void {
+  if (want === 'automatic' || want === 'manual')
+    tx.enqueue(profile.enforcers.map((enforcer) => reconcileJob(enforcer, id, false)));
 }
 
 /** Sends one event to a contract's breaker, in a transaction of its own. */
@@ -55,7 +63,7 @@ export function send(runtime: Runtime, id: string, event: BreakerEvent): Promise
 }
 
 /**
- * On an append-only table, a failing check reads only the rows that failed. While a person lets readers in, it must
+ * On an append-only table, a failing check reads only the rows that failed. While readers are let in, it must
  * count the rows that come after them too, or the failure could never be seen to grow.
  */
 async function watchNewRows(tx: Change, { id }: ContractRow): Promise<void> {
@@ -84,8 +92,10 @@ async function recordTransitions(tx: Change, row: ContractRow, transitions: Tran
 }
 
 /** All that the enforcers' work depends on. */
-function orderOf({ want, tables, profile, breaker, signals, incident_id }: ContractRow): unknown {
+function orderOf(row: ContractRow): unknown {
+  const { want, tables, profile, breaker, signals, incident_id } = row;
   if (want === 'open') return want;
+  const hiding = hidingOf(row);
   return [
     want,
     JSON.stringify(tables, ['database', 'schema', 'name']),
@@ -97,6 +107,10 @@ function orderOf({ want, tables, profile, breaker, signals, incident_id }: Contr
     incident_id,
     signals.fault?.good.moment,
     standingHolds(breaker).length > 0,
+    rolesLetIn(breaker),
+    hiding && 'hide' in hiding
+      ? JSON.stringify(hiding.hide, ['table', 'database', 'schema', 'name', 'conditions'])
+      : undefined,
   ];
 }
 
@@ -128,6 +142,7 @@ const unread = ({ want }: ContractRow) => ({
   detail: 'Not read back yet.',
   read_back: false,
   withheld: null,
+  hidden: null,
   readers: [],
 });
 

@@ -22,14 +22,15 @@ export interface OverrideOrder {
   /** In milliseconds. */
   for: number;
   anySize?: boolean;
+  roles?: string[];
 }
 
 export async function override(runtime: Runtime, id: string, actor: string, order: OverrideOrder): Promise<void> {
-  const { access, reason, anySize } = order;
+  const { access, reason, anySize, roles } = order;
   const expiresAt = runtime.now().getTime() + order.for;
   await send(runtime, id, {
     type: 'override',
-    override: { access, actor, reason, expiresAt, ...(anySize && { anySize }) },
+    override: { access, actor, reason, expiresAt, ...(anySize && { anySize }), ...(roles && { roles }) },
   });
   await readBack(runtime, id);
 }

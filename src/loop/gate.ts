@@ -8,7 +8,7 @@ import { causeOf } from './account.ts';
 import { runForGate, until } from './control.ts';
 import { isWithin, visibleIds } from './domains.ts';
 import { listSubjects } from './narrate.ts';
-import type { Runtime } from './runtime.ts';
+import { pageOf, type Runtime } from './runtime.ts';
 import { asOf, currentContract, sharersAmong, viewBlindness, wantingBlocks, wantsBlock } from './status.ts';
 import type { GateView } from './views.ts';
 
@@ -75,8 +75,7 @@ async function blockingUpstream(runtime: Runtime, id: string): Promise<ContractR
 export async function gate(runtime: Runtime, id: string, domains?: string[]): Promise<GateView> {
   const row = await currentContract(runtime, id);
   const blocking = [row, ...sharersAmong(await wantingBlocks(runtime, [row]))(row)].filter(wantsBlock);
-  const link = `${runtime.config.publicUrl}/#/contracts/${encodeURIComponent(id)}`;
-  const answer = { contract: id, blockedBy: visibleIds(blocking, domains), link };
+  const answer = { contract: id, blockedBy: visibleIds(blocking, domains), link: pageOf(runtime.config, id) };
   const why = (other: ContractRow): string =>
     isWithin(domains, other.profile.domain) ? describeCause(other) : 'A contract in another domain blocks its tables.';
   if (blocking.length > 0) return { ...answer, gate: 'shut', reason: [...new Set(blocking.map(why))].join(' ') };

@@ -106,18 +106,21 @@ export function narrate(transition: Transition, breaker: Breaker): Entry {
       return { action, message: `The contract ${cause}, so any block in its name is released.` };
     }
     case 'overridden': {
-      const { access, actor, reason, expiresAt, covers, anySize } = transition.override;
+      const { access, actor, reason, expiresAt, covers, anySize, roles } = transition.override;
       const until = formatInstant(expiresAt);
       const message =
         access === 'block'
           ? `Blocked by hand until ${until}.`
-          : `Allowed until ${until}, despite ${listSubjects(covers)}${anySize ? ', at any size' : ''}.${stillByHand(breaker)}`;
+          : `Allowed ${roles ? `only for ${listNames(roles)} ` : ''}until ${until}, despite ${listSubjects(covers)}${anySize ? ', at any size' : ''}.${stillByHand(breaker)}`;
       return { action, actor, reason, message };
     }
     case 'override-expiring': {
       const { override } = transition;
       const lifted = override.access === 'block' ? ' It is then lifted.' : '';
-      const then = lifted || stillByHand(breaker) || ' If the checks still fail, readers are blocked again.';
+      const then =
+        lifted ||
+        stillByHand(breaker) ||
+        ` If the checks still fail, ${override.roles ? `the block applies to ${listNames(override.roles)}` : 'readers are blocked'} again.`;
       return { action, message: `${nameOf(override)} expires at ${formatInstant(override.expiresAt)}.${then}` };
     }
     case 'override-ended': {

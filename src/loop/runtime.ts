@@ -53,6 +53,10 @@ export const demandContract = async (db: Db, id: string): Promise<ContractRow> =
 export const demandLockedContract = async (tx: Db, id: string): Promise<ContractRow> =>
   known(id, await lockContract(tx, id));
 
+/** A contract's page in the console. */
+export const pageOf = ({ publicUrl }: Config, id: string): string =>
+  `${publicUrl}/#/contracts/${encodeURIComponent(id)}`;
+
 /** Something for the audit log. */
 export interface Entry {
   action: AuditAction;

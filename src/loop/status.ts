@@ -1,5 +1,12 @@
-import { accessOf, wantByItself, wantOf } from '../breaker/access.ts';
-import { breachedWindows, FORGOTTEN_INCIDENT, standingHolds, stateOf, type Override } from '../breaker/state.ts';
+import { accessOf, pastAllow, wantByItself, wantOf } from '../breaker/access.ts';
+import {
+  breachedWindows,
+  FORGOTTEN_INCIDENT,
+  standingHolds,
+  stateOf,
+  type Breaker,
+  type Override,
+} from '../breaker/state.ts';
 import { step } from '../breaker/step.ts';
 import { blockingContracts, currentPause, findContracts, inForce, type ContractRow } from '../store/contracts.ts';
 import { contractsBeingRestored, enforcementOf, placedBlocks, type EnforcementRow } from '../store/enforcement.ts';
@@ -13,6 +20,7 @@ import { accountOf, type Reported } from './account.ts';
 import { blankRow, inDoubt, NO_BLOCK } from './advance.ts';
 import { attainment } from './attainment.ts';
 import { FOREIGN, isWithin, visibleIds } from './domains.ts';
+import { checksOf } from './hiding.ts';
 import { demandContract, Refusal, type Runtime } from './runtime.ts';
 import type { ContractDetail, ContractView } from './views.ts';
 
@@ -150,8 +158,19 @@ export function viewBlindness({ breaker }: ContractRow, schedules: ScheduleRow[]
 function viewBreaker(
   row: ContractRow,
 ): Omit<ContractView, keyof Blindness | keyof AccessView | 'waitsFor' | 'upstreamHolds' | 'problem' | 'nextRunAt'> {
-  const { exempt, reads, parents, enforcers, support, slackChannel, targets, inputs, consumers, ...profile } =
-    row.profile;
+  const {
+    exempt,
+    reads,
+    parents,
+    enforcers,
+    support,
+    slackChannel,
+    targets,
+    inputs,
+    consumers,
+    hideLimit,
+    ...profile
+  } = row.profile;
   const { policy, sightings, override, waitingAllow, incident, loading } = row.breaker;
   const checks = { pass: 0, warn: 0, fail: 0, error: 0, learning: 0, skipped: 0 };
   for (const { status } of sightings) checks[status]++;
@@ -161,12 +180,13 @@ function viewBreaker(
     tables: [...new Set(row.tables.map(tableLabel))],
     file: row.file,
     mode: policy.reach === 'none' ? 'observe' : 'enforce',
+    onBreach: hideLimit === undefined ? 'block' : 'hide',
     state: stateOf(row.breaker),
     access: accessOf(row.want),
     wouldBlock: row.want === 'observed',
     blocksByItself: accessOf(wantByItself(row.breaker)) === 'blocked',
-    override: viewOverride(override),
-    waitingAllow: viewOverride(waitingAllow),
+    override: viewOverride(override, row.breaker),
+    waitingAllow: viewOverride(waitingAllow, row.breaker),
     relaxations: row.relaxations.map(({ basis, progress, ...shown }) => shown),
     loads: loading?.loads.map((load) => ({ ...load, until: new Date(load.until).toISOString() })) ?? [],
     releasedBy: incident?.released?.actor ?? null,
@@ -180,11 +200,12 @@ function viewBreaker(
   };
 }
 
-function viewOverride(override: Override | undefined): ContractView['override'] {
+function viewOverride(override: Override | undefined, breaker: Breaker): ContractView['override'] {
   if (!override) return null;
-  const { access, actor, reason, expiresAt, covers, anySize = false } = override;
-  const checks = [...new Set(covers.map(({ check }) => check))];
-  return { access, actor, reason, expiresAt: new Date(expiresAt).toISOString(), covers: checks, anySize };
+  const { access, actor, reason, expiresAt, covers, anySize = false, roles = null } = override;
+  const overtakenBy = access === 'allow' ? checksOf(pastAllow(breaker)) : [];
+  const until = new Date(expiresAt).toISOString();
+  return { access, actor, reason, expiresAt: until, covers: checksOf(covers), anySize, roles, overtakenBy };
 }
 
 /** A row for each enforcer that the contract has or still uses, which speaks of the access that is wanted now. */

@@ -92,11 +92,32 @@ const overrideView = z.object({
   expiresAt: time,
   covers: z.array(z.string()),
   anySize: z.boolean().describe('An allow that holds however much the failures grow.'),
+  roles: z.array(z.string()).nullable().describe('The only users and groups whom an allow lets in.'),
+  overtakenBy: z.array(z.string()).describe('What has failed, or grown tenfold, since an allow was given.'),
+});
+
+const fallbackView = z.discriminatedUnion('reason', [
+  z.object({
+    reason: z.enum(['no-rows', 'other-rows', 'another-table', 'clock', 'contract-sql']),
+    checks: z.array(z.string()),
+  }),
+  z.object({ reason: z.literal('limit'), table: z.string(), rows: z.number(), found: z.number(), limit: z.number() }),
+  z.object({ reason: z.literal('uncounted') }),
+  z.object({ reason: z.literal('engine'), enforcer: z.string(), detail: z.string().optional() }),
+]);
+
+const hidingView = z.object({
+  checks: z.array(z.string()).describe('The row rules whose bad rows are hidden.'),
+  rows: z.number().describe('How many rows break them, as last counted.'),
+  windows: z.array(z.object({ check: z.string(), start: time })).describe('The drift windows that are hidden whole.'),
+  tables: z.array(z.string()).describe('Where an enforcer has confirmed the filter.'),
+  closed: z.array(z.string()).describe('The views and partitions that are blocked instead.'),
+  readers: z.array(z.string()).describe('Who gets only the other rows, where an enforcer can name them.'),
 });
 
 const effectView = z.object({
   change: z
-    .enum(['opens', 'stays-open', 'held', 'blocks', 'blocks-some', 'stays-blocked'])
+    .enum(['opens', 'stays-open', 'held', 'blocks', 'blocks-some', 'stays-blocked', 'hides', 'stays-hidden'])
     .describe('For readers. `held`: this contract would not block them, but another does.'),
   gateShut: z.boolean().describe('A contract would want its tables blocked, whether or not an enforcer does it.'),
   brake: brake.optional().describe('The brake that would withhold all or part of the block.'),
@@ -104,12 +125,16 @@ const effectView = z.object({
 const effect = effectView.nullable();
 
 const accountView = z.object({
-  canRead: z.enum(['yes', 'no', 'some', 'unknown']).describe('Whether readers can read, as far as was read back.'),
+  canRead: z
+    .enum(['yes', 'no', 'some', 'unknown'])
+    .describe('Whether readers can read, as far as was read back. `some` readers, tables or rows may be kept out.'),
   status: z
     .enum([
       'open',
       'readers-lost',
       'blocked',
+      'rows-hidden',
+      'partly-blocked',
       'block-pending',
       'block-partial',
       'block-failed',
@@ -120,10 +145,11 @@ const accountView = z.object({
       'partly-withheld',
       'gate-only',
       'held',
+      'hidden-by-another',
       'held-unconfirmed',
       'gate-shut-by-another',
     ])
-    .describe('What holds. The last three are due to another contract on its tables.'),
+    .describe('What holds. The last four are due to another contract on its tables.'),
   cause: z
     .enum(['healthy', 'observing', 'would-block', 'allow', 'release', 'tripped', 'recovering', 'upstream', 'hand'])
     .describe('Why this contract wants its tables open or, for the last four, blocked.'),
@@ -134,6 +160,9 @@ const accountView = z.object({
     .describe('What ends the `cause`. Only a `release` ends an incident that has no checks left.'),
   brake: brake.nullable().describe('The brake that withholds all or part of its block.'),
   shutOut: z.array(z.string()).describe('Who cannot read, where an enforcer has confirmed that and can name them.'),
+  letIn: z.array(z.string()).describe('The roles that an allow exempts, once the enforcers have confirmed it.'),
+  hiding: hidingView.nullable().describe('What is hidden, or about to be, in place of a block.'),
+  fallback: fallbackView.nullable().describe('Why a contract with `onBreach: hide` blocks instead.'),
   wouldShutOut: z.array(z.string()).describe('Who could not read, if the contract enforced.'),
   lost: z.array(z.string()).describe('Who could read before a block, and was not brought back by its restore.'),
   heldBy: z.array(z.string()).describe('The other contracts whose block is, or may be, on one of its tables.'),
@@ -164,6 +193,7 @@ export const contractView = z
     file: z.string().nullable().describe('Null once the file is gone.'),
     problem: z.string().nullable().describe('Why the file cannot be used. The last good version is running.'),
     mode: z.enum(['enforce', 'observe']),
+    onBreach: z.enum(['block', 'hide']),
     state: z.enum(['healthy', 'tripped', 'recovering']),
     access: access.describe('The wanted access. `account` says what holds.'),
     account: accountView,
@@ -319,6 +349,7 @@ export const overviewView = z.object({
 
 export type ResultView = z.infer<typeof resultView>;
 export type AccessAccount = z.infer<typeof accountView>;
+export type Fallback = z.infer<typeof fallbackView>;
 export type Effect = z.infer<typeof effectView>;
 export type ContractView = z.infer<typeof contractView>;
 export type ContractDetail = z.infer<typeof contractDetail>;

@@ -1,5 +1,6 @@
-import { shellWord } from '../text/words.ts';
-import type { AccessAccount, ContractView, EntryView } from './views.ts';
+import { listNames } from '../text/lists.ts';
+import { formatCount, quantity, shellWord } from '../text/words.ts';
+import type { AccessAccount, ContractView, EntryView, Fallback } from './views.ts';
 
 // The account of access in words, for alerts, commands, agents and the console. It runs in the browser too.
 
@@ -32,14 +33,32 @@ const BLOCKED_FOR: Partial<Record<AccessAccount['cause'], string>> = {
   upstream: ', as its tables may have bad rows from upstream',
 };
 
-export function describeAccess({ status, cause, brake, heldBy }: AccessAccount): AccessWords {
+export function describeAccess({ status, cause, brake, heldBy, letIn, hiding }: AccessAccount): AccessWords {
   const by = BRAKES[brake ?? 'pause'];
+  const except = letIn.length > 0 ? `, but an allow exempts ${listNames(letIn)}` : '';
+  const unconfirmed = hiding && HIDING[status];
+  if (unconfirmed) return unconfirmed;
   switch (status) {
     case 'blocked':
       return words(
         'bad',
         cause === 'upstream' ? 'Blocked from upstream' : 'Blocked',
-        `Readers are blocked${BLOCKED_FOR[cause] ?? ''}`,
+        `Readers are blocked${BLOCKED_FOR[cause] ?? ''}${except}`,
+      );
+    case 'rows-hidden':
+      return words('warn', 'Rows hidden', `The bad rows are hidden, and readers get the others${except}`);
+    case 'partly-blocked':
+      return words(
+        'bad',
+        'Partly blocked',
+        `Readers are blocked in some places, and get the good rows in others${except}`,
+      );
+    case 'hidden-by-another':
+      return words(
+        'warn',
+        'Rows hidden by another',
+        'Another contract hides some of its rows',
+        `rows hidden by ${heldBy.join(', ')}`,
       );
     case 'block-failed':
       return words('bad', 'Block failed', 'The block failed: readers may still get in');
@@ -83,6 +102,53 @@ export function describeAccess({ status, cause, brake, heldBy }: AccessAccount):
       return words('bad', 'Readers lost', 'Some readers did not get their access back', 'open, but readers lost');
     case 'open':
       return OPEN[cause] ?? words('good', 'Open', 'Readers have access');
+  }
+}
+
+const HIDING: Partial<Record<AccessAccount['status'], AccessWords>> = {
+  'block-failed': words('bad', 'Hiding failed', 'The bad rows could not be hidden: readers may still get them'),
+  'block-pending': words('warn', 'Hiding pending', 'The filter is not confirmed: readers may still get the bad rows'),
+  'block-partial': words('warn', 'Hiding partial', 'The filter is partial: some readers still get the bad rows'),
+};
+
+/** What is hidden, in sentences. `time` writes an instant. */
+export function describeHiding(
+  { checks, rows, windows, closed }: NonNullable<AccessAccount['hiding']>,
+  time: (iso: string) => string,
+): string[] {
+  const starts = [...new Set(windows.map(({ start }) => time(start)))];
+  return [
+    checks.length > 0 &&
+      `The filter is for rows that break ${listNames(checks)}, of which there ${rows === 1 ? 'was' : 'were'} ${formatCount(rows)} at the last count.`,
+    starts.length > 0 &&
+      `The filter covers all rows in the ${starts.length === 1 ? 'window' : 'windows'} from ${listNames(starts)}.`,
+    closed.length > 0 &&
+      `The filter would not hold on ${listNames(closed)}, so ${closed.length === 1 ? 'that is' : 'those are'} blocked.`,
+  ].filter((sentence) => typeof sentence === 'string');
+}
+
+/** Completes "because", after the names of checks. */
+export const OBSTACLES: Record<Extract<Fallback, { checks: string[] }>['reason'], string> = {
+  'no-rows': 'no particular rows are to blame',
+  'other-rows': 'a filter cannot compare a row with the others',
+  'another-table': 'a filter cannot look into another table',
+  clock: 'which rows are to blame changes with the time',
+  'contract-sql': "a contract's own SQL never runs with a reader's rights",
+};
+
+/** Why a contract that would rather hide rows blocks. */
+export function describeFallback(fallback: Fallback): string {
+  switch (fallback.reason) {
+    case 'limit': {
+      const { table, rows, found, limit } = fallback;
+      return `Rows cannot be hidden instead: ${formatCount(found)} of ${quantity(rows, 'row')} in ${table} would be, which is over the hideLimit of ${limit}%.`;
+    }
+    case 'uncounted':
+      return 'Rows cannot be hidden instead until a run has found and counted the bad ones.';
+    case 'engine':
+      return fallback.detail ?? `Rows cannot be hidden instead, because ${fallback.enforcer} has no row filters.`;
+    default:
+      return `Rows cannot be hidden instead for ${listNames(fallback.checks)}, because ${OBSTACLES[fallback.reason]}.`;
   }
 }
 

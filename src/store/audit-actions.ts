@@ -5,7 +5,7 @@ type Unconfirmed = 'pending' | 'partial' | 'failed';
 /** Users filter on these names, and webhooks carry them, so none is ever renamed. */
 export type AuditAction =
   | Transition['type']
-  | ('blocked' | 'restored' | 'would-block' | `${'block' | 'restore'}-${Unconfirmed}`)
+  | ('blocked' | 'rows-hidden' | 'restored' | 'would-block' | `${'block' | 'restore'}-${Unconfirmed}`)
   | ('late-block' | 'reopened' | 'readers-lost' | 'given-back' | 'forgotten')
   | ('cause-found' | 'holding')
   | ('run' | 'accepted' | 'paused' | 'resumed' | 'relaxed' | 'relax-kept' | 'relax-ended')

@@ -53,6 +53,7 @@ export async function saveEnforcement(tx: Db, row: EnforcementRow): Promise<void
     ...row,
     block: row.block && JSON.stringify(row.block),
     withheld: row.withheld && JSON.stringify(row.withheld),
+    hidden: row.hidden && JSON.stringify(row.hidden),
     readers: JSON.stringify(row.readers),
     automatic: JSON.stringify(row.automatic),
     stalled: JSON.stringify(row.stalled),

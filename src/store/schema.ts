@@ -1,11 +1,11 @@
 import type { ColumnType, Generated, Kysely } from 'kysely';
 import type { Access, Want } from '../breaker/access.ts';
 import type { Resolution } from '../breaker/events.ts';
-import type { Breaker, Sized } from '../breaker/state.ts';
+import type { Breaker, Sized, Subject } from '../breaker/state.ts';
 import type { Acceptance, Checkpoint, KeptWindow } from '../checks/memory.ts';
 import type { Cause, CheckResult } from '../checks/result.ts';
 import type { Input } from '../contract/model.ts';
-import type { Block, Door, EnforcementStatus } from '../enforce/enforcer.ts';
+import type { Block, Door, EnforcementStatus, Hidden } from '../enforce/enforcer.ts';
 import type { TableName } from '../warehouse/warehouse.ts';
 import type { AlertTables } from './alerts.ts';
 import type { AuditAction } from './audit-actions.ts';
@@ -25,6 +25,8 @@ export interface Profile {
   owners: string[];
   tags: string[];
   exempt: string[];
+  /** Only with `onBreach: hide`: the percentage of a table's rows that row rules may hide. */
+  hideLimit?: number;
   /** Its SQL rules and the tables that it is reconciled with, in which an enforcer looks for views. */
   reads?: string[];
   /** The digests of the contracts that its foreign keys point into. */
@@ -68,6 +70,32 @@ export interface Signals {
   fault?: Fault;
   /** One for each failure or warning that has lasted since its cause was asked for. */
   causes?: Blame[];
+  /** With `onBreach: hide`, while something fails. */
+  badRows?: BadRows;
+}
+
+/** Which rows each of a contract's failures is in. */
+export interface BadRows {
+  /** The warehouse engine in whose dialect the conditions are. */
+  engine: string;
+  spots: Spot[];
+  /** One for each table on which a row rule has failed. */
+  tallies: Tally[];
+}
+
+/** Why no filter can hide a failure. `no-rows`: it is not in particular rows. */
+export type Obstacle = 'no-rows' | 'other-rows' | 'another-table' | 'clock' | 'contract-sql';
+
+/** The rows that one failure is in, or why they cannot be told from the others. */
+export type Spot = Subject & ({ table: TableName; condition: string } | { obstacle: Obstacle });
+
+/** How many of a table's rows meet one of `conditions`. It stands while the results that `basis` digests do. */
+export interface Tally {
+  table: TableName;
+  conditions: string[];
+  rows: number;
+  found: number;
+  basis: string;
 }
 
 /** When a contract's rows went bad and were repaired, by the changes to its tables. Lateness is no fault of the rows. */
@@ -187,7 +215,9 @@ export interface Tables extends AlertTables, PulseTables, ResultTables, WatchTab
     /** False until the enforcer has reported on what is wanted now. */
     read_back: boolean;
     withheld: ColumnType<Withheld | null, string | null, string | null>;
-    /** Who is shut out, or would be if the contract enforced. */
+    /** Where the block hides rows, as read back. */
+    hidden: ColumnType<Hidden | null, string | null, string | null>;
+    /** Who is shut out or kept from the hidden rows, or would be if the contract enforced. */
     readers: ColumnType<string[], string | undefined, string>;
     checked_at: Date | null;
     failing_since: Date | null;

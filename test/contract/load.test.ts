@@ -30,6 +30,8 @@ describe('the contract', () => {
         timezone: 'UTC',
         onChange: true,
         mode: 'enforce',
+        onBreach: 'block',
+        hideLimit: '1',
         tripAfter: 1,
         restoreAfter: 2,
         exempt: [],

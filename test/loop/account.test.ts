@@ -62,7 +62,14 @@ function contract(story, { id = 'orders', on = 'a', reach } = {}) {
   for (const [index, event] of events.flatMap((name) => EVENTS[name]).entries())
     breaker = step(breaker, { run: index + 1, ...event }, NOW).breaker;
   const blank = { readers: [], lost: [], automatic: [], withheld: null };
-  return { id, breaker, tables: tables(on), reports: reports.map((name) => ({ ...blank, ...REPORTS[name] })) };
+  return {
+    id,
+    breaker,
+    profile: {},
+    signals: {},
+    tables: tables(on),
+    reports: reports.map((name) => ({ ...blank, ...REPORTS[name] })),
+  };
 }
 
 function account(story, { other, otherOn, brakes = 'none', ...rest } = {}) {

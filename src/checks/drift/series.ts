@@ -14,6 +14,7 @@ import { listValues } from '../../text/lists.ts';
 import { capitalise, quantity } from '../../text/words.ts';
 import { formatDuration } from '../../time/duration.ts';
 import type { Window } from '../../time/window.ts';
+import type { RowCondition } from '../condition.ts';
 import { isClassified, locate, type Field } from '../field.ts';
 import { fingerprint } from '../ids.ts';
 import { Skipped, type Context, type DriftTarget, type Verdict } from '../kind.ts';
@@ -192,6 +193,7 @@ export class Series {
     if (notes.change && this.timed) {
       const isWorst = notes.change.status === 'fail' || verdict.outcome !== 'missed';
       if (isWorst) verdict.outcome = OUTCOMES[notes.change.status];
+      if (notes.change.status === 'fail') verdict.isOfPast = true;
       add(verdict, describePast(notes.change, this.timed.axis), isWorst);
     }
 
@@ -229,6 +231,13 @@ export class Series {
     this.rate(record, judged);
     Object.assign(notes, { verdict, basis: this.#basis(record) });
     return verdict;
+  }
+
+  /** The rows of a window that has failed, if the fault lies in no others. */
+  conditionOf({ outcome, window, isOfPast }: Verdict): RowCondition | undefined {
+    if (outcome !== 'missed' || !window || isOfPast || !this.timed) return undefined;
+    const within = this.timed.axis.within([{ start: Date.parse(window.start), end: Date.parse(window.end) }]);
+    return this.source.condition(within, this.#focus, 'nothing');
   }
 
   /** The last result, if judging the same summaries again could give no other. */

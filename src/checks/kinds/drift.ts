@@ -89,7 +89,11 @@ async function run(context: Context, target: DriftTarget): Promise<Verdict[]> {
   const series = await Series.open({ ...context, keep: (window) => windows.set(window.start, window) }, target);
   const verdicts = await judge(series);
   for (const window of [...windows.values()].sort((a, b) => a.start - b.start)) context.keep(window);
-  return verdicts.map((verdict) => ({ ...verdict, holdsUntil: series.holdsUntil }));
+  return verdicts.map((verdict) => ({
+    ...verdict,
+    condition: series.conditionOf(verdict),
+    holdsUntil: series.holdsUntil,
+  }));
 }
 
 async function judge(series: Series): Promise<Verdict[]> {

@@ -6,7 +6,7 @@ import { coverageOf } from '../scope.ts';
 
 export function resultOf(
   check: PlannedCheck,
-  { outcome, value, condition, holdsUntil, basis, ...found }: Verdict,
+  { outcome, value, condition, isOfPast, holdsUntil, basis, ...found }: Verdict,
 ): CheckResult {
   const status = statusOf(outcome, check.severity);
   const coverage = outcome !== 'skipped' && { coverage: coverageOf(check, found) };

@@ -21,6 +21,8 @@ export interface RunOptions extends Given {
   /** The contract's plan, if it has been made before. */
   plan?: PlannedCheck[];
   incremental?: IncrementalState;
+  /** Has the checks find no rows, for a caller that wants only their conditions. */
+  withoutRows?: boolean;
   /** Called as each check ends. */
   onChecked?: () => void;
 }
@@ -38,6 +40,8 @@ export interface Run {
   checkpoints: Map<string, Checkpoint>;
   /** Which rows break each check that counted failing rows, by id. A SQL rule has none, nor has what a type settled. */
   conditions: Map<string, RowCondition>;
+  /** The rows of each drift window that failed, where its fault lies in no others. */
+  windowConditions: { check: string; start: string; condition: RowCondition }[];
   /** Every table that the checks read or looked for, as far as that can be known. */
   reads: Read[];
   /** What `carry` needs of each check whose results may stand while none of `reads` changes, by id. */
@@ -48,7 +52,7 @@ type Shared = Omit<DriftContext, 'id' | 'severity' | 'tolerance' | 'keep' | 'use
 
 /** Runs a contract's checks. A failure of the warehouse makes `error` results, and never a rejection. */
 export async function runChecks(contract: Contract, options: RunOptions): Promise<Run> {
-  const { warehouse, only, plan, incremental, onChecked, ...given } = options;
+  const { warehouse, only, plan, incremental, withoutRows, onChecked, ...given } = options;
   const checks = (plan ?? planToRun(contract)).filter((check) => only?.has(check.id) ?? true);
   const run: Run = {
     results: [],
@@ -57,6 +61,7 @@ export async function runChecks(contract: Contract, options: RunOptions): Promis
     windows: [],
     checkpoints: new Map(),
     conditions: new Map(),
+    windowConditions: [],
     reads: [],
     lasting: new Map(),
   };
@@ -73,7 +78,9 @@ export async function runChecks(contract: Contract, options: RunOptions): Promis
   const { dialect } = warehouse;
   const sources = new Map<DataObject, Promise<Source | undefined>>();
   const find: Context['find'] = (object, owner = { contract, schema: given.schema }) =>
-    getOrAdd(sources, object, () => Source.find(session, dialect, object, owner));
+    getOrAdd(sources, object, async () =>
+      (await Source.find(session, dialect, object, owner))?.only(withoutRows ? '1 = 0' : undefined),
+    );
   const context: Shared = { ...given, contract, dialect, session, find };
 
   try {
@@ -95,10 +102,13 @@ export async function runChecks(contract: Contract, options: RunOptions): Promis
       if (source?.table.unlisted === undefined) run.columns.set(name, source?.table.columns ?? []);
     }
     for (const use of runs.flatMap(({ used }) => used)) reads.add(use);
-    for (const { id, checkpoint, condition, used, lasting } of runs) {
+    for (const { id, checkpoint, conditions = [], used, lasting } of runs) {
       if ((await reads.areAll(used, given.schema)) && lasting) run.lasting.set(id, lasting);
       if (checkpoint) run.checkpoints.set(id, checkpoint);
-      if (condition) run.conditions.set(id, condition);
+      for (const { condition, window } of conditions) {
+        if (condition && window) run.windowConditions.push({ check: id, start: window.start, condition });
+        else if (condition) run.conditions.set(id, condition);
+      }
     }
     run.reads = reads.list();
     return { ...run, results: runs.flatMap(({ results }) => results), windows: runs.flatMap(({ windows }) => windows) };
@@ -124,7 +134,7 @@ function incrementsOf(checks: PlannedCheck[], context: Shared, state?: Increment
 interface CheckRun extends Pick<Run, 'results' | 'windows'> {
   id: string;
   checkpoint?: Checkpoint;
-  condition?: RowCondition;
+  conditions?: Pick<Verdict, 'condition' | 'window'>[];
   used: Use[];
   /** As far as the verdicts say. */
   lasting?: Lasting;
@@ -150,7 +160,7 @@ async function runOne(check: PlannedCheck, shared: Shared, opening?: Opening): P
   };
   const finish = (verdicts: Verdict[]): CheckRun => {
     const results = verdicts.map((verdict) => resultOf(check, verdict));
-    return { id, results, windows, condition: verdicts[0]?.condition, used, lasting: lastingOf(check, verdicts) };
+    return { id, results, windows, conditions: verdicts, used, lasting: lastingOf(check, verdicts) };
   };
   try {
     if (!run) throw new Skipped(check.skipped);

@@ -1,10 +1,12 @@
 import { InputError } from '../../contract/problem.ts';
 import type { Exception } from '../../enforce/enforcer.ts';
 import { examine, type Examination } from '../../features/doctor/doctor.ts';
+import type { HidingPlan, HidingPreview } from '../../features/doctor/hiding.ts';
 import { planContract, type ContractPlan, type EnforcerPlan } from '../../features/doctor/plan.ts';
 import { inventoryReader, stampFiles } from '../../loop/contracts/inventory.ts';
+import { listNames } from '../../text/lists.ts';
 import { quantity } from '../../text/words.ts';
-import type { Finding } from '../../warehouse/warehouse.ts';
+import { finding, tableLabel, type Finding } from '../../warehouse/warehouse.ts';
 import type { Configured } from '../shared/options.ts';
 import {
   columns,
@@ -44,14 +46,35 @@ export function doctor(options: Configured & Formatted & { notify: boolean }): P
 
 const named = ({ who, why }: Exception): string => `${who} (${why})`;
 
-function findingsOf({ findings, previews = [] }: Examination): Finding[] {
+function describeHidingPlan({ limit, rules, windows, blocking }: HidingPlan): string[] {
+  return [
+    rules.length > 0 && `Would hide the rows that break these, up to ${limit}% of a table: ${rules.join(', ')}.`,
+    windows.length > 0 && `Would hide a window that fails these: ${windows.join(', ')}.`,
+    blocking.length > 0 && `Would block if one of these failed: ${listNames(blocking)}.`,
+  ].filter((line) => typeof line === 'string');
+}
+
+function findingsOfHiding({ hidden, unblockable }: HidingPreview): Finding[] {
+  const { tables = [], closed = [], refusal } = hidden ?? {};
+  return [
+    tables.length > 0 && finding('ok', `Would filter ${tables.map(tableLabel).join(', ')}.`),
+    closed.length > 0 &&
+      finding('ok', `Would block these, since the filter would not hold there: ${closed.map(tableLabel).join(', ')}.`),
+    refusal !== undefined && finding('warning', refusal),
+    ...unblockable.map((each) => finding('warning', `Would still get the bad rows: ${named(each)}.`)),
+  ].filter((each) => each !== false);
+}
+
+function findingsOf({ findings, previews = [], hiding }: Examination): Finding[] {
   return [
     ...findings,
-    ...previews.flatMap(({ enforcer, blocked, spared, unblockable, refusal }): Finding[] => {
+    ...(hiding ? describeHidingPlan(hiding).map((line) => finding('ok', line)) : []),
+    ...previews.flatMap(({ enforcer, blocked, spared, unblockable, refusal, hiding: filter }): Finding[] => {
       const say = (level: Finding['level'], text: string): Finding => ({ level, message: `${enforcer}: ${text}` });
       if (refusal) return [say('error', `A block would fail. ${refusal}`)];
       return [
-        say('ok', `Would lose access: ${blocked.join(', ') || 'nobody'}.`),
+        ...(filter ? findingsOfHiding(filter).map(({ level, message }) => say(level, message)) : []),
+        say('ok', `Would lose access${hiding ? ' in a block' : ''}: ${blocked.join(', ') || 'nobody'}.`),
         ...(spared.length > 0 ? [say('ok', `Would keep it: ${spared.map(named).join(', ')}.`)] : []),
         ...unblockable.map((each) => say('warning', `Could not be blocked: ${named(each)}.`)),
       ];
@@ -88,17 +111,21 @@ export function plan(id: string | undefined, options: Configured & Formatted): P
 
 const faultLine = (fault: string): string => paint('red', plain(fault));
 
-function renderPlan({ contract, version, enforces, faults, enforcers }: ContractPlan): string[] {
+function renderPlan({ contract, version, enforces, faults, hiding, enforcers }: ContractPlan): string[] {
   const observing = enforces ? '' : paint('yellow', '  only observes; this is what it would do once it enforces');
   const none = 'No enforcer is bound to its warehouse, so no engine is told anything.';
   return [
     `${paint('bold', plain(contract))} ${plain(version)}${observing}`,
-    ...indent([...faults.map(faultLine), ...(enforcers.length > 0 ? enforcers.flatMap(renderEnforcer) : [none])]),
+    ...indent([
+      ...faults.map(faultLine),
+      ...(hiding ? describeHidingPlan(hiding).map(plain) : []),
+      ...(enforcers.length > 0 ? enforcers.flatMap(renderEnforcer) : [none]),
+    ]),
     '',
   ];
 }
 
-function renderEnforcer({ enforcer, block, access, faults }: EnforcerPlan): string[] {
+function renderEnforcer({ enforcer, block, hiding, access, faults }: EnforcerPlan): string[] {
   const section = (when: string, lines: string[]): string[] => [
     `${paint('bold', plain(enforcer))}, ${when}:`,
     ...indent(lines.map(plain)),
@@ -112,7 +139,10 @@ function renderEnforcer({ enforcer, block, access, faults }: EnforcerPlan): stri
     ];
   return [
     ...(access ? section('at all times', access.length > 0 ? access : ['No masks or filters.']) : []),
-    ...(onBreach ? section('on a breach', onBreach) : []),
+    ...(hiding
+      ? section('to hide rows', [...(hiding.steps ?? []), ...findingsOfHiding(hiding).map(({ message }) => message)])
+      : []),
+    ...(onBreach ? section(hiding ? 'to block' : 'on a breach', onBreach) : []),
     ...faults.map((fault) => faultLine(`${enforcer}: ${fault}`)),
   ];
 }

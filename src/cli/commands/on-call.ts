@@ -106,16 +106,17 @@ const AFFECTS = new Map<string, Action['affects']>([
 
 export function override(
   words: string[],
-  options: Formatted & Selection & { reason?: string; for?: string; anySize: boolean; only?: string },
+  options: Formatted & Selection & { reason?: string; for?: string; anySize: boolean; role?: string[]; only?: string },
 ): Promise<ExitCode> {
   const [access = '', id, ...extra] = words.toReversed();
-  const { reason, anySize, only } = options;
+  const { reason, anySize, role: roles, only } = options;
   const affects = AFFECTS.get(access === 'clear' && only === 'hold' ? 'clear hold' : access);
   if (!affects || extra.length > 0) throw new InputError('Give a contract, and then allow, block or clear.');
   if (access !== 'clear' && (reason === undefined || options.for === undefined)) {
     throw new InputError('An override needs --reason TEXT, and --for with how long it lasts, such as 2h.');
   }
   if (anySize && access !== 'allow') throw new InputError('--any-size goes only with allow.');
+  if (roles && access !== 'allow') throw new InputError('--role goes only with allow.');
   if (only !== undefined && access !== 'clear') throw new InputError('--only goes only with clear.');
   return carryOut(id, options, {
     name: access,
@@ -124,7 +125,7 @@ export function override(
       access === 'clear'
         ? client.call('DELETE', `${path}/override`, { query: { reason, only } })
         : client.call('PUT', `${path}/override`, {
-            body: { access, reason, for: options.for, ...(anySize && { anySize }) },
+            body: { access, reason, for: options.for, roles, ...(anySize && { anySize }) },
           }),
   });
 }

@@ -1,6 +1,13 @@
 import { describeLoss } from '../../loop/narrate.ts';
 import type { ContractDetail, ContractView, OverviewView } from '../../loop/views.ts';
-import { adviseOnHolds, describeAccess, describeHold, purposeOfRemedy, remedyFor } from '../../loop/wording.ts';
+import {
+  adviseOnHolds,
+  describeAccess,
+  describeHiding,
+  describeHold,
+  purposeOfRemedy,
+  remedyFor,
+} from '../../loop/wording.ts';
 import { shellWord } from '../../text/words.ts';
 import { formatInstant } from '../../time/instant.ts';
 import { columns, indent, paint, percentDown, plain, relativeTime, table, type Style } from '../shared/output.ts';
@@ -85,9 +92,11 @@ export function renderOverview(overview: Partial<OverviewView>): string[] {
 
 const describeEnd = (time: string): string => `until ${formatInstant(time)}, ${relativeTime(time)}`;
 
-function describeOverride({ access, actor, reason, expiresAt, anySize }: Override): string {
+function describeOverride({ access, actor, reason, expiresAt, anySize, roles }: Override): string {
   const size = anySize ? ', however the failures grow' : ', unless the bad rows grow tenfold';
-  return plain(`${access} by ${actor} (${reason}), ${describeEnd(expiresAt)}${access === 'allow' ? size : ''}`);
+  return plain(
+    `${access}${roles ? ` for ${roles.join(', ')}` : ''} by ${actor} (${reason}), ${describeEnd(expiresAt)}${access === 'allow' ? size : ''}`,
+  );
 }
 
 /** The state and who has access, without the results. */
@@ -98,6 +107,10 @@ export function renderAccess(view: ContractView & Partial<Pick<ContractDetail, '
   const facts: [string, string | false | null][] = [
     ['state', paintState(view) + (incident === null ? '' : `, incident ${incident}`)],
     ['access', paintAccess(view)],
+    ...(account.hiding ? describeHiding(account.hiding, formatInstant) : []).map((line): [string, string] => [
+      '',
+      plain(line),
+    ]),
     ...view.enforcement.map(({ enforcer, status, detail }): [string, string] => [
       plain(enforcer),
       view.access === 'allowed' && status === 'enforced'
@@ -126,7 +139,12 @@ export function renderAccess(view: ContractView & Partial<Pick<ContractDetail, '
     ['override', override && describeOverride(override)],
     ['waiting', waitingAllow && describeOverride(waitingAllow)],
     ['', waitingAllow && 'The allow has no effect until the block by hand ends, by its expiry or by clear.'],
-    ['', allow && view.blocksByItself && 'The allow does not cover all that has failed since it was given.'],
+    [
+      '',
+      allow &&
+        allow.overtakenBy.length > 0 &&
+        plain(`The allow does not cover what has failed since: ${allow.overtakenBy.join(', ')}.`),
+    ],
     ...view.relaxations.map(({ check, limit, real, actor, reason, until }): [string, string] => [
       'relaxed',
       plain(`${check} to ${limit} by ${actor} (${reason}), ${describeEnd(until)}. The contract says: ${real}`),

@@ -176,7 +176,8 @@ export const TIERS = ['error', 'quarantine', 'warning', 'info'];
 export const judgeSetting = judges(
   {
     mode: by(along('enforce', 'observe'), PROMISE),
-    'tripAfter tolerance quarantineLimit target.days': by(rising, PROMISE),
+    onBreach: by(along('block', 'hide'), PROMISE),
+    'tripAfter tolerance hideLimit quarantineLimit target.days': by(rising, PROMISE),
     'notice target.percent restoreAfter incremental.overlap': by(falling, PROMISE),
     severity: by(along(...TIERS), PROMISE),
     timezone: (was, now) => (canonicalZone(was?.value) === canonicalZone(now?.value) ? undefined : 'recalculated'),

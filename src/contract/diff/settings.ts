@@ -9,7 +9,7 @@ import { judgeSetting } from './judges.ts';
 import { compareUpcoming } from './sunsets.ts';
 
 export const COMPARED_SETTINGS =
-  'schedule onChange timezone calendar mode tripAfter restoreAfter exempt checks quarantineLimit notice supersedes consumers upcoming masks'
+  'schedule onChange timezone calendar mode onBreach hideLimit tripAfter restoreAfter exempt checks quarantineLimit notice supersedes consumers upcoming masks'
     .split(' ')
     .map((key) => `tripline.${key}`)
     .join(' ');
@@ -48,7 +48,9 @@ function termsOf(settings: Settings): Facts {
   // What follows from the schedule is judged with it.
   const onChange = settings.onChange === (schedule === undefined) ? undefined : String(settings.onChange);
   const terms = { schedule, onChange, timezone, calendar, mode, tripAfter, restoreAfter, exempt, notice, supersedes };
-  return factsOf(terms, (name) => (name === 'notice' ? formatDuration(notice ?? 0) : undefined));
+  const { onBreach, hideLimit } = settings;
+  const spelt: Partial<Record<string, string>> = { notice: formatDuration(notice ?? 0), hideLimit: `${hideLimit}%` };
+  return factsOf({ ...terms, onBreach, hideLimit }, (name) => spelt[name]);
 }
 
 export function compareSettings(was: Settings, now: Settings): Difference[] {

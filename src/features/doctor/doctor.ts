@@ -15,6 +15,7 @@ import { describeError } from '../../telemetry/secrets.ts';
 import { clock } from '../../time/clock.ts';
 import type { Finding } from '../../warehouse/warehouse.ts';
 import { bundlesIn, examineBundle } from '../bundles/attach.ts';
+import { planHiding, previewHiding, type HidingPlan, type HidingPreview } from './hiding.ts';
 import { lookAtTables } from './plan.ts';
 
 export interface Examination {
@@ -22,7 +23,8 @@ export interface Examination {
   name: string;
   findings: Finding[];
   /** For a contract: what a block would do, at each of its enforcers. */
-  previews?: (Preview & { enforcer: string })[];
+  previews?: (Preview & { enforcer: string; hiding?: HidingPreview })[];
+  hiding?: HidingPlan;
 }
 
 const ok = (message: string): Finding => ({ level: 'ok', message });
@@ -102,14 +104,17 @@ async function examineContract(config: Config, listing: Listing, broken: Set<obj
 
   const findings = [describeReach(listing), ...listing.warnings.map(warning)];
   if (!policy.runnable) findings.push(warning(`None of its ${checks.length} checks can run.`));
+  const contract = parseContract(listing.source, listing.file);
   let { tables } = listing;
+  let hiding: HidingPlan | undefined;
   try {
     if (broken.has(binding)) {
       findings.push(warning(`Its tables were not tried, since ${binding.name} cannot be reached.`));
     } else {
-      const looks = await lookAtTables(binding, parseContract(listing.source, listing.file));
+      const looks = await lookAtTables(binding, contract);
       findings.push(...looks.map(({ finding }) => finding));
       tables = looks.flatMap(({ table, columns }) => (columns?.length === 0 ? [] : table));
+      if (looks.every(({ finding }) => finding.level === 'ok')) hiding = await planHiding(binding, contract);
     }
   } catch (error) {
     findings.push(fault(error));
@@ -122,14 +127,16 @@ async function examineContract(config: Config, listing: Listing, broken: Set<obj
     const { preview, fault: why, outside } = await previewAt(target, wish);
     if (outside.length > 0) findings.push(warning(`${target.name}: ${outsideScope(outside)}`));
     if (why !== undefined) findings.push(fault(`${target.name}: ${why}`));
-    if (preview) previews.push({ enforcer: target.name, ...preview });
+    const filter = preview && hiding && (await previewHiding(target, binding, contract, hiding));
+    if (preview) previews.push({ enforcer: target.name, ...preview, hiding: filter });
   }
-  return { ...examination, findings, previews };
+  return { ...examination, findings, previews, hiding };
 }
 
 function describeReach({ profile, policy, checks }: Listing): Finding {
   const runs = `${checks.length} checks on ${profile.warehouse ?? ''}.`;
-  if (policy.reach === 'enforcers') return ok(`${runs} A breach blocks readers.`);
+  const act = profile.hideLimit === undefined ? 'blocks readers' : 'hides the bad rows, or else blocks readers';
+  if (policy.reach === 'enforcers') return ok(`${runs} A breach ${act}.`);
   if (policy.reach === 'gate') return ok(`${runs} The warehouse has no enforcer, so a breach only shuts the gate.`);
   const why = ['active', 'deprecated'].includes(profile.status)
     ? 'Its mode is observe'

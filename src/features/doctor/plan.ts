@@ -11,11 +11,14 @@ import { describeError } from '../../telemetry/secrets.ts';
 import { tableLabel, type Column, type Finding, type TableName } from '../../warehouse/warehouse.ts';
 import { placementOf } from '../masks/decide.ts';
 import { seenTables } from '../masks/hooks.ts';
+import { planHiding, previewHiding, type HidingPlan, type HidingPreview } from './hiding.ts';
 
 export interface EnforcerPlan {
   enforcer: string;
   /** What a breach would do. */
   block?: Preview;
+  /** What a breach would do where rows can be hidden. */
+  hiding?: HidingPreview;
   /** The masks and filters that the engine would be told, where the config opts in to them. */
   access?: string[];
   /** Why a part of the plan is missing, or could not be carried out. */
@@ -28,6 +31,7 @@ export interface ContractPlan {
   /** False while it only observes: the plan is then what it would do once it enforces. */
   enforces: boolean;
   faults: string[];
+  hiding?: HidingPlan;
   enforcers: EnforcerPlan[];
 }
 
@@ -44,8 +48,14 @@ export async function planContract(config: Config, listing: Listing): Promise<Co
     listing.tables.map((table): Look => ({ table, finding: { level: 'error', message: describeError(error) } })),
   );
   const faults = looks.flatMap(({ finding }) => (finding.level === 'error' ? finding.message : []));
-  const enforcers = await Promise.all(targets.map((target) => planAt(target, contract, looks)));
-  return { ...plan, faults: [...new Set(faults)], enforcers };
+  const hiding = faults.length === 0 ? await planHiding(binding, contract) : undefined;
+  const enforcers = await Promise.all(
+    targets.map(async (target) => ({
+      ...(await planAt(target, contract, looks)),
+      hiding: hiding && (await previewHiding(target, binding, contract, hiding)),
+    })),
+  );
+  return { ...plan, faults: [...new Set(faults)], hiding, enforcers };
 }
 
 async function planAt(target: EnforcerBinding, contract: Contract, looks: Look[]): Promise<EnforcerPlan> {

@@ -9,7 +9,7 @@ import { describeLoss } from '../narrate.ts';
 import type { Runtime } from '../runtime.ts';
 import { viewContract } from '../status.ts';
 import type { AccessAccount, ContractView, ResultView } from '../views.ts';
-import { describeAccess, remedyFor } from '../wording.ts';
+import { describeAccess, describeFallback, describeHiding, remedyFor } from '../wording.ts';
 import { incidentOf } from './outbox.ts';
 
 const SHOWN: Partial<Record<Alert['kind'], (result: ResultView) => boolean>> = {
@@ -87,8 +87,13 @@ function toAccess(view: ContractView): AlertAccess {
   return { wanted: view.access, summary: [summarise(view), ...caveats(view)].join(' '), enforcement };
 }
 
-function caveats({ id, account: { cause, by, until, lost }, waitingAllow }: ContractView): string[] {
+function caveats({ id, account, waitingAllow }: ContractView): string[] {
+  const { status, cause, by, until, lost, letIn, hiding, fallback } = account;
+  const isConfirmed = status === 'blocked' || status === 'partly-blocked';
   return [
+    status === 'blocked' && letIn.length > 0 && `An allow exempts ${listNames(letIn)}.`,
+    ...(hiding ? describeHiding(hiding, formatInstant) : []),
+    isConfirmed && fallback && describeFallback(fallback),
     cause === 'hand' && until?.at && `${by ?? ''} has blocked it by hand until ${formatInstant(until.at)}.`,
     waitingAllow && `${waitingAllow.actor}'s allow has no effect before that block ends.`,
     lost.length > 0 && `But ${describeLoss(id, lost)}`,

@@ -75,10 +75,10 @@ async function rationed(tx: Change, { id, action }: AuditRow, incident: number):
     if (count === 1) return ' If it happens again, see the audit log.';
     return /^10+$/.test(String(count)) ? ` That has now happened ${count} times.` : undefined;
   }
-  if (action !== 'blocked' && action !== 'block-partial') return '';
+  if (action !== 'blocked' && action !== 'rows-hidden' && action !== 'block-partial') return '';
   const gaps = await countAudit(tx.db, incident, 'block-partial', id);
   if (gaps < MOST_GAPS) return '';
-  return gaps === MOST_GAPS && action !== 'blocked'
+  return gaps === MOST_GAPS && action === 'block-partial'
     ? ' This comes and goes, so see the audit log from now on.'
     : undefined;
 }

@@ -3,7 +3,7 @@ import { activeSilences, addSilence, deleteSilence, findAlert, type SilenceRow }
 import { listContracts, lockContract, type ContractRow } from '../../store/contracts.ts';
 import { acknowledgeIncident, findIncident } from '../../store/incidents.ts';
 import { formatInstant } from '../../time/instant.ts';
-import { advance } from '../advance.ts';
+import { advance, renewNotice } from '../advance.ts';
 import { change } from '../change.ts';
 import { Refusal, type Change, type Runtime } from '../runtime.ts';
 import { incidentOf } from './outbox.ts';
@@ -21,9 +21,17 @@ async function lockOpenIncident(tx: Change, id: number): Promise<ContractRow> {
 /** Says that someone is on it. The first to do so counts. */
 export function acknowledge(runtime: Runtime, incident: number, actor: string, reason?: string): Promise<void> {
   return change(runtime, async (tx) => {
-    const { id: contract } = await lockOpenIncident(tx, incident);
+    const row = await lockOpenIncident(tx, incident);
     if (!(await acknowledgeIncident(tx.db, incident, actor, tx.now))) return;
-    await tx.record({ action: 'acknowledged', contract, incident, actor, reason, message: `${actor} is on it.` });
+    renewNotice(tx, row);
+    await tx.record({
+      action: 'acknowledged',
+      contract: row.id,
+      incident,
+      actor,
+      reason,
+      message: `${actor} is on it.`,
+    });
   });
 }
 

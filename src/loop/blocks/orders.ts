@@ -1,25 +1,29 @@
-import { accessOf, wantOfIncident } from '../../breaker/access.ts';
-import { standingHolds } from '../../breaker/state.ts';
+import { accessOf, blockingHolds, rolesLetIn, unexcused, wantOfIncident } from '../../breaker/access.ts';
+import { blockOf, standingHolds } from '../../breaker/state.ts';
 import type { EnforcerBinding } from '../../config/config.ts';
-import type { Block, Report } from '../../enforce/enforcer.ts';
+import type { Block, Enforcer, Notice, Report } from '../../enforce/enforcer.ts';
 import { inScope } from '../../enforce/scope.ts';
 import type { ContractRow } from '../../store/contracts.ts';
 import type { EnforcementRow } from '../../store/enforcement.ts';
+import type { IncidentRow } from '../../store/incidents.ts';
 import type { Withheld } from '../../store/schema.ts';
+import { tableKey } from '../../warehouse/names.ts';
 import { tableLabel, type TableName } from '../../warehouse/warehouse.ts';
 import { admit, brakeOf, type Brakes } from '../brakes.ts';
+import { checksOf, hidingOf } from '../hiding.ts';
+import type { Fallback } from '../views.ts';
 
 /** What to do with one enforcer for one contract. */
 export type Order =
   /** `outside` are the tables that the enforcer may not block, and `why` puts what is `withheld` into words. */
-  | { type: 'block'; block: Block; outside: TableName[]; withheld?: Withheld; why?: string }
+  | { type: 'block'; block: Block; outside: TableName[]; withheld?: Withheld; why?: string; fallback?: Fallback }
   /** `preview` is the block that an observing contract would have placed. */
   | { type: 'open'; release: boolean; preview?: Block }
   /** A brake leaves nothing to block. */
   | { type: 'withhold'; release: boolean; withheld: Withheld; why: string }
   | { type: 'report'; report: Report };
 
-type Target = Omit<EnforcerBinding, 'enforcer'>;
+type Target = Omit<EnforcerBinding, 'enforcer'> & { enforcer?: Pick<Enforcer, 'hidesIn'> };
 
 const distinct = (tables: TableName[]): TableName[] => [
   ...new Map(tables.map((table) => [JSON.stringify([table.database, table.schema, table.name]), table])).values(),
@@ -28,10 +32,27 @@ const distinct = (tables: TableName[]): TableName[] => [
 /** The block of these tables that an enforcer would be given, and the tables left out by its scope. */
 export function blockFor(target: Target, wish: Omit<Block, 'checkers'>): { block: Block; outside: TableName[] } {
   const tables = distinct(wish.tables);
+  const inside = tables.filter((table) => inScope(target.scope, table));
   return {
-    block: { ...wish, tables: tables.filter((table) => inScope(target.scope, table)), checkers: target.checkers },
-    outside: tables.filter((table) => !inScope(target.scope, table)),
+    block: narrowed({ ...wish, checkers: target.checkers }, inside),
+    outside: tables.filter((table) => !inside.includes(table)),
   };
+}
+
+function narrowed({ hide, ...block }: Block, tables: TableName[]): Block {
+  const keys = new Set(tables.map(tableKey));
+  return { ...block, tables, ...(hide && { hide: hide.filter(({ table }) => keys.has(tableKey(table))) }) };
+}
+
+export const canHide = ({ enforcer }: Target, engine: string): boolean => enforcer?.hidesIn?.includes(engine) ?? false;
+
+/** The rows that this enforcer is to hide, or why it is to block where the contract would rather hide. */
+function hidingAt(target: Target, row: ContractRow): Pick<Block, 'hide'> & { fallback?: Fallback } {
+  const hiding = hidingOf(row);
+  if (!hiding || !('hide' in hiding)) return { fallback: hiding };
+  return canHide(target, hiding.engine)
+    ? { hide: hiding.hide }
+    : { fallback: { reason: 'engine', enforcer: target.name } };
 }
 
 export function outsideScope(tables: TableName[]): string {
@@ -43,10 +64,12 @@ export function decide(row: ContractRow, target: Target, last: EnforcementRow | 
   const holding = Boolean(last?.stage);
   // Until a run has judged an edited contract, the edit frees no table. An adopted block may have no contract at all.
   const kept = row.breaker.incident?.unverified || row.digest === null ? (last?.block?.tables ?? []) : [];
+  const { hide, fallback } = bound ? hidingAt(target, row) : {};
   const { block, outside } = blockFor(target, {
     contract: row.id,
-    tables: [...(bound ? row.tables : []), ...kept],
-    exempt: row.profile.exempt,
+    tables: hide?.map(({ table }) => table) ?? [...(bound ? row.tables : []), ...kept],
+    hide,
+    exempt: [...row.profile.exempt, ...rolesLetIn(row.breaker)],
     reads: row.profile.reads,
     reason: reasonOf(row),
     goodAt: goodAtOf(row),
@@ -66,7 +89,7 @@ export function decide(row: ContractRow, target: Target, last: EnforcementRow | 
   if (row.want === 'manual') return { type: 'block', block, outside };
 
   const tables = admit(block.tables, last?.automatic ?? [], brakes);
-  if (tables.length === block.tables.length) return { type: 'block', block, outside };
+  if (tables.length === block.tables.length) return { type: 'block', block, outside, fallback };
   const { pause, limit } = brakes;
   const cause = pause
     ? `${pause.actor} paused blocking (${pause.reason})`
@@ -76,7 +99,7 @@ export function decide(row: ContractRow, target: Target, last: EnforcementRow | 
   const withheld: Withheld = { brake: brakeOf(brakes), tables: open };
   if (tables.length === 0) return { type: 'withhold', release: holding, withheld, why: `${why}.` };
   const labels = open.map(tableLabel).join(', ');
-  return { type: 'block', block: { ...block, tables }, outside, withheld, why: `${why} to ${labels}.` };
+  return { type: 'block', block: narrowed(block, tables), outside, withheld, fallback, why: `${why} to ${labels}.` };
 }
 
 /** Only where the contract's own fault is all that the block is for. A person may know of more. */
@@ -89,6 +112,26 @@ function reasonOf({ id, want, breaker }: ContractRow): string {
   if (want === 'manual') return `${id} was blocked by hand`;
   const isHeld = want === 'automatic' && wantOfIncident(breaker) !== 'automatic';
   return isHeld ? `${id} was built from data that breaches its contract` : `the data contract ${id} is breached`;
+}
+
+/** What readers are told of a block. `link` is the contract's page. */
+export function noticeOf(
+  { breaker, profile }: ContractRow,
+  incident: Pick<IncidentRow, 'opened_at' | 'acknowledged_by'> | undefined,
+  link: string,
+): Notice | undefined {
+  const hand = blockOf(breaker);
+  const starts = [hand?.at, incident?.opened_at.getTime(), ...blockingHolds(breaker).map(({ since }) => since)];
+  const since = Math.min(...starts.map((start) => start ?? Infinity));
+  if (since === Infinity) return undefined;
+  const person = hand?.actor ?? incident?.acknowledged_by;
+  return {
+    checks: checksOf(unexcused(breaker)),
+    since: new Date(since).toISOString(),
+    ...(hand && { until: new Date(hand.expiresAt).toISOString() }),
+    contact: person ? [person] : profile.owners,
+    link,
+  };
 }
 
 const pending = (detail: string): Order => ({ type: 'report', report: { status: 'pending', detail } });

@@ -19,7 +19,7 @@ export const refused = (refusal: string): Preview => ({ blocked: [], spared: [],
 /** Asks an enforcer what a breach of the contract would do, and changes nothing. */
 export async function previewAt(
   target: EnforcerBinding,
-  wish: Pick<Block, 'contract' | 'tables' | 'exempt' | 'reads'>,
+  wish: Pick<Block, 'contract' | 'tables' | 'exempt' | 'reads' | 'hide'>,
 ): Promise<Rehearsal> {
   const { block, outside } = blockFor(target, { ...wish, reason: `the data contract ${wish.contract} is breached` });
   if (block.tables.length === 0) return { outside };

@@ -4,13 +4,14 @@ import type { EnforcerBinding } from '../../config/config.ts';
 import type { Enforcer, Preview, Report, VisitedDoor, Witness } from '../../enforce/enforcer.ts';
 import { currentPause, findContract, lockContract, unplacedBlocks, type ContractRow } from '../../store/contracts.ts';
 import {
+  enforcementOf,
   findEnforcement,
   lockBlockedTables,
   saveEnforcement,
   sharersOf,
   type EnforcementRow,
 } from '../../store/enforcement.ts';
-import { listIncidents } from '../../store/incidents.ts';
+import { findIncident, listIncidents } from '../../store/incidents.ts';
 import { enqueue } from '../../store/queue.ts';
 import { deleteSeal, findSeal, saveSeal, type Seal } from '../../store/seals.ts';
 import { describeError } from '../../telemetry/secrets.ts';
@@ -22,10 +23,11 @@ import { change } from '../change.ts';
 import { blockJob, reconcileJob } from '../jobs.ts';
 import { readMemo, writeMemo } from '../memo.ts';
 import { describeLoss } from '../narrate.ts';
-import type { Change, Entry, Runtime } from '../runtime.ts';
+import { pageOf, type Change, type Entry, type Runtime } from '../runtime.ts';
+import { describeFallback } from '../wording.ts';
 import { describeReopening, doorsLeft, isRoutine, reopenings } from './doors.ts';
 import { lostReaders } from './grants.ts';
-import { decide, outsideScope, type Order } from './orders.ts';
+import { decide, noticeOf, outsideScope, type Order } from './orders.ts';
 import { refused } from './preview.ts';
 import { awaitsReport, survey, wasSurveyed } from './sweep.ts';
 
@@ -153,6 +155,8 @@ async function prepare(
     const now = binding && wasSurveyed(binding) ? tx.now.getTime() : 0;
     if (writeMemo(last.serial, row.breaker, pages) !== last.block?.memo) next.serial = Math.max(last.serial + 1, now);
     order.block.memo = writeMemo(next.serial, row.breaker, pages);
+    const incident = row.incident_id === null ? undefined : await findIncident(tx.db, row.incident_id);
+    order.block.notice = noticeOf(row, incident, pageOf(tx.config, contract));
     [next.stage, next.block] = [last.stage ?? 'attempted', order.block];
   }
   await saveEnforcement(tx.db, next);
@@ -160,6 +164,8 @@ async function prepare(
 }
 
 const failed = (detail: string): Report => ({ status: 'failed', detail });
+
+const hides = ({ hidden }: EnforcementRow): boolean => Boolean(hidden?.tables.length);
 
 const releases = (order: Order): boolean => 'release' in order && order.release;
 
@@ -185,11 +191,14 @@ async function carryOut(
 }
 
 /** A block that leaves some of the contract's tables out is partial, whatever the enforcer says of the others. */
-function withGaps({ outside, why }: Order & { type: 'block' }, report: Report): Report {
+function withGaps({ outside, why, fallback }: Order & { type: 'block' }, report: Report): Report {
   const gaps = [...(outside.length > 0 ? [outsideScope(outside)] : []), why ?? []].flat();
-  if (gaps.length === 0) return report;
-  const status = report.status === 'enforced' ? 'partial' : report.status;
-  return { ...report, status, detail: [report.detail, ...gaps].join(' ') };
+  const status = report.status === 'enforced' && gaps.length > 0 ? 'partial' : report.status;
+  return {
+    ...report,
+    status,
+    detail: [report.detail, ...gaps, ...(fallback ? [describeFallback(fallback)] : [])].join(' '),
+  };
 }
 
 /** The report that named lost readers may have gone to `tripline release`, or to a worker that died. */
@@ -198,10 +207,11 @@ async function release(enforcer: Enforcer, contract: string, witness: Witness): 
   return { ...report, lost: report.lost ?? (await lostReaders(enforcer, contract)) };
 }
 
-function wouldHave({ blocked, unblockable, refusal }: Preview): string {
+function wouldHave({ blocked, unblockable, refusal, hidden }: Preview): string {
   if (refusal) return `Observing. A block would have failed: ${refusal}`;
   const missed = unblockable.map(({ who, why }) => ` It could not have blocked ${who}: ${why}.`);
-  return `Observing. It would have blocked ${blocked.join(', ') || 'nobody'}.${missed.join('')}`;
+  const done = hidden?.tables.length ? 'hidden the bad rows from' : 'blocked';
+  return `Observing. It would have ${done} ${blocked.join(', ') || 'nobody'}.${missed.join('')}`;
 }
 
 /** Returns false if the wanted access has changed meanwhile, so that the report says nothing about it. */
@@ -223,6 +233,7 @@ async function conclude(tx: Change, name: string, contract: string, plan: Plan, 
   if (current) {
     next.access = accessOf(row.want);
     [next.status, next.detail, next.readers] = [status, detail, report.blocked ?? []];
+    next.hidden = report.hidden ?? null;
     next.read_back = true;
     next.withheld = withheld || (order.type === 'block' && status === 'partial') ? (order.withheld ?? null) : null;
     next.checked_at = tx.now;
@@ -242,13 +253,16 @@ async function conclude(tx: Change, name: string, contract: string, plan: Plan, 
   const lost = report.lost ?? [];
   const loss = lost.some((reader) => !last.lost.includes(reader)) || (lost.length > 0 && next.stage !== last.stage);
   const seal = last.stage ? await findSeal(tx.db, contract, name) : undefined;
-  const stands = order.type === 'block' && last.read_back && seal?.revision === plan.revision;
+  // A table that is missing for a moment has not moved between hiding and blocking.
+  const hasMoved = status !== 'pending' && last.status !== 'pending' && hides(next) !== hides(last);
+  const stands = order.type === 'block' && last.read_back && seal?.revision === plan.revision && !hasMoved;
   const told = stands && isRoutine(seal.told, report) ? seal.told : undefined;
   await reseal(tx, next, plan, { seal, doors, told: told ?? status });
 
-  const news = current && !told && newsOf(order, stands ? { ...last, status: seal.told } : last, next);
+  const news = current && !told && newsOf(order, stands ? { ...last, status: seal.told } : last, next, stands);
   const tables = order.type === 'block' ? order.block.tables : [];
   const openings = seal && doors ? reopenings(seal, tables, doors) : [];
+  if (news) await reviewFilters(tx, next.block ? next : last);
   if (!news && !loss && openings.length === 0) return current;
   const incident = order.type === 'open' && row.incident_id === null ? await justResolved(tx, last) : row.incident_id;
   if (seal && openings.length > 0) {
@@ -267,6 +281,13 @@ async function conclude(tx: Change, name: string, contract: string, plan: Plan, 
     await tx.record({ action: 'readers-lost', alarming: true, message, contract, incident });
   }
   return current;
+}
+
+/** A block prevails over another contract's filter on the same table, whose report may now be out of date. */
+async function reviewFilters(tx: Change, changed: EnforcementRow): Promise<void> {
+  const others = changed.block ? await enforcementOf(tx.db, await sharersOf(tx.db, changed)) : [];
+  const filters = others.filter(({ enforcer, block }) => enforcer === changed.enforcer && block?.hide);
+  tx.enqueue(filters.map(({ enforcer, contract_id }) => reconcileJob(enforcer, contract_id, false)));
 }
 
 /** Records how a block was left. A request that did not get as far as the doors leaves them as they were known. */
@@ -319,12 +340,20 @@ async function justResolved(tx: Change, last: EnforcementRow): Promise<number | 
 }
 
 /** What the audit log should hear of. A report that repeats the last one is no news. */
-function newsOf(order: Order, last: EnforcementRow, next: EnforcementRow): Omit<Entry, 'message'> | undefined {
+function newsOf(
+  order: Order,
+  last: EnforcementRow,
+  next: EnforcementRow,
+  isStanding: boolean,
+): Omit<Entry, 'message'> | undefined {
   const repeated = last.access === next.access && last.status === next.status && last.read_back;
-  if (repeated) return undefined;
+  if (repeated && (hides(last) === hides(next) || isStanding)) return undefined;
   const alarming = next.status !== 'enforced';
   if (order.type !== 'open') {
-    return { action: next.status === 'enforced' ? 'blocked' : `block-${next.status}`, alarming };
+    return {
+      action: next.status === 'enforced' ? (hides(next) ? 'rows-hidden' : 'blocked') : `block-${next.status}`,
+      alarming,
+    };
   }
   if (order.release) return { action: next.status === 'enforced' ? 'restored' : `restore-${next.status}`, alarming };
   return order.preview && { action: 'would-block' };

@@ -157,6 +157,7 @@ export function listingOf(config: Config, contract: Contract, file: string, sour
       owners,
       tags,
       exempt: settings.exempt,
+      hideLimit: settings.onBreach === 'hide' ? Number(settings.hideLimit) : undefined,
       reads: readsOf(contract),
       warehouse: binding?.name,
       enforcers: binding?.enforcers ?? [],

@@ -14,6 +14,7 @@ import { MINUTE } from '../../time/duration.ts';
 import { advance } from '../advance.ts';
 import { causeJob, freshRunJob, QUICK_RUN } from '../jobs.ts';
 import type { Change } from '../runtime.ts';
+import { nextBadRows } from './bad-rows.ts';
 import { nextBlames } from './causes.ts';
 import { explainedByLoad, nextFault } from './fault.ts';
 import { mergeMarks } from './incremental.ts';
@@ -71,6 +72,10 @@ export async function judge(tx: Change, before: ContractRow, saved: Saved, outco
     ...((trigger === 'manual' || trigger === 'gate') && { askedAt: latest(before.signals.askedAt) }),
     fault,
     causes: nextBlames(before.signals.causes, news),
+    badRows:
+      before.profile.hideLimit === undefined
+        ? undefined
+        : nextBadRows(before.breaker, before.signals.badRows, outcome.badRows, overtaken),
   };
   const row = await advance(
     tx,

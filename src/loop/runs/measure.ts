@@ -15,6 +15,7 @@ import { sealWindows, unsealWindows } from '../../store/encryption.ts';
 import { loadMarks } from '../../store/marks.ts';
 import type { RunRequest } from '../../store/queue.ts';
 import { latestResults } from '../../store/results.ts';
+import type { BadRows } from '../../store/schema.ts';
 import { contractInFile } from '../../store/sources.ts';
 import type { Read } from '../../store/watches.ts';
 import { loadWindows } from '../../store/windows.ts';
@@ -25,6 +26,7 @@ import { LockedError, type Column, type TableName } from '../../warehouse/wareho
 import { compile, orUnreadable, type Compiled } from '../compiled.ts';
 import { cronOf, isAwaited, mainCron } from '../jobs.ts';
 import type { Runtime } from '../runtime.ts';
+import { countBadRows, sightings, type Sighted } from './bad-rows.ts';
 import { IncrementalRun, type Moves } from './incremental.ts';
 import { watched, withinConcurrency, type Asker, type Watch } from './warehouse.ts';
 
@@ -43,6 +45,8 @@ export interface Measurement {
   queries: TimedQuery[];
   /** For a contract with append-only tables. */
   moves?: Moves;
+  /** For a contract with `onBreach: hide`. */
+  badRows?: BadRows;
   /** Whether a query gave way to a lock: one that it waited for, or one of its own that another waited for. */
   locked?: 'waited' | 'yielded';
   /** The tables that it read besides the contract's own, and what of its results may be carried forward. */
@@ -91,12 +95,14 @@ export async function measure(
   const options = await optionsFor(runtime, row, { contract, checks }, asker, outcome.queries, onQuery);
   if (!options) return unmeasured(selected, `The warehouse ${row.profile.warehouse ?? ''} is no longer in the config.`);
 
+  const hides = row.profile.hideLimit !== undefined;
+  const sighted: Sighted[] = [];
   const run = async (some: PlannedCheck[], thorough: boolean): Promise<void> => {
     if (some.length === 0) return;
     const only = new Set(some.map(({ id }) => id));
     outcome.results = outcome.results.filter(({ id }) => !only.has(id));
     try {
-      const { results, tables, columns, windows, checkpoints, reads, lasting } = await runChecks(contract, {
+      const ran = await runChecks(contract, {
         ...options,
         only,
         incremental: increments?.incremental(some, thorough),
@@ -104,6 +110,8 @@ export async function measure(
         now,
         signal,
       });
+      const { results, tables, columns, windows, checkpoints, reads, lasting } = ran;
+      if (hides) sighted.push(...sightings(some, ran));
       increments?.note(results, checkpoints);
       outcome.results = outcome.results.concat(runtime.hooks.adjustResults(results, row, now));
       outcome.windows = outcome.windows.concat(windows);
@@ -121,6 +129,7 @@ export async function measure(
   };
   await run(selected, false);
   await run(widen(compiled, row.breaker, outcome.results), true);
+  if (hides) outcome.badRows = await countBadRows(options.warehouse, row, sighted, signal);
   await sealHistory(runtime, outcome);
   const ran = new Set(outcome.results.map(({ id }) => id));
   return {

@@ -77,6 +77,14 @@ function Readers({ contract, effect, when, previews }: EffectProps & { effect: E
           {shutOut}
         </>
       );
+    case 'hides':
+      return (
+        <p>
+          The bad rows of {tables} are hidden {when}. Where an engine cannot filter, it blocks.
+        </p>
+      );
+    case 'stays-hidden':
+      return <p>The bad rows of {tables} stay hidden, and readers keep the others.</p>;
     case 'held':
       return (
         <>
