@@ -17,6 +17,7 @@ const LAYERS = [
   ['warehouse/pattern', 'kafka'],
   ['kafka/*'],
   ['warehouse/*'],
+  ['warehouse/kafka'],
   ['warehouse/all'],
   ['enforce', 'catalog'],
   ['enforce/grants', 'notify'],

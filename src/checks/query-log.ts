@@ -24,6 +24,7 @@ export function logged(warehouse: Warehouse, log: TimedQuery[], name?: string): 
   return {
     dialect: warehouse.dialect,
     login: warehouse.login,
+    topics: warehouse.topics,
     qualify: (table) => warehouse.qualify(table),
     open: async (signal) => loggedSession(await warehouse.open(signal), log, about),
     diagnose: () => warehouse.diagnose(),

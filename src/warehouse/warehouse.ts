@@ -1,5 +1,6 @@
 import { describeError } from '../telemetry/secrets.ts';
 import type { Dialect } from './dialect.ts';
+import type { Excerpt, Last, Records, Topics } from './topics.ts';
 import type { Usage, UsageQuestion } from './usage.ts';
 import type { Versions } from './versions.ts';
 
@@ -9,6 +10,10 @@ export interface TableRef {
   name: string;
   /** What the contract declares. Files without types of their own are read by it. */
   columns?: ColumnHint[];
+  /** For a topic: the format of its values, and the name that their Protobuf message may have. */
+  values?: { format?: string; message?: string };
+  /** For a topic: which records to read. A session keeps to the first that it is given, or else reads the usual ones. */
+  excerpt?: Excerpt;
 }
 
 export interface ColumnHint {
@@ -71,6 +76,8 @@ export interface Column {
   type: ColumnType;
   /** Why its values have no one meaning, such as dates that may be day first or month first. Checks on them are errors. */
   unreadable?: string;
+  /** For text that was read from JSON: the condition that a value is really an object or an array. */
+  isNested?: string;
 }
 
 export interface Table {
@@ -87,6 +94,8 @@ export interface Table {
   typed: boolean;
   /** For a table whose name means nothing outside this run: a query on it as a person can run it, if there is one. */
   standalone?: (sql: string) => string | undefined;
+  /** For a topic. */
+  records?: Records;
 }
 
 /** Values come as the engine's text, so that nothing is rounded or moved to another zone on the way. */
@@ -144,6 +153,7 @@ export interface Warehouse {
   /** The role that runs the checks, which no block may shut out. Undefined where there are no roles. */
   readonly login: string | undefined;
   readonly versions?: Versions;
+  readonly topics?: Topics;
   /** The most likely full name of a table, without asking the engine. */
   qualify(table: TableRef): TableName;
   /**
@@ -164,6 +174,8 @@ export interface WarehouseOptions {
   timeout: number;
   /** Has a session send one query at a time, so that a limit on runs is a limit on queries. */
   serial?: boolean;
+  /** For topics: how far back to read. */
+  last?: Last;
 }
 
 /** `schema.table`, for messages and for matching an enforcer's `scope`. */

@@ -3,8 +3,9 @@ import { listValues } from '../../text/lists.ts';
 import { tableLabel, WarehouseError } from '../../warehouse/warehouse.ts';
 import { draftOn } from '../drafts.ts';
 import { tryLocate } from '../field.ts';
-import type { CheckDraft, Kind } from '../kind.ts';
+import type { CheckDraft, Context, Kind, Verdict } from '../kind.ts';
 import { partsOf, withParts, type PropertyPath } from '../paths.ts';
+import { judgeRows } from '../rows.ts';
 import { sourceOf, type Source } from '../source.ts';
 
 /** Which tables and columns there are. */
@@ -48,6 +49,22 @@ function table(object: DataObject): CheckDraft {
   };
 }
 
+/** On a topic each record has keys of its own, and so keeps or breaks the rule by itself. `isStray` is about the key `k`. */
+async function judgeKeys(context: Context, source: Source, isStray: string, which: string): Promise<Verdict> {
+  const strays = `list_filter(${source.table.records?.keys ?? '[]'}, lambda k: ${isStray})`;
+  const condition = source.condition(`len(${strays}) > 0`, [], 'nothing');
+  const count = await source.scan.count(condition.sql);
+  return judgeRows({ ...count, phrase: `have a field ${which}`, source, condition }, context);
+}
+
+/** As `undeclared`, for one record's key `k`. */
+function isUndeclared({ object, dialect }: Source, keys: string): string {
+  const names = object.properties.map(({ physicalName }) => dialect.literal(physicalName));
+  const standsIn = names.map((name) => `WHEN lower(${name}) THEN NOT list_contains(${keys}, ${name})`);
+  if (names.length === 0) return 'true';
+  return `CASE WHEN k IN (${names.join(', ')}) THEN false ELSE NOT CASE lower(k) ${standsIn.join(' ')} ELSE false END END`;
+}
+
 function closed(object: DataObject): CheckDraft {
   return {
     ...draftOn(object, 'closed', 'schema'),
@@ -55,6 +72,11 @@ function closed(object: DataObject): CheckDraft {
     async run(context) {
       const source = await sourceOf(context, object);
       const others = undeclared(source);
+      const { records } = source.table;
+      if (records) {
+        const verdict = await judgeKeys(context, source, isUndeclared(source, records.keys), 'that is not declared');
+        return verdict.failingRows ? { ...verdict, message: `${verdict.message}: ${listValues(others)}` } : verdict;
+      }
       if (others.length === 0) requireAllColumns(source);
       return others.length > 0
         ? { outcome: 'missed', value: others.length, message: `Columns that are not declared: ${listValues(others)}` }
@@ -71,6 +93,8 @@ function forbidden(object: DataObject, name: string): CheckDraft {
     expected: 'does not exist',
     async run(context) {
       const source = await sourceOf(context, object);
+      if (source.table.records)
+        return judgeKeys(context, source, `lower(k) = lower(${source.dialect.literal(name)})`, `named ${name}`);
       const found = source.table.columns.find((each) => each.name.toLowerCase() === name.toLowerCase());
       if (!found) requireAllColumns(source);
       return found
@@ -89,6 +113,11 @@ function column(path: PropertyPath): CheckDraft {
       const source = await sourceOf(context, path.object);
       const field = tryLocate(source, path);
       if (!field) return { outcome: 'missed', message: `The column ${name} is missing` };
+      // A record may leave out a field that is not required, and the daemon sees only a few at a time.
+      if (source.table.records?.absent.includes(name)) {
+        const message = `No record that was read has the field ${name}, which counts as null`;
+        return { outcome: context.memory ? 'met' : 'doubtful', message };
+      }
       const missing = withParts(partsOf(path)).filter((part) => !tryLocate(source, part));
       if (missing.length === 0) return { outcome: 'met', message: `The column ${name} exists` };
       const parts = listValues(missing.map((part) => part.column));

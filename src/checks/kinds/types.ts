@@ -82,12 +82,15 @@ async function requireLegible(context: Context, path: PropertyPath, type: Logica
 function notOfType(field: Field, type: LogicalType): string | Verdict {
   const { dialect, value, typed, source } = field;
   const { family } = value.type;
+  const { physicalName, physicalType } = field.path.property;
+  const isAnyJson = /^(jsonb?|variant)$/i.test(physicalType ?? '');
+  const isNested = field.path.parent ? undefined : source.column(physicalName)?.isNested;
+  if (type === 'string' && isNested !== undefined && !isAnyJson) return isNested;
   if (FAMILIES[type].includes(family)) return byType(field, true);
   // The standard has no logical type for bytes, and had none for times: with its physical type, `string` stands in.
-  const { physicalType } = field.path.property;
   const standsIn = type === 'string' && ['binary', 'json', 'time'].includes(family) && physicalType !== undefined;
   if (standsIn && typed && hasPhysicalType(physicalType, value.type, dialect.sizedText)) return byType(field, true);
-  if (standsIn && !source.table.typed && /^(jsonb?|variant)$/i.test(physicalType)) return byType(field, true);
+  if (standsIn && !source.table.typed && isAnyJson) return byType(field, true);
   // A JSON file does not tell maps from objects.
   if (type === 'map' && family === 'struct' && !typed) return byType(field, true);
   if (type === 'integer' && family === 'decimal') {

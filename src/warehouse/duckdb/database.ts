@@ -1,7 +1,7 @@
 import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir, totalmem } from 'node:os';
+import { availableParallelism, tmpdir, totalmem } from 'node:os';
 import { join } from 'node:path';
-import type { DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
+import type { DuckDBAppender, DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
 import { cancelled, overdue, StatementQueue } from '../limits.ts';
 import { identifier, literal } from '../standard-sql.ts';
 import { WarehouseError, type Column, type Row } from '../warehouse.ts';
@@ -13,6 +13,9 @@ export interface AllowedPaths {
   folders: string[];
   files: string[];
 }
+
+/** Each thread needs memory that cannot go to the disk. */
+const FEW_THREADS = 4;
 
 /** The kinds of error that are raised before any row is read. */
 const QUOTABLE = new Set(['Parser', 'Syntax', 'Binder', 'Catalog']);
@@ -57,14 +60,21 @@ export class DuckDb {
     this.#queue = new StatementQueue(1, { signal: this.signal });
   }
 
-  static async start(reach: AllowedPaths, timeout: number, signal?: AbortSignal): Promise<DuckDb> {
+  /** What does not fit into `mostMemory` bytes goes to the disk. */
+  static async start(
+    reach: AllowedPaths,
+    timeout: number,
+    signal?: AbortSignal,
+    mostMemory = Infinity,
+  ): Promise<DuckDb> {
     const { DuckDBInstance } = await import('@duckdb/node-api');
     // A daemon runs several sessions at once, and DuckDB would let each take most of the memory.
-    const memory = Math.min(totalmem(), process.constrainedMemory() || Infinity) / 4;
+    const memory = Math.min(totalmem() / 4, (process.constrainedMemory() || Infinity) / 4, mostMemory);
     const instance = await DuckDBInstance.create(':memory:', {
       autoinstall_known_extensions: 'false',
       autoload_known_extensions: 'false',
       memory_limit: `${Math.floor(memory)}B`,
+      ...(mostMemory < Infinity && { threads: String(Math.min(availableParallelism(), FEW_THREADS)) }),
     });
     const engine = new DuckDb(instance, await mkdtemp(join(tmpdir(), 'tripline-')), timeout, signal);
     try {
@@ -120,6 +130,19 @@ export class DuckDb {
 
   async execute(sql: string): Promise<void> {
     await this.#run((connection) => connection.run(sql));
+  }
+
+  /** Adds rows to a table that has its name from `name`. */
+  append(table: string, write: (appender: DuckDBAppender) => void): Promise<void> {
+    const [schema, name = ''] = table.split('.');
+    return this.#run(async (connection) => {
+      const appender = await connection.createAppender(name, schema);
+      try {
+        write(appender);
+      } finally {
+        appender.closeSync();
+      }
+    });
   }
 
   /** The rows of one SELECT as text. `before` runs first, on the same connection. */

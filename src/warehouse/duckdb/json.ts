@@ -34,7 +34,7 @@ const RECORDS = 'Write one object per line, or one array of objects.';
  * DuckDB reads a JSON fraction as a double, so in a record with a long one, the numbers are put in quotes first.
  * Each match runs up to a number outside strings; the added 0 ends the last, so that none starts inside a string.
  */
-const EXACT = `CASE WHEN regexp_matches(json, '[:,\\[]\\s*-?[\\d.]{17}')
+export const EXACT = `CASE WHEN regexp_matches(json, '[:,\\[]\\s*-?[\\d.]{17}')
   THEN regexp_replace(json || '0', ${literal('((?:"(?:[^"\\\\]|\\\\.)*"|[^"\\d-])*)(-?\\d[\\d.eE+-]*)')}, '\\1"\\2"', 'g')[:-4]
   ELSE json::VARCHAR END`;
 
@@ -89,11 +89,16 @@ export async function loadJson(engine: DuckDb, set: FileSet, hints: ColumnHint[]
     values.push(`${read} AS ${identifier(stored)}`);
   }
 
-  const pointers = keys.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`);
-  const extracted = `SELECT json_extract(json, ${list(pointers)}::VARCHAR[]) AS v, ${FILE_COLUMN} FROM ${records}`;
+  const extracted = `SELECT ${valuesAt(keys)} AS v, ${FILE_COLUMN} FROM ${records}`;
   const sql = await engine.create('TABLE', `SELECT ${[...values, FILE_COLUMN].join(', ')} FROM (${extracted})`);
   await engine.execute(`DROP TABLE ${records}`);
   return { sql, names: new Map([...columns.keys()].map((stored) => [stored, names.get(stored) ?? stored])) };
+}
+
+/** The values that the column `json` has under these keys, as a list. */
+export function valuesAt(keys: string[]): string {
+  const pointers = keys.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`);
+  return `json_extract(json, ${list(pointers)}::VARCHAR[])`;
 }
 
 /** Keys that differ only in case are one column, unless one file has both. */

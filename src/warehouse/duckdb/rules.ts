@@ -1,6 +1,6 @@
 import { columnSql } from '../names.ts';
-import { literal } from '../standard-sql.ts';
-import { WarehouseError, type ColumnHint, type Table } from '../warehouse.ts';
+import { identifier, literal } from '../standard-sql.ts';
+import { WarehouseError, type Column, type ColumnHint, type Row, type Table } from '../warehouse.ts';
 import { ownHint } from './data-file.ts';
 import type { DuckDb } from './database.ts';
 import { duckdbDialect } from './dialect.ts';
@@ -26,6 +26,34 @@ export interface NamedTable {
   name: string;
   /** Whether the query also has a WITH clause of that name. */
   shadowed: boolean;
+}
+
+const MAX_RULE_ROWS = 10_000;
+
+/** Runs SQL from a contract. `expose` makes each table that it names, with `nameForRules`, and gives its columns. */
+export async function runRule(
+  engine: DuckDb,
+  sql: string,
+  expose: (table: NamedTable) => Promise<Column[]>,
+): Promise<Row[]> {
+  const named = await vetRule(engine, sql);
+  for (const table of named.tables) {
+    if (/^(_tripline|information_schema|pg_catalog)$/i.test(table.schema ?? '')) continue;
+    const twin = (await expose(table)).find(({ name, stored }) => stored && named.columns.has(name));
+    if (twin) {
+      const cause = `DuckDB would take ${twin.name} for the column whose name differs from it only in case.`;
+      throw new WarehouseError('query', `${cause} Write ${identifier(twin.stored ?? '')}.`);
+    }
+  }
+  const rows = await engine.rows(sql, { before: 'BEGIN TRANSACTION READ ONLY', limit: MAX_RULE_ROWS + 1 });
+  if (rows.length <= MAX_RULE_ROWS) return rows;
+  throw new WarehouseError('query', `The query returns over ${MAX_RULE_ROWS} rows. Make it return one value.`);
+}
+
+export function nameForRules(engine: DuckDb, { schema = 'main', name }: NamedTable, select: string): Promise<void> {
+  return engine.execute(`
+    CREATE SCHEMA IF NOT EXISTS ${identifier(schema)};
+    CREATE OR REPLACE VIEW ${identifier(schema)}.${identifier(name)} AS ${select}`);
 }
 
 /** Refuses all but one SELECT that only reads, by DuckDB's own parse of it, and lists the tables and columns that it names. */

@@ -1,9 +1,9 @@
 import { cancelled } from '../limits.ts';
 import { identifier } from '../standard-sql.ts';
-import { WarehouseError, type Column, type ColumnHint, type Row, type Session } from '../warehouse.ts';
+import { WarehouseError, type Column, type ColumnHint, type Session } from '../warehouse.ts';
 import { fold, hintFor, type FileSet } from './data-file.ts';
 import { DuckDbError, type AllowedPaths, type DuckDb } from './database.ts';
-import { vetRule, type NamedTable } from './rules.ts';
+import { nameForRules, runRule, type NamedTable } from './rules.ts';
 import { Tables } from './table.ts';
 
 /** Where one session finds its tables. */
@@ -13,7 +13,6 @@ export interface FileSource {
   find(name: string, declared: boolean): Promise<FileSet | undefined>;
 }
 
-const MAX_RULE_ROWS = 10_000;
 /** A query for a person is stored with each failure, and its readers name every file. */
 const LONGEST_READERS = 20_000;
 
@@ -62,8 +61,8 @@ export function fileSession(engine: DuckDb, source: FileSource): Session {
   }
 
   /** Gives a table the name by which a rule calls it, and returns its columns. Files have no schemas, so any schema will do. */
-  async function expose({ schema = 'main', name, shadowed }: NamedTable): Promise<Column[]> {
-    if (/^(_tripline|information_schema|pg_catalog)$/i.test(schema)) return [];
+  async function expose(named: NamedTable): Promise<Column[]> {
+    const { name, shadowed } = named;
     try {
       const { set, hints } = described.get(fold(name)) ?? {
         set: await source.find(name, false),
@@ -74,9 +73,7 @@ export function fileSession(engine: DuckDb, source: FileSource): Session {
       for (const { unreadable } of table.columns) if (unreadable) unreadables.add(unreadable);
       const select = await tables.typed(table, hints);
       exposed.set(fold(name), select);
-      await engine.execute(`
-        CREATE SCHEMA IF NOT EXISTS ${identifier(schema)};
-        CREATE OR REPLACE VIEW ${identifier(schema)}.${identifier(name)} AS ${select}`);
+      await nameForRules(engine, named, select);
       return table.columns;
     } catch (error) {
       if (!shadowed) throw asWarehouseError(error);
@@ -100,23 +97,12 @@ export function fileSession(engine: DuckDb, source: FileSource): Session {
     },
     query: (sql) => engine.rows(sql),
     async queryUntrusted(sql) {
-      const named = await vetRule(engine, sql);
-      for (const table of named.tables) {
-        const twin = (await expose(table)).find(({ name, stored }) => stored && named.columns.has(name));
-        if (twin) {
-          const cause = `DuckDB would take ${twin.name} for the column whose name differs from it only in case.`;
-          throw new WarehouseError('query', `${cause} Write ${identifier(twin.stored ?? '')}.`);
-        }
-      }
-      let rows: Row[];
       try {
-        rows = await engine.rows(sql, { before: 'BEGIN TRANSACTION READ ONLY', limit: MAX_RULE_ROWS + 1 });
+        return await runRule(engine, sql, expose);
       } catch (error) {
         const reason = error instanceof DuckDbError && [...unreadables].find((text) => error.text.includes(text));
         throw reason ? new WarehouseError('query', reason) : error;
       }
-      if (rows.length <= MAX_RULE_ROWS) return rows;
-      throw new WarehouseError('query', `The query returns over ${MAX_RULE_ROWS} rows. Make it return one value.`);
     },
     close: () => engine.close(),
   };
