@@ -1,4 +1,5 @@
 import { sql } from 'kysely';
+import { announceAccess } from '../features/consumers/access.ts';
 import { sendReminders } from '../features/consumers/sunsets.ts';
 import { forgetLineage, requestPasses, runPass } from '../features/lineage/catalogs.ts';
 import { settleHolds } from '../features/lineage/holds.ts';
@@ -69,6 +70,7 @@ export async function startWorker(runtime: Runtime): Promise<Worker> {
 
   const stopping = new AbortController();
   const leadsHolds = leadOf(store.db, 'holds', SECOND);
+  const leadsNotices = leadOf(store.db, 'notices', 5 * SECOND);
   const runner = new JobRunner(runtime, tasksOf(runtime));
   const vital = [
     timer(2 * SECOND, 'pulse', () => outages.beat()),
@@ -89,6 +91,7 @@ export async function startWorker(runtime: Runtime): Promise<Worker> {
     timer(SECOND, 'editions', () => watcher.load()),
     timer(config.reconcileEvery, 'sweep', () => requestSweeps(runtime)),
     timer(5 * SECOND, 'reminders', () => sendReminders(runtime)),
+    timer(5 * SECOND, 'notices', () => announceAccess(runtime, leadsNotices)),
     timer(MINUTE, 'upkeep', () => upkeep(runtime)),
     timer(HOUR, 'lineage', () => forgetLineage(runtime)),
     ...[...config.catalogs].map(([name, catalog]) =>

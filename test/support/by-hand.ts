@@ -1,3 +1,4 @@
+import { announceAccess } from '../../src/features/consumers/access.ts';
 import { settleHolds } from '../../src/features/lineage/holds.ts';
 import { deliver } from '../../src/loop/alerts/deliver.ts';
 import { watchAlerts } from '../../src/loop/alerts/watch.ts';
@@ -48,7 +49,8 @@ export async function byHand(given, start = Date.now()) {
       for (const length of lengths) {
         now += length;
         for (const watcher of watchers) await watcher.turn(signal);
-        for (const timer of [wakeContracts, takeDueWork, work, settleHolds, watchAlerts, work]) await timer(runtime);
+        for (const timer of [wakeContracts, takeDueWork, work, settleHolds, watchAlerts, announceAccess, work])
+          await timer(runtime);
       }
     },
   };

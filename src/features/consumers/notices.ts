@@ -24,7 +24,7 @@ export const OWNERS: Listener = { name: '' };
 
 interface Notice {
   /** Each listener hears of a topic once. */
-  topic: string;
+  topic?: string;
   action: 'announced' | 'reminded';
   title: string;
   /** Stands for the title in the audit log. */
@@ -46,7 +46,8 @@ export async function sendNotice(tx: Change, row: ContractRow, listeners: Listen
   const told: string[] = [];
   for (const listener of listeners) {
     const own = placesOf(tx, row, listener);
-    if (own.length === 0 || !(await markAnnounced(tx.db, row.id, topic, listener.name))) continue;
+    if (own.length === 0 || (topic !== undefined && !(await markAnnounced(tx.db, row.id, topic, listener.name))))
+      continue;
     told.push(listener.name || 'the owners');
     for (const [notifier, channel] of own) {
       const key = JSON.stringify([notifier, channel]);

@@ -7,6 +7,8 @@ import { insertNew, upsert } from '../../store/sql.ts';
 
 export type SubscriptionTerms = Pick<Consumer, 'versions' | 'columns' | 'notify' | 'channel'>;
 
+export type Restriction = 'blocked' | 'hidden';
+
 declare module '../../store/schema.ts' {
   interface Tables {
     /** The consumers that are not in their contract's file. */
@@ -16,6 +18,8 @@ declare module '../../store/schema.ts' {
     announced: { contract_id: string; digest: string };
     /** The Slack channel that an alert of the kind `notice` is for. */
     notices: { alert_key: string; channel: string | null };
+    /** What a contract's consumers last heard, unless it was that they can read everything. */
+    told_access: { contract_id: string; state: Restriction };
     /** When a contract's sunsets are next to be looked at. */
     reminders: { contract_id: string; due_at: Date };
   }
@@ -65,6 +69,33 @@ export async function saveNotice(tx: Db, alert: string, channel: string | undefi
 export async function channelOfNotice(db: Db, alert: string): Promise<string | undefined> {
   const row = await db.selectFrom('notices').select('channel').where('alert_key', '=', alert).executeTakeFirst();
   return row?.channel ?? undefined;
+}
+
+export async function toldAccess(db: Db): Promise<Map<string, Restriction>> {
+  const rows = await db.selectFrom('told_access').selectAll().execute();
+  return new Map(rows.map(({ contract_id, state }) => [contract_id, state]));
+}
+
+/** Returns whether that is news. */
+export async function saveToldAccess(tx: Db, contract: string, state: Restriction | undefined): Promise<boolean> {
+  const last = await tx
+    .deleteFrom('told_access')
+    .where('contract_id', '=', contract)
+    .returning('state')
+    .executeTakeFirst();
+  if (state) await tx.insertInto('told_access').values({ contract_id: contract, state }).execute();
+  return last?.state !== state;
+}
+
+/** The contracts that have consumers, and a table by one of these names. The first condition is that of an index. */
+export function consumedContracts(db: Db, names: string[]): Promise<ContractRow[]> {
+  const tables = names.map((name) => JSON.stringify([{ name }]));
+  return db
+    .selectFrom('contracts')
+    .selectAll()
+    .where(sql<boolean>`lower(tables::text)::jsonb @> ANY(ARRAY(SELECT lower(unnest(${tables}::text[]))::jsonb))`)
+    .where(sql<boolean>`(profile->'consumers' IS NOT NULL OR id IN (SELECT contract_id FROM subscriptions))`)
+    .execute();
 }
 
 export async function setReminder(tx: Db, contract: string, due: Date | undefined): Promise<void> {

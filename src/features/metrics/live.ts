@@ -15,8 +15,14 @@ import { earliestSlot, unhealthyContracts, type Troubled } from './store.ts';
 /** What is wrong right now. Its cost grows with the trouble, and hardly with the fleet. */
 export async function liveReport(out: Exposition, db: Db, now: Date, config: Config): Promise<void> {
   const troubled = await unhealthyContracts(db);
-  const progress = progressOf(troubled, await unsettledEnforcement(db));
-  breakers(out, troubled, progress);
+  const rows = await unsettledEnforcement(db);
+  const progress = progressOf(troubled, rows);
+  breakers(
+    out,
+    troubled,
+    progress,
+    new Set(rows.flatMap(({ contract_id, hidden }) => (hidden?.tables.length ? contract_id : []))),
+  );
   enforcement(out, progress, config);
   await queue(out, db, now);
   await outbox(out, db, now, config);
@@ -50,12 +56,16 @@ function progressOf(troubled: Troubled[], rows: EnforcementRow[]): Progress[] {
   return [...progress.values()];
 }
 
-function breakers(out: Exposition, troubled: Troubled[], progress: Progress[]): void {
+function breakers(out: Exposition, troubled: Troubled[], progress: Progress[], hiding: Set<string>): void {
   const tripped = out.gauge('tripline_contract_tripped', 'Present while the contract has an open incident.');
   const blocked = out.gauge('tripline_contract_blocked', 'Present while the contract wants its tables blocked.');
   const unconfirmed = out.gauge(
     'tripline_contract_block_unconfirmed',
     'For a wanted block: 0 if the contract has enforcers and each has read it back, else 1.',
+  );
+  const hidden = out.gauge(
+    'tripline_contract_rows_hidden',
+    'Present while its wanted block is a filter on the bad rows.',
   );
   const overridden = out.gauge('tripline_contract_overridden', 'Present while an override allows or blocks access.');
 
@@ -69,6 +79,7 @@ function breakers(out: Exposition, troubled: Troubled[], progress: Progress[]): 
       if (row.override) overridden({ ...labels, access: row.override }, 1);
       if (accessOf(row.want) !== 'blocked') continue;
       blocked(labels, 1);
+      if (hiding.has(row.id)) hidden(labels, 1);
       unconfirmed(labels, !confirmed.get(row.id));
     }
   }

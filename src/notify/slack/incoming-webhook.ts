@@ -7,16 +7,27 @@ import { alertMessage, AS_WRITTEN, eventMessage } from './message.ts';
 import { Pace } from './pace.ts';
 
 const remembered = z
-  .object({ opened: z.boolean(), ended: z.boolean(), failing: z.boolean(), mild: z.boolean(), explained: z.boolean() })
+  .object({
+    opened: z.boolean(),
+    ended: z.boolean(),
+    failing: z.boolean(),
+    mild: z.boolean(),
+    explained: z.boolean(),
+    decided: z.string(),
+    placed: z.string(),
+  })
   .partial()
   .catch({});
 
 /** These speak of the webhook and not of the message, even when their status is 400. */
 const HOOK_FAULT = /^(invalid_token|user_not_found|no_(service|service_id|team|active_hooks)|team_disabled)$/;
 
+/** What people decide about access, and its end. The end of the incident says that an allow has ended with it. */
+const DECISIONS = ['overridden', 'override-ended', 'outgrown', 'released', 'accepted', 'relaxed', 'relax-ended'];
+
 /**
  * It can neither thread nor update, so it posts only the opening, the first cause that is found, a warning that has turned
- * critical, a change of access that failed, and the end.
+ * critical, a change of access that failed, what people decide, a move between hiding rows and blocking, and the end.
  */
 export function openIncomingWebhook(url: string): Notifier {
   keepAddressSecret(url);
@@ -34,7 +45,11 @@ export function openIncomingWebhook(url: string): Notifier {
       const before = remembered.parse(memory.value);
       const statuses = alert.access?.enforcement.map(({ status }) => status) ?? [];
       const failed = statuses.includes('failed') || statuses.includes('partial');
+      const isDecision = DECISIONS.includes(event.action) && !before.ended && before.decided !== event.id;
+      const placed = event.action === 'blocked' || event.action === 'rows-hidden' ? event.action : before.placed;
       const after = {
+        decided: isDecision ? event.id : before.decided,
+        placed,
         opened: true,
         ended: before.ended === true || event.effect === 'resolve',
         // A retry that is still pending has mended nothing, so its failure is not news.
@@ -46,7 +61,8 @@ export function openIncomingWebhook(url: string): Notifier {
       // The channel last heard that nobody is blocked.
       const worsened = before.mild === true && !after.mild && !after.ended;
       const turned = (['opened', 'ended', 'failing', 'explained'] as const).some((key) => after[key] && !before[key]);
-      if (turned || worsened) {
+      const moved = before.placed !== undefined && placed !== before.placed;
+      if (turned || worsened || isDecision || moved) {
         const { text, blocks } = alertMessage(alert, false);
         const news = event.effect === 'open' ? [] : eventMessage(event).blocks;
         await pace.wait('');
