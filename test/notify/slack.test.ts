@@ -199,6 +199,22 @@ it('adds a late cause to its message, and tells an incoming webhook of it once',
   expect(explained().slice(2)).toEqual([false, true]);
 });
 
+it('tells an incoming webhook, once each, what people decide and when hiding turns into a block', async () => {
+  const { slack } = await setUp();
+  const notifier = await open({ onTestFinished }, { type: 'slack', webhook: slack.webhookUrl });
+  const memory = newMemory();
+  await notifier.deliver(ALERT, OPEN, memory);
+  const posted = [];
+  const actions = 'rows-hidden overridden restored override-ended rows-hidden spread blocked resolved override-ended';
+  for (const [index, action] of actions.split(' ').entries()) {
+    const event = { ...UPDATE, id: String(index), action, ...(action === 'resolved' && { effect: 'resolve' }) };
+    const before = slack.messages.length;
+    for (const attempt of [event, event]) await notifier.deliver(ALERT, attempt, memory);
+    posted.push(...slack.messages.slice(before).map(() => action));
+  }
+  expect(posted).toEqual(['overridden', 'override-ended', 'blocked', 'resolved']);
+});
+
 it('tells an incoming webhook of a failed block once', async () => {
   const { slack } = await setUp();
   const notifier = await open({ onTestFinished }, { type: 'slack', webhook: slack.webhookUrl });
