@@ -1,6 +1,7 @@
 import { parseArgs } from 'node:util';
 import { measureHistory } from './history.ts';
 import { measureQueue, measureScale } from './scale.ts';
+import { measureSearch } from './search.ts';
 import { measureSize } from './size.ts';
 
 const { values } = parseArgs({
@@ -11,11 +12,15 @@ const { values } = parseArgs({
     results: { type: 'string' },
     // With this, it measures only the store's size.
     size: { type: 'boolean' },
+    // With this, it measures what the console's list costs.
+    search: { type: 'boolean' },
   },
 });
 
 if (values.size) {
   console.table(await measureSize());
+} else if (values.search) {
+  console.table(await measureSearch(Number(values.contracts)));
 } else if (values.results === undefined) {
   console.log(`The queue alone: ${Math.round(await measureQueue())} empty jobs a second.`);
   const table: Record<string, Record<string, number>> = {};

@@ -1,14 +1,16 @@
 import { z } from 'zod';
-import { viewEntries, viewIncident, viewTimeline } from '../loop/history.ts';
+import { viewIncident, viewTimeline } from '../loop/history.ts';
 import { recordedRun, viewRuns } from '../loop/runs/queries.ts';
 import { demandContract, type Runtime } from '../loop/runtime.ts';
-import { entryView, incidentDetail, incidentView } from '../loop/views.ts';
-import { listAudit } from '../store/audit.ts';
+import { incidentDetail, incidentView } from '../loop/views.ts';
 import { listIncidents } from '../store/incidents.ts';
+import { demandReach } from './auth.ts';
 import { answers, contractParams, incidentParams, limit, name, next, page, serial, type Routes } from './routing.ts';
 
 /** Reading what has happened. */
-export function historyRoutes(api: Routes, { store: { db } }: Runtime): void {
+export function historyRoutes(api: Routes, runtime: Runtime): void {
+  const { db } = runtime.store;
+
   api.get(
     '/incidents',
     answers('List the incidents, newest first', z.object({ incidents: z.array(incidentView), next }), {
@@ -19,7 +21,12 @@ export function historyRoutes(api: Routes, { store: { db } }: Runtime): void {
         cursor: serial.optional(),
       }),
     }),
-    async ({ query: { contract, state, limit, cursor }, caller: { domains } }) => {
+    async ({ query: { contract, state, limit, cursor }, caller }) => {
+      const { domains } = caller;
+      if (contract !== undefined) {
+        await demandReach(runtime, caller, contract);
+        await demandContract(db, contract);
+      }
       const open = state && state === 'open';
       const fetch = (limit: number) => listIncidents(db, { contract, domains, open, before: cursor, limit });
       const { items, next } = await page(limit, fetch, ({ id }) => id);
@@ -31,23 +38,6 @@ export function historyRoutes(api: Routes, { store: { db } }: Runtime): void {
     '/incidents/:incident',
     answers('Show an incident, with its timeline', incidentDetail, { params: incidentParams }),
     ({ params, caller }) => viewTimeline(db, params.incident, caller.domains),
-  );
-
-  api.get(
-    '/audit',
-    answers('List the audit log, newest first', z.object({ entries: z.array(entryView), next }), {
-      querystring: z.object({
-        contract: name.optional(),
-        incident: serial.optional(),
-        limit,
-        cursor: z.coerce.number().int().optional(),
-      }),
-    }),
-    async ({ query: { contract, incident, limit, cursor }, caller: { domains } }) => {
-      const fetch = (limit: number) => listAudit(db, { contract, domains, incident, before: cursor, limit });
-      const { items, next } = await page(limit, fetch, ({ id }) => id);
-      return { entries: await viewEntries(db, items, domains), next };
-    },
   );
 
   api.get(

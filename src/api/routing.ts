@@ -13,6 +13,7 @@ import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import { Refusal } from '../loop/runtime.ts';
 import type { CallerView } from '../loop/views.ts';
+import { parseInstant } from '../time/instant.ts';
 
 declare module 'fastify' {
   interface FastifyRequest {
@@ -49,6 +50,10 @@ export const LONGEST_NAME = 1000;
 export const name = text(LONGEST_NAME);
 export const reason = text(2000).regex(/\S/, 'must say why');
 export const optionalReason = z.strictObject({ reason: reason.optional() }).nullish();
+export const instant = name.refine(
+  (text) => Number(parseInstant(text)) > 0,
+  'must be a time such as 2026-01-15 or 2026-01-15T12:00:00Z',
+);
 export const serial = z.coerce.number().pipe(z.int32().min(1));
 export const contractParams = z.object({ id: name });
 export const incidentParams = z.object({ incident: serial });

@@ -38,6 +38,8 @@ export interface Reached {
   depth: number;
 }
 
+const isCovered = ({ kind, contracts }: GraphNode): boolean => kind === 'table' && contracts.length > 0;
+
 /** All the sources' lineage, with one node for each table. */
 export class Graph {
   readonly #nodes = new Map<string, GraphNode>();
@@ -65,7 +67,11 @@ export class Graph {
 
   /** Everything that the contract's tables lead to, nearest first, each once, and without those tables. */
   walk(contract: string, direction: 'upstream' | 'downstream', endsAt?: (node: GraphNode) => boolean): Reached[] {
-    const queue = this.tablesOf(contract).map((node) => ({ node, depth: 0 }));
+    return this.#walk(this.tablesOf(contract), direction, endsAt);
+  }
+
+  #walk(from: GraphNode[], direction: 'upstream' | 'downstream', endsAt?: (node: GraphNode) => boolean): Reached[] {
+    const queue = from.map((node) => ({ node, depth: 0 }));
     const own = queue.length;
     const seen = new Uint8Array(this.#nodes.size);
     for (const { node } of queue) seen[node.id] = 1;
@@ -91,12 +97,22 @@ export class Graph {
 
   /** The contracts that this one feeds with no other between. `direct`: nor is anything else between. */
   contractsFedBy(contract: string): { id: string; direct: boolean }[] {
-    const isCovered = ({ kind, contracts }: GraphNode): boolean => kind === 'table' && contracts.length > 0;
     const reached = this.walk(contract, 'downstream', isCovered).map(({ node }) => node);
     const idsOn = (nodes: GraphNode[]): Set<string> =>
       new Set(nodes.filter(isCovered).flatMap(({ contracts }) => contracts.map(({ id }) => id)));
     const indirect = idsOn(reached.flatMap((node) => (isCovered(node) ? [] : node.downstream)));
     return [...idsOn(reached)].map((id) => ({ id, direct: !indirect.has(id) }));
+  }
+
+  /** For each wanted table that no contract covers, the nearest contracts upstream of it. */
+  contractsBehind(isWanted: (name: string) => boolean): { table: string; contract: string }[] {
+    const tables = [...this.#nodes.values()].filter((node) => node.kind === 'table' && !isCovered(node));
+    return tables
+      .filter(({ name }) => isWanted(name))
+      .flatMap((table) => {
+        const covered = this.#walk([table], 'upstream', isCovered).filter(({ node }) => isCovered(node));
+        return covered.flatMap(({ node }) => node.contracts.map(({ id }) => ({ table: table.name, contract: id })));
+      });
   }
 
   #addSources(names: Names, sources: Lineage[]): void {

@@ -1,4 +1,5 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { STATE_KEYS } from '../loop/standing.ts';
 import { redact } from '../telemetry/secrets.ts';
 import { VERSION } from '../telemetry/version.ts';
 import { DAY, MINUTE, parseDuration } from '../time/duration.ts';
@@ -11,6 +12,11 @@ function duration(text: string): number {
   return length;
 }
 
+function count(text: string): number {
+  if (text !== 'all' && !/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number, or all.');
+  return text === 'all' ? Infinity : Number(text);
+}
+
 const flag = (name: string, help: string): Option => new Option(name, help).default(false);
 const serverName = (help: string): Option => new Option('--server <name>', help).default('warehouse');
 const format = (...others: string[]): Option =>
@@ -18,6 +24,7 @@ const format = (...others: string[]): Option =>
 const config = (): Option => new Option('--config <file>', "the daemon's config").default('tripline.yaml');
 const verbose = (): Option => flag('-v, --verbose', 'list every check, and print long queries');
 const limit = (): Option => new Option('--limit <count>', 'how many to show, up to 1000').default('100', '100');
+const anyLimit = (): Option => new Option('--limit <count|all>', 'how many to show (default: 100)').argParser(count);
 
 const reason = (): Option => new Option('--reason <text>', 'why, for the audit log');
 const lasting = (): Option => new Option('--for <duration>', 'how long it lasts, such as 2h');
@@ -129,6 +136,10 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
   add('serve', 'run the daemon', load.serve, [config()]);
   add('status [contract|table...]', 'show every contract, or some, or one with its failures', load.status, [
     ...ownerOrTag(),
+    new Option('--team <team>', 'only those of this team'),
+    new Option('--domain <domain>', 'only those in this domain'),
+    new Option('--warehouse <name>', 'only those on this warehouse'),
+    new Option('--state <state>', 'only those in this state; attention finds all that is broken').choices(STATE_KEYS),
     verbose(),
     format(),
   ]);
@@ -255,7 +266,7 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
   program.commandsGroup('On call:');
   add('incidents [contract]', 'list the incidents, newest first', load.status, [
     flag('--open', 'only the open ones'),
-    limit(),
+    anyLimit(),
     format(),
   ]);
   add('impact <contract>', 'list everything downstream, with its owners', load.lineage, [
@@ -349,7 +360,14 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
   ]);
 
   program.commandsGroup('Looking back:');
-  add('audit [contract]', 'list the audit log, newest first', load.status, [limit(), format()]);
+  add('audit [contract]', 'list the audit log, newest first', load.status, [
+    new Option('--action <actions>', 'only these actions, with commas between'),
+    new Option('--actor <name>', 'only what this actor did'),
+    new Option('--from <time>', 'only from this time on'),
+    new Option('--to <time>', 'only before this time'),
+    anyLimit(),
+    format('csv'),
+  ]);
   add('report', "report each owner's data health, and what has no contract or no owner", load.report, [
     new Option('--period <duration>', 'how far back it goes (default: 30d)'),
     new Option('--from <time>', 'its start, in place of --period'),

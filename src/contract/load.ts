@@ -118,6 +118,7 @@ export function parseContract(text: string, file: string, { variables = {} }: Lo
     domain: fields.domain?.label(),
     tags: fields.tags?.labels() ?? [],
     owners: fields.team ? readOwners(fields.team) : [],
+    team: fields.team && child(fields.team, 'name')?.label(),
     support: readSupport(fields.support),
     runbook: runbook ?? findRunbook(fields.authoritativeDefinitions),
     deprecated,
@@ -133,6 +134,19 @@ export function parseContract(text: string, file: string, { variables = {} }: Lo
   };
   warnOfStrayPins(reading, contract);
   return defined({ ...contract, warnings: reading.finish() });
+}
+
+/** The domain that a file gives, however much else is wrong with it. If it is not even YAML, a line of it may tell. */
+export function domainIn(text: string): string | undefined {
+  let domain: string | undefined;
+  try {
+    const tree = parseTree(text, '');
+    domain = child(new Value(new Reading('', {}), '', { line: tree.line, tree }), 'domain')?.label();
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    domain = /^(?:domain|[ \t{]{0,8}"domain") ?: *["']?([^"'#,\r\n]+)/m.exec(text)?.[1]?.trim();
+  }
+  return domain?.includes('\0') ? undefined : domain;
 }
 
 /** Another kind of file gets one plain message, not one for each of its keys. */

@@ -13,6 +13,8 @@ export interface Contract {
   domain?: string;
   tags: string[];
   owners: string[];
+  /** The team's own name. */
+  team?: string;
   /** Where its people can be reached. `tool` is in lower case. */
   support: { channel: string; tool?: string; scope?: string }[];
   /** An http or https address that says what to do about a breach. */

@@ -7,6 +7,7 @@ import {
   validatorCompiler,
 } from 'fastify-type-provider-zod';
 import { actionRoutes } from '../api/actions.ts';
+import { auditRoutes } from '../api/audit.ts';
 import { guard } from '../api/auth.ts';
 import { BODY_OPTIONS, readBodies } from '../api/body.ts';
 import { contractRoutes } from '../api/contracts.ts';
@@ -22,6 +23,7 @@ import { fleetMetrics } from '../features/metrics/scrape.ts';
 import { publishRoutes } from '../features/publish/routes.ts';
 import { relaxRoutes } from '../features/relax/routes.ts';
 import { reportRoutes } from '../features/report/routes.ts';
+import { searchRoutes } from '../features/search/routes.ts';
 import type { Runtime } from '../loop/runtime.ts';
 import { storeFault } from '../store/store.ts';
 import { describeError } from '../telemetry/secrets.ts';
@@ -72,11 +74,13 @@ export async function createApi(runtime: Runtime, health: () => Health): Promise
         publishRoutes,
         actionRoutes,
         historyRoutes,
+        auditRoutes,
         onCallRoutes,
         lineageRoutes,
         agentRoutes,
         relaxRoutes,
         reportRoutes,
+        searchRoutes,
       ])
         routes(api, runtime);
       done();

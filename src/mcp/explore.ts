@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { inferOn, type Inferred } from '../authoring/infer/infer.ts';
 import { profileTable } from '../authoring/infer/profile.ts';
 import { InputError } from '../contract/problem.ts';
+import { searchView, stateView } from '../features/search/views.ts';
 import { isWithin } from '../loop/domains.ts';
 import { contractView } from '../loop/views.ts';
 import { redact } from '../telemetry/secrets.ts';
@@ -28,6 +29,7 @@ export const summary = z.object(
     version: true,
     domain: true,
     owners: true,
+    team: true,
     warehouse: true,
     tables: true,
     mode: true,
@@ -69,14 +71,23 @@ export const exploring = [
     name: 'list_contracts',
     title: 'List the contracts',
     description:
-      'Gives the contracts that the daemon runs, by id, each with its tables, owners, mode and breaker state.',
+      'Gives the contracts that the daemon runs, by id, each with its tables, owners, mode and breaker state, and the warehouses that are down. Each filter is exact.',
     input: z.strictObject({
       owner: shortText.optional(),
+      team: shortText.optional(),
+      domain: shortText.optional(),
       tag: shortText.optional(),
+      warehouse: shortText.optional(),
+      state: stateView.optional().describe('`attention` finds all that is broken.'),
+      table: shortText.optional().describe('A table or a view, bare or qualified. It finds the contracts behind it.'),
       cursor: shortText.optional().describe('The `next` of the page before.'),
     }),
-    output: z.object({ contracts: z.array(summary), next: z.string().nullable() }),
-    run: ({ daemon }, query) => daemon.call('GET', '/contracts', { query }),
+    output: z.object({
+      contracts: z.array(summary),
+      ...searchView.pick({ total: true, leads: true, outages: true }).shape,
+      next: z.string().nullable(),
+    }),
+    run: ({ daemon }, query) => daemon.call('GET', '/search', { query: { ...query, order: 'id' } }),
   }),
 
   tool({

@@ -68,27 +68,16 @@ function mayHaveTable(label: string): RawBuilder<boolean> {
   return sql`(${sql.join(each, sql` OR `)})`;
 }
 
-/** By id. A contract whose file is gone is listed for as long as anything is blocked or lost in its name. */
+/** A contract whose file is gone is listed for as long as anything is blocked or lost in its name. */
+export const IS_LISTED = sql<boolean>`(file IS NOT NULL OR want <> 'open' OR incident_id IS NOT NULL
+  OR id IN (SELECT contract_id FROM ${storeTable('enforcement')} WHERE stage IS NOT NULL OR lost <> '[]'))`;
+
+/** By id. */
 export function listContracts(
   db: Db,
   { owner, tag, table, domains, after, limit }: ContractFilter = {},
 ): Promise<ContractRow[]> {
-  const holding = db
-    .selectFrom('enforcement')
-    .select('contract_id')
-    .where(sql<boolean>`(stage IS NOT NULL OR lost <> '[]')`);
-  let query = db
-    .selectFrom('contracts')
-    .selectAll()
-    .where((eb) =>
-      eb.or([
-        eb('file', 'is not', null),
-        eb('want', '!=', 'open'),
-        eb('incident_id', 'is not', null),
-        eb('id', 'in', holding),
-      ]),
-    )
-    .orderBy('id');
+  let query = db.selectFrom('contracts').selectAll().where(IS_LISTED).orderBy('id');
   if (owner !== undefined) query = query.where(sql<boolean>`(profile->'owners')::jsonb ? ${owner}`);
   if (tag !== undefined) query = query.where(sql<boolean>`(profile->'tags')::jsonb ? ${tag}`);
   if (table !== undefined)

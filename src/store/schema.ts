@@ -23,7 +23,10 @@ export interface Profile {
   status: string;
   domain?: string;
   owners: string[];
+  team?: string;
   tags: string[];
+  /** That of the whole contract, in ISO 8601. */
+  sunset?: string;
   exempt: string[];
   /** Only with `onBreach: hide`: the percentage of a table's rows that row rules may hide. */
   hideLimit?: number;
@@ -155,7 +158,7 @@ export interface Tables extends AlertTables, PulseTables, ResultTables, WatchTab
   /** The edition that each worker sees. */
   viewers: { id: string; edition: string; seen_at: Date };
   /** Contract files that cannot be used. */
-  problems: { file: string; contract_id: string | null; message: string };
+  problems: { file: string; contract_id: string | null; domain: string | null; message: string };
   /** From `overdue_at` on, the verdict of the schedule's checks is too old to count. */
   schedules: { contract_id: string; cron: string; timezone: string; next_at: Date; overdue_at: Date };
   /** One row for a contract, so that a run writes one however many checks it has. */

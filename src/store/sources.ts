@@ -28,8 +28,11 @@ export function listProblems(db: Db): Promise<ProblemRow[]> {
 }
 
 /** Returns whether it is news: another worker may have recorded it already. */
-export function saveProblem(tx: Db, problem: ProblemRow): Promise<boolean> {
-  return upsert(tx, 'problems', ['file'], problem, { when: sql`problems.message <> excluded.message` });
+export async function saveProblem(tx: Db, problem: ProblemRow): Promise<boolean> {
+  const isNews = await upsert(tx, 'problems', ['file'], problem, { when: sql`problems.message <> excluded.message` });
+  // Whose file it is may change while what is wrong with it does not.
+  if (!isNews) await upsert(tx, 'problems', ['file'], problem);
+  return isNews;
 }
 
 /** Returns whether there was one. */

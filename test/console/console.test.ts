@@ -310,32 +310,6 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
     expect(await shop.canRead()).toBe(true);
   });
 
-  it('searches 10,000 contracts, and follows a change without reading them all again', async () => {
-    const { daemon } = await tripped();
-    const real = (await daemon.get('/contracts')).contracts;
-    const fleet = [...Array.from({ length: 9998 }, (_, index) => ({ ...real[0], id: `copy-${index}` })), ...real];
-    const page = await browser.open(`${daemon.url}/#/audit`);
-    await page.clock.setFixedTime(Date.now());
-    let pages = 0;
-    await page.route('**/api/v1/contracts?*', (route) => {
-      const query = new URL(route.request().url()).searchParams;
-      const [start, limit] = [Number(query.get('cursor')), Number(query.get('limit'))];
-      const next = start + limit < fleet.length ? String(start + limit) : null;
-      pages++;
-      return route.fulfill({ json: { contracts: fleet.slice(start, start + limit), next } });
-    });
-    await page.getByRole('link', { name: 'Contracts' }).click();
-    await page.getByText('The 100 most urgent of 10,000').waitFor();
-    const first = page.locator('tbody tr').first();
-    expect(await first.innerText()).toMatch(/orders.*Tripped.*Blocked/s);
-
-    await daemon.api('PUT', '/contracts/orders/override', { access: 'allow', reason: 'Needed', for: '1h' });
-    await first.getByText('Open by override').waitFor();
-    expect(pages).toBe(10);
-    await page.getByRole('searchbox').fill('copy-9997');
-    await expect.poll(() => page.locator('tbody a').allInnerTexts()).toEqual(['copy-9997']);
-  });
-
   it('lets no other web page act through a visitor, with no tokens in the config', async () => {
     const { shop, daemon } = await tripped();
     const before = await daemon.actions();

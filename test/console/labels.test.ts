@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
-import { checksOf, stateLabel, urgency } from '../../src/console/page/base/labels.ts';
+import { checksOf, stateLabel } from '../../src/console/page/base/labels.ts';
+import { urgency } from '../../src/loop/standing.ts';
 
 const NONE = { pass: 0, warn: 0, fail: 0, error: 0, learning: 0, skipped: 0 };
 
@@ -25,6 +26,9 @@ it.each([
   [{ checks: { pass: 3, error: 1 }, blind: true }, 'Blind'],
   [{ checks: { pass: 3, fail: 1 } }, 'Failing'],
   [{ upstreamHolds: [{ incident: 1 }] }, 'Held'],
+  [{ problem: 'Unknown key' }, 'Broken file'],
+  [{ sunset: '2020-01-01T00:00:00Z' }, 'Past sunset'],
+  [{ sunset: '2999-01-01T00:00:00Z' }, 'Healthy'],
   [{ state: 'tripped', blind: true }, 'Tripped'],
 ])('calls %j "%s"', (facts, text) => expect(stateLabel(contract(facts)).text).toBe(text));
 

@@ -16,7 +16,8 @@ export async function versions(
     return;
   }
   const view = await callDaemon<VersionsView>('GET', path, { query: { limit: options.limit } });
-  const rows = view.versions.map(({ version, digest, loadedAt, current }) => [
+  const older = view.running && !view.versions.some(({ current }) => current) ? [view.running] : [];
+  const rows = [...view.versions, ...older].map(({ version, digest, loadedAt, current }) => [
     plain(version),
     digest.slice(0, 12),
     formatInstant(loadedAt),

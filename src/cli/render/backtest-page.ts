@@ -19,13 +19,15 @@ h1 { margin: 0; font-size: 24px } h2 { margin: 0; font-size: 17px } p { margin: 
 section { margin: 16px 0; padding: 16px 20px; background: var(--card); border: 1px solid var(--rule); border-radius: 8px }
 table { width: 100%; margin-top: 8px; border-collapse: collapse }
 th, td { padding: 6px 16px 6px 0; border-top: 1px solid var(--rule); text-align: left; vertical-align: top }
-td:not(:last-child) { overflow-wrap: normal } td:first-child { white-space: nowrap; font-variant-numeric: tabular-nums }
+td:last-child { width: 55% } td:first-child { white-space: nowrap; font-variant-numeric: tabular-nums }
 summary { cursor: pointer } .faint, th, summary { color: var(--faint); font-weight: 400 }
 .good { color: var(--good) } .unsure, .warn { color: var(--warn) } .bad, .fail { color: var(--fail) }
 .pass { color: var(--line) } .learning, .skipped { color: var(--faint) } .swatch { color: var(--band) }
 figure { margin: 8px 0; overflow-x: auto } svg { display: block; width: 100%; min-width: 640px }
 svg text { fill: var(--faint); font-size: 12px } svg line { stroke: var(--rule) } svg g { fill: currentColor }
-.band { fill: var(--band) } .series { fill: none; stroke: var(--line); stroke-width: 1.2; stroke-linejoin: round }`;
+.band { fill: var(--band) } .series { fill: none; stroke: var(--line); stroke-width: 1.2; stroke-linejoin: round }
+@media (width < 640px) { section { padding: 12px 14px } tr:has(th) { display: none } table, tbody, tr, td { display: block }
+  tr { padding: 6px 0; border-top: 1px solid var(--rule) } td, td:last-child { width: auto; padding: 0; border: 0 } td:nth-child(2) { font-weight: 600 } }`;
 
 function escape(text: string): string {
   return plain(text).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);

@@ -1,4 +1,5 @@
 import { describeLoss } from '../../loop/narrate.ts';
+import { isPastSunset, urgency } from '../../loop/standing.ts';
 import type { ContractDetail, ContractView, OverviewView } from '../../loop/views.ts';
 import {
   adviseOnHolds,
@@ -19,26 +20,20 @@ const STATE_STYLES = { healthy: 'green', recovering: 'yellow', tripped: 'red' } 
 const TONE_STYLES = { good: 'green', warn: 'yellow', bad: 'red' } as const;
 const ENFORCEMENT_STYLES = { enforced: 'green', pending: 'yellow', partial: 'yellow', failed: 'red' } as const;
 
-function paintState({ state, blind, checkedAt }: ContractView): string {
-  if (state === 'healthy' && blind) return paint('magenta', 'blind');
-  if (state === 'healthy' && checkedAt === null) return paint('dim', 'unchecked');
-  return paint(STATE_STYLES[state], state) + (blind ? paint('magenta', ', blind') : '');
+function paintState(view: ContractView): string {
+  const { state, blind, checkedAt, checks, problem } = view;
+  const flaws = [problem !== null && ', broken file', isPastSunset(view, Date.now()) && ', past sunset'];
+  const rest = flaws.map((flaw) => (flaw ? paint('yellow', flaw) : '')).join('');
+  if (state === 'healthy' && blind) return paint('magenta', 'blind') + rest;
+  if (state === 'healthy' && checkedAt === null) return paint('dim', 'unchecked') + rest;
+  if (state === 'healthy' && checks.fail > 0) return paint('yellow', 'failing') + rest;
+  return paint(STATE_STYLES[state], state) + (blind ? paint('magenta', ', blind') : '') + rest;
 }
 
 function paintAccess({ account }: ContractView): string {
   const { tone, brief } = describeAccess(account);
   return paint(TONE_STYLES[tone], plain(brief));
 }
-
-const urgency = (view: ContractView): number =>
-  [
-    view.access === 'blocked' && view.state !== 'healthy',
-    view.access === 'blocked',
-    view.state !== 'healthy' || view.account.lost.length > 0,
-    view.blind,
-    view.checks.fail + view.checks.warn > 0,
-    true,
-  ].indexOf(true);
 
 export function renderContracts(views: ContractView[]): string[] {
   if (views.length === 0)

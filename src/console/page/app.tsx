@@ -3,8 +3,9 @@ import { useContext, useEffect, useState } from 'preact/hooks';
 import type { CallerView } from '../../loop/views.ts';
 import { SECOND } from '../../time/duration.ts';
 import { forgetToken, SessionContext, storedToken } from './base/api.ts';
-import { reloadAll, staleness, useLive, useNow } from './base/live.ts';
-import { Empty, Loaded, PageTitle } from './base/page.tsx';
+import type { Label } from './base/labels.ts';
+import { CALLER, liveness, reloadAll, useLive, useNow } from './base/live.ts';
+import { Loaded, NoSuchAddress, PageTitle } from './base/page.tsx';
 import { link, useRoute, type Route } from './base/route.ts';
 import { AuditPage } from './pages/audit.tsx';
 import { ContractPage } from './pages/contract.tsx';
@@ -17,7 +18,7 @@ import { Banners } from './parts/banners.tsx';
 const NOTICE_LASTS = 8 * SECOND;
 
 export function App(): JSX.Element {
-  const me = useLive<CallerView>('me');
+  const me = useLive<CallerView>(CALLER);
   useEffect(() => {
     const wake = (): void => {
       if (!document.hidden) reloadAll();
@@ -65,9 +66,7 @@ function Page({ section, item, query }: Route): JSX.Element {
   return (
     <>
       <PageTitle title="No such page" />
-      <Empty title="Nothing is at this address">
-        <a href={link.contracts()}>See the contracts</a>
-      </Empty>
+      <NoSuchAddress />
     </>
   );
 }
@@ -83,9 +82,17 @@ function signOut(): void {
   location.reload();
 }
 
+const PULSES: Record<ReturnType<typeof liveness>, Label> = {
+  live: { tone: 'good', text: 'Live' },
+  stale: { tone: 'bad', text: 'Stale' },
+  down: { tone: 'bad', text: 'Not live' },
+  waiting: { tone: 'idle', text: 'Loading' },
+};
+
 function Header({ section: current }: { section: string }): JSX.Element {
   const { name, role, domains } = useContext(SessionContext).caller;
-  const stale = staleness(useNow());
+  const scope = domains ? ` of ${domains.join(', ')}` : '';
+  const pulse = PULSES[liveness(useNow())];
   return (
     <header class="top">
       <a class="brand" href={link.contracts()}>
@@ -99,12 +106,12 @@ function Header({ section: current }: { section: string }): JSX.Element {
           </a>
         ))}
       </nav>
+      <p class="caller" title={`${name}, ${role}${scope}`}>
+        <strong>{name}</strong> <span class="role">{role}</span>
+        {scope && <span>{scope}</span>}
+      </p>
       <div class="who">
-        <span class={`pulse ${stale ? 'bad' : 'good'}`}>{stale ? 'Stale' : 'Live'}</span>
-        <span class="caller">
-          <strong>{name}</strong> {role}
-          {domains && ` of ${domains.join(', ')}`}
-        </span>
+        <span class={`pulse ${pulse.tone}`}>{pulse.text}</span>
         {storedToken() !== null && (
           <button type="button" class="plain" onClick={signOut}>
             Sign out

@@ -19,13 +19,23 @@ import { demandContract, Refusal, type Runtime } from '../../loop/runtime.ts';
 import type { ContractRow } from '../../store/contracts.ts';
 import type { Tables } from '../../store/schema.ts';
 import { redact } from '../../telemetry/secrets.ts';
+import { viewChanges, viewDescription } from './about.ts';
 import { acknowledgeVersion, subscribe, unsubscribe, viewConsumers } from './consumers.ts';
 import { findVersion, listVersions, successorsOf } from './store.ts';
 import { viewSunsets } from './sunsets.ts';
-import { consumerView, sunsetView, versionsView, versionView, type VersionView } from './views.ts';
+import {
+  changesView,
+  consumerView,
+  descriptionView,
+  sunsetView,
+  versionsView,
+  versionView,
+  type VersionView,
+} from './views.ts';
 
 const short = name.max(200);
 const consumerParams = params.extend({ name: short });
+const versionParams = params.extend({ version: name });
 const consumers = z.object({ consumers: z.array(consumerView) });
 
 function viewVersion(
@@ -39,6 +49,18 @@ function viewVersion(
 export function consumerRoutes(api: Routes, runtime: Runtime): void {
   const { db } = runtime.store;
 
+  async function demandVersion(row: ContractRow, version: string): Promise<Tables['versions']> {
+    const found = await findVersion(db, row, version);
+    if (!found) throw new Refusal('unknown', `${row.id} has no version ${version}.`);
+    return found;
+  }
+
+  api.get(
+    '/contracts/:id/description',
+    answers('Say what its tables are for, how to use them, and their limitations', descriptionView, { params }),
+    async ({ params }) => viewDescription(db, await demandContract(db, params.id)),
+  );
+
   api.get(
     '/contracts/:id/versions',
     answers('List every version that was loaded, newest first', versionsView.extend({ next }), {
@@ -51,8 +73,10 @@ export function consumerRoutes(api: Routes, runtime: Runtime): void {
       const { items, next } = await page(limit, fetch, ({ digest }) => digest);
       const successors = (await successorsOf(db, id)).filter(({ profile }) => isWithin(domains, profile.domain));
       const versions = items.map((item) => viewVersion(row, item));
+      const running = row.file === null || row.digest === null ? undefined : await findVersion(db, row, row.digest);
       return {
         versions,
+        running: running ? viewVersion(row, running) : null,
         supersedes: row.profile.supersedes ?? null,
         supersededBy: successors.map((each) => each.id),
         next,
@@ -65,14 +89,19 @@ export function consumerRoutes(api: Routes, runtime: Runtime): void {
     answers(
       "Give a version's text, by its number or its digest",
       z.object({ ...versionView.shape, source: z.string() }),
-      { params: params.extend({ version: name }) },
+      { params: versionParams },
     ),
     async ({ params: { id, version } }) => {
       const row = await demandContract(db, id);
-      const found = await findVersion(db, row, version);
-      if (!found) throw new Refusal('unknown', `${id} has no version ${version}.`);
+      const found = await demandVersion(row, version);
       return { ...viewVersion(row, found), source: redact(found.source) };
     },
+  );
+
+  api.get(
+    '/contracts/:id/versions/:version/changes',
+    answers('Say what a version changed', changesView, { params: versionParams }),
+    async ({ params: { id, version } }) => viewChanges(db, await demandVersion(await demandContract(db, id), version)),
   );
 
   api.get(

@@ -13,8 +13,24 @@ export const versionView = z
 
 export const versionsView = z.object({
   versions: z.array(versionView),
+  running: versionView.nullable().describe('After a rollback it is not the newest, and may be on another page.'),
   supersedes: z.string().nullable(),
   supersededBy: z.array(z.string()),
+});
+
+export const changesView = z.object({
+  since: z.string().nullable().describe('The version that was first loaded before it. Null for the first.'),
+  changes: z
+    .array(z.object({ class: z.enum(['breaking', 'additive', 'editorial']), place: z.string(), message: z.string() }))
+    .nullable()
+    .describe('The gravest first. Null if this release cannot read one of the two texts.'),
+});
+
+export const descriptionView = z.object({
+  purpose: z.string().optional(),
+  usage: z.string().optional(),
+  limitations: z.string().optional(),
+  tables: z.array(z.object({ name: z.string(), description: z.string() })).describe('Those that have a description.'),
 });
 
 export const consumerView = z
@@ -48,5 +64,7 @@ export const sunsetView = z
 
 export type VersionView = z.infer<typeof versionView>;
 export type VersionsView = z.infer<typeof versionsView>;
+export type ChangesView = z.infer<typeof changesView>;
+export type DescriptionView = z.infer<typeof descriptionView>;
 export type ConsumerView = z.infer<typeof consumerView>;
 export type SunsetView = z.infer<typeof sunsetView>;

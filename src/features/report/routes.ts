@@ -1,17 +1,12 @@
 import { z } from 'zod';
 import { demandReach } from '../../api/auth.ts';
-import { answers, HttpProblem, name, type Routes } from '../../api/routing.ts';
+import { answers, HttpProblem, instant, name, type Routes } from '../../api/routing.ts';
 import { durationField } from '../../config/fields.ts';
 import type { Runtime } from '../../loop/runtime.ts';
 import { DAY, SECOND } from '../../time/duration.ts';
 import { parseInstant } from '../../time/instant.ts';
 import { healthReport } from './report.ts';
 import { reportView } from './views.ts';
-
-const instant = name.refine(
-  (text) => Number(parseInstant(text)) > 0,
-  'must be a time such as 2026-01-15 or 2026-01-15T12:00:00Z',
-);
 
 export function reportRoutes(api: Routes, runtime: Runtime): void {
   api.get(

@@ -6,9 +6,10 @@ import { planChecks } from '../../checks/run/plan.ts';
 import { schemaOn, warehouseFor } from '../../config/binding.ts';
 import { calendarOf } from '../../config/calendars.ts';
 import type { Config, WarehouseBinding } from '../../config/config.ts';
+import { sunsetsOf } from '../../contract/deprecation.ts';
 import { findContractFiles, readText } from '../../contract/files.ts';
 import { inputsOf } from '../../contract/inputs.ts';
-import { parseContract } from '../../contract/load.ts';
+import { domainIn, parseContract } from '../../contract/load.ts';
 import type { Contract } from '../../contract/model.ts';
 import { formatProblem, InputError } from '../../contract/problem.ts';
 import { resolveReference } from '../../contract/references.ts';
@@ -42,6 +43,8 @@ export interface BadFile {
   file: string;
   /** Known when the file got as far as naming it. */
   id?: string;
+  /** As far as it can be told. */
+  domain?: string;
   message: string;
 }
 
@@ -82,16 +85,19 @@ function sortOut(entries: (Listing | BadFile)[]): Inventory {
   const inventory: Inventory = { listings: [], badFiles: [] };
   for (const entry of entries) {
     const { id, file } = entry;
-    const twin = byId.get(id)?.find((other) => other.file !== file)?.file;
+    const twin = byId.get(id)?.find((other) => other.file !== file);
     if ('message' in entry) inventory.badFiles.push(entry);
     else if (twin === undefined) inventory.listings.push(entry);
     else {
+      const { domain } = entry.profile;
+      // The people of one domain may not learn the files of another.
+      const isNear = ('message' in twin ? twin.domain : twin.profile.domain) === domain;
       const problem = {
         file,
-        message: `${twin} has the id "${entry.id}" too.`,
+        message: `${isNear ? twin.file : 'A file of another domain'} has the id "${entry.id}" too.`,
         remedy: 'Give each contract its own id.',
       };
-      inventory.badFiles.push({ file, id, message: formatProblem(problem) });
+      inventory.badFiles.push({ file, id, domain, message: formatProblem(problem) });
     }
   }
   return inventory;
@@ -102,15 +108,17 @@ async function readEntry(config: Config, path: string): Promise<Listing | BadFil
   // What is said of the file is stored and sent in alerts, so it names no folder of this machine.
   const shown = file === '.' ? basename(path) : file;
   let contract: Contract | undefined;
+  let source = '';
   try {
-    const source = await readText(path);
+    source = await readText(path);
     contract = parseContract(source, shown);
     const listing = listingOf(config, contract, file, source);
     const fault = storageFault(listing);
-    return fault === undefined ? listing : { file, message: formatProblem({ file: shown, message: fault }) };
+    if (fault === undefined) return listing;
+    return { file, domain: domainIn(source), message: formatProblem({ file: shown, message: fault }) };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    return { file, id: contract?.id, message: error.message.replaceAll(path, () => shown) };
+    return { file, id: contract?.id, domain: domainIn(source), message: error.message.replaceAll(path, () => shown) };
   }
 }
 
@@ -155,7 +163,11 @@ export function listingOf(config: Config, contract: Contract, file: string, sour
       status,
       domain,
       owners,
+      team: contract.team,
       tags,
+      sunset: sunsetsOf(contract)
+        .find(({ object }) => object === undefined)
+        ?.date?.toISOString(),
       exempt: settings.exempt,
       hideLimit: settings.onBreach === 'hide' ? Number(settings.hideLimit) : undefined,
       reads: readsOf(contract),

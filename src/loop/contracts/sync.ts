@@ -5,6 +5,8 @@ import { deleteProblem, listProblems, saveProblem, saveVersion } from '../../sto
 import { isAboutValues } from '../../store/store.ts';
 import { deleteWatch } from '../../store/watches.ts';
 import { describeError } from '../../telemetry/secrets.ts';
+import { groupBy } from '../../text/lists.ts';
+import { clip } from '../../text/words.ts';
 import { nextSlot, overdueAt } from '../../time/schedule.ts';
 import { advance, blankContract } from '../advance.ts';
 import { change } from '../change.ts';
@@ -21,17 +23,28 @@ export async function syncContracts(runtime: Runtime, { listings, badFiles }: In
   for (const listing of listings.filter((each) => !isCurrent(byId.get(each.id), each))) {
     await change(runtime, (tx) => install(tx, runtime, listing)).catch((error: unknown) => {
       if (!isAboutValues(error)) throw error;
-      const { id, file } = listing;
+      const { id, file, profile } = listing;
       refused.push({
         id: byId.has(id) ? id : undefined,
         file,
+        domain: profile.domain && clip(profile.domain, Infinity),
         message: `${file}: The store refuses it: ${describeError(error)}`,
       });
     });
   }
 
   const byFile = new Map(rows.map(({ file, id }) => [file, id]));
-  const problems = [...badFiles, ...refused].map((bad) => ({ ...bad, id: byFile.get(bad.file) ?? bad.id }));
+  const claims = groupBy(
+    [...badFiles, ...rows.map(({ id, profile }) => ({ id, domain: profile.domain }))],
+    ({ id }) => id,
+  );
+  // Whoever may see a contract sees its problems, so a file that only claims the id of another domain is not one.
+  const isUncontested = ({ id, domain }: BadFile): boolean =>
+    claims.get(id)?.every((each) => each.domain === domain) ?? true;
+  const problems = [...badFiles, ...refused].map((bad) => ({
+    ...bad,
+    id: byFile.get(bad.file) ?? (isUncontested(bad) ? bad.id : undefined),
+  }));
   await syncProblems(runtime, problems);
 
   const present = new Set([...listings, ...badFiles, ...problems].map(({ id }) => id));
@@ -97,12 +110,13 @@ async function withdraw(tx: Change, id: string): Promise<void> {
 
 async function syncProblems(runtime: Runtime, badFiles: BadFile[]): Promise<void> {
   const known = new Map((await listProblems(runtime.store.db)).map((problem) => [problem.file, problem]));
-  for (const { file, id = null, message } of badFiles) {
-    const unchanged = known.get(file)?.message === message;
+  for (const { file, id = null, domain = null, message } of badFiles) {
+    const last = known.get(file);
+    const unchanged = last?.message === message && last.contract_id === id && last.domain === domain;
     known.delete(file);
     if (unchanged) continue;
     await change(runtime, async (tx) => {
-      const news = await saveProblem(tx.db, { file, contract_id: id, message });
+      const news = await saveProblem(tx.db, { file, contract_id: id, domain, message });
       if (news) await tx.record({ action: 'invalid', contract: id, message, alarming: true });
     });
   }

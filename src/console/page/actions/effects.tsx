@@ -116,7 +116,7 @@ function Readers({ contract, effect, when, previews }: EffectProps & { effect: E
 
 /** The contracts downstream that an incident holds. The caller may not be able to see them all. */
 export function HeldDownstream({ incident, fate }: { incident: IncidentView; fate: string }): JSX.Element {
-  const held = useContractList().data?.filter(({ upstreamHolds }) =>
+  const held = useContractList({ state: 'held' }).data?.filter(({ upstreamHolds }) =>
     upstreamHolds.some((hold) => hold.incident === incident.id),
   );
   return (

@@ -3,7 +3,7 @@ import { useContext, useState } from 'preact/hooks';
 import type { AccessAccount, ContractView, OverviewView } from '../../../loop/views.ts';
 import { send, SessionContext, withQuery } from '../base/api.ts';
 import { ContractChips } from '../base/atoms.tsx';
-import { useContractList } from '../base/contract-list.ts';
+import { useContractList, useSearch } from '../base/contract-list.ts';
 import { count } from '../base/format.ts';
 import { isPending, useLive } from '../base/live.ts';
 import { ActionDialog, Length, type Closable } from './dialog.tsx';
@@ -31,13 +31,14 @@ const idsWhere = (contracts: ContractView[] = [], test: (account: AccessAccount)
   contracts.filter(({ account }) => test(account)).map(({ id }) => id);
 
 function PauseDialog({ onClose }: Closable): JSX.Element {
-  const { data: contracts } = useContractList();
-  const enforcing = contracts?.filter(({ mode, enforcement }) => mode === 'enforce' && enforcement.length > 0);
+  const { data: contracts } = useContractList({ state: 'blocked' });
+  const enforcing = useSearch({}, 1).data?.counts.state.enforcing;
   const held = idsWhere(contracts, ({ status }) => ['blocked', 'block-partial', 'partly-withheld'].includes(status));
   const effect = (
     <>
       <p>
-        Readers of <strong>{enforcing ? count(enforcing.length, 'enforcing contract') : 'every contract'}</strong> keep
+        Readers of{' '}
+        <strong>{enforcing === undefined ? 'every contract' : count(enforcing, 'enforcing contract')}</strong> keep
         their access after a new trip, until the pause ends. Alerts, restores, manual blocks and the gate go on.
       </p>
       {held.length > 0 && (
@@ -66,7 +67,7 @@ function PauseDialog({ onClose }: Closable): JSX.Element {
 }
 
 function ResumeDialog({ onClose }: Closable): JSX.Element {
-  const list = useContractList();
+  const list = useContractList({ state: 'withheld' });
   const isLimited = typeof useLive<OverviewView>('overview').data?.maxBlocked === 'number';
   const withheld = idsWhere(list.data, ({ brake }) => brake !== null);
   const losing = idsWhere(list.data, ({ brake, actions }) => brake !== null && shutsOut(actions.resume));

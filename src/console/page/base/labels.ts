@@ -1,4 +1,5 @@
 import { worstFirst } from '../../../breaker/state.ts';
+import { stateLabel as labelAt } from '../../../loop/standing.ts';
 import type { ContractView, IncidentView, ResultView } from '../../../loop/views.ts';
 
 export type Tone = 'good' | 'warn' | 'bad' | 'blind' | 'info' | 'idle';
@@ -16,29 +17,7 @@ export const STATUSES: Record<ResultView['status'], Label> = {
   pass: { tone: 'good', text: 'passed' },
 };
 
-export function stateLabel({ state, blind, checks, upstreamHolds }: ContractView): Label {
-  if (state === 'tripped') return { tone: 'bad', text: 'Tripped' };
-  if (state === 'recovering') return { tone: 'warn', text: 'Recovering' };
-  if (checks.fail > 0) return { tone: 'warn', text: 'Failing' };
-  if (upstreamHolds.length > 0) return { tone: 'warn', text: 'Held' };
-  if (blind) return { tone: 'blind', text: 'Blind' };
-  if (checks.pass + checks.warn === 0) return { tone: 'idle', text: 'No verdict' };
-  return { tone: 'good', text: 'Healthy' };
-}
-
-/** 0 is the most urgent. */
-export function urgency(contract: ContractView): number {
-  const { access, account, state, blind, checks, problem } = contract;
-  return [
-    account.status === 'block-failed' || account.status === 'restore-failed',
-    access === 'blocked' && state === 'tripped',
-    access === 'blocked',
-    state !== 'healthy' || account.status !== 'open',
-    blind || problem !== null,
-    checks.fail + checks.warn > 0,
-    true,
-  ].indexOf(true);
-}
+export const stateLabel = (contract: ContractView): Label => labelAt(contract, Date.now());
 
 export function incidentLabel({ state, resolution, acknowledgedAt, holding }: IncidentView): Label {
   if (state === 'open') return acknowledgedAt ? { tone: 'warn', text: 'Acknowledged' } : { tone: 'bad', text: 'Open' };

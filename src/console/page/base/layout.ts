@@ -11,25 +11,27 @@ export interface Point {
 export interface Layout {
   width: number;
   height: number;
-  /** The top left corner of each node's box. */
-  boxes: Map<number, Point>;
+  /** The top left corner of each node's box, which is as wide as its column. */
+  boxes: Map<number, Point & { width: number }>;
   /** Each from the right of one box to the left of another. One that closes a cycle is `backward`, and flows the other way. */
   lines: (Edge & { points: Point[]; backward: boolean })[];
 }
 
-export const BOX = { width: 176, height: 62 };
+export const BOX_HEIGHT = 62;
+const LEAST_WIDTH = 150;
 const GAP = { x: 40, y: 12 };
 /** The room that a line takes where it passes through a column. */
 const LANE = 2;
 
 interface Slot extends Point {
   id?: number;
+  width: number;
   height: number;
   before: Slot[];
 }
 
 /** Puts the nodes in columns so that data flows to the right, and no line runs behind a box. */
-export function layOut(ids: number[], edges: Edge[]): Layout {
+export function layOut(ids: number[], edges: Edge[], widthOf: (id: number) => number): Layout {
   const order = new Map(flowOrder(ids, edges).map((id, index) => [id, index]));
   const place = (id: number): number => order.get(id) ?? 0;
   const forward = edges
@@ -44,11 +46,11 @@ export function layOut(ids: number[], edges: Edge[]): Layout {
 
   const columns: Slot[][] = [];
   const add = (at: number, height: number, id?: number): Slot => {
-    const slot = { id, x: at * (BOX.width + GAP.x), y: 0, height, before: [] };
+    const slot = { id, x: 0, y: 0, width: id === undefined ? 0 : widthOf(id), height, before: [] };
     (columns[at] ??= []).push(slot);
     return slot;
   };
-  const slots = new Map(ids.map((id) => [id, add(columnOf(id), BOX.height, id)]));
+  const slots = new Map(ids.map((id) => [id, add(columnOf(id), BOX_HEIGHT, id)]));
   // The lines from one node share their lanes.
   const lanes = new Map<string, Slot>();
   const routes = forward.map(({ left, right, ...edge }) => {
@@ -67,14 +69,18 @@ export function layOut(ids: number[], edges: Edge[]): Layout {
   const height = Math.max(0, ...columns.map(heightOf));
   const middle = (slot: Slot): number => slot.y + slot.height / 2;
   const pull = ({ before }: Slot): number => before.reduce((sum, slot) => sum + middle(slot), 0) / (before.length || 1);
+  let x = 0;
   for (const all of columns) {
+    const width = Math.max(LEAST_WIDTH, ...all.map((slot) => slot.width));
+    for (const slot of all) [slot.x, slot.width] = [x, width];
+    x += width + GAP.x;
     let y = (height - heightOf(all)) / 2;
     for (const slot of all.sort((a, b) => pull(a) - pull(b))) [slot.y, y] = [y, y + slot.height + GAP.y];
   }
 
-  const across = (slot: Slot): Point[] => [slot.x, slot.x + BOX.width].map((x) => ({ x, y: middle(slot) }));
+  const across = (slot: Slot): Point[] => [slot.x, slot.x + slot.width].map((x) => ({ x, y: middle(slot) }));
   return {
-    width: columns.length * (BOX.width + GAP.x) - GAP.x,
+    width: x - GAP.x,
     height,
     boxes: slots,
     lines: routes.map(({ edge, whole }) => ({ ...edge, points: whole.flatMap(across).slice(1, -1) })),

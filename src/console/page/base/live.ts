@@ -13,6 +13,7 @@ export interface Live<Data> {
 }
 
 interface Feed {
+  key: string;
   reload: () => void;
   every: number;
   loadedAt?: number;
@@ -47,7 +48,7 @@ export function useLoader<Data>(key: string, load: () => Promise<Data>, every = 
       if (every < Infinity) timer = setTimeout(pollIfVisible, feed.error ? POLL : every);
     };
     const pollIfVisible = (): void => void (document.hidden || poll());
-    const feed: Feed = { every, reload: () => void poll() };
+    const feed: Feed = { key, every, reload: () => void poll() };
     if (every < Infinity) feeds.add(feed);
     feed.reload();
     return () => {
@@ -69,6 +70,17 @@ export function staleness(now: number): { since: number; error?: ApiError } | un
       loadedAt !== undefined && (error || now - loadedAt > every + GRACE) ? [{ since: loadedAt, error }] : [],
     )
     .sort((a, b) => a.since - b.since)[0];
+}
+
+/** Says who is calling. It alone is answered without the store. */
+export const CALLER = 'me';
+
+/** A page is live only once the store has answered it, and while nothing on it fails for want of the daemon. */
+export function liveness(now: number): 'live' | 'stale' | 'down' | 'waiting' {
+  if (staleness(now)) return 'stale';
+  const all = [...feeds];
+  if (all.some(({ error }) => error && (error.status ?? 500) >= 500)) return 'down';
+  return all.some(({ key, loadedAt }) => key !== CALLER && loadedAt !== undefined) ? 'live' : 'waiting';
 }
 
 /** The time, which makes the caller render again every second. */

@@ -3,6 +3,7 @@ import { useEffect } from 'preact/hooks';
 import { Icon } from './atoms.tsx';
 import type { Tone } from './labels.ts';
 import { reloadAll, type Live } from './live.ts';
+import { link } from './route.ts';
 
 export const focusTitle = (): void => document.querySelector('h1')?.focus({ preventScroll: true });
 
@@ -86,6 +87,15 @@ export function Empty({
   );
 }
 
+export function NoSuchAddress(): JSX.Element {
+  return (
+    <Empty title="Nothing is at this address">
+      <p>A part of it may be mistyped or cut off.</p>
+      <a href={link.contracts()}>See the contracts</a>
+    </Empty>
+  );
+}
+
 export function Loaded<Data>({
   live: { data, error },
   children,
@@ -103,6 +113,8 @@ export function Loaded<Data>({
       </div>
     );
   }
+  // What the daemon refuses to read came from the address, and its words for that are a programmer's.
+  if (error.status === 400) return <NoSuchAddress />;
   const isMissing = error.status === 404;
   return (
     <div role="alert">

@@ -1,4 +1,5 @@
 import { useEffect, useState } from 'preact/hooks';
+import { SECOND } from '../../../time/duration.ts';
 import { contractPath, withQuery, type Query } from './api.ts';
 
 export interface Route {
@@ -30,10 +31,46 @@ function decode(text: string): string {
   }
 }
 
+/** How far down each step of the browser's history was when it was left, by the number that is its `history.state`. */
+const depths = new Map<unknown, number>();
+let step: unknown;
+let stopScrolling: (() => void) | undefined;
+
+const LONGEST_LOAD = 10 * SECOND;
+const TAKING_OVER = ['wheel', 'touchstart', 'pointerdown', 'keydown'];
+
+/** A page fills in as its replies come, which the browser's own restoring does not wait for. */
+function scrollBackTo(depth: number): () => void {
+  const growth = new ResizeObserver(() => scrollTo(0, depth));
+  growth.observe(document.body);
+  const stop = (): void => {
+    growth.disconnect();
+    clearTimeout(timer);
+    for (const type of TAKING_OVER) removeEventListener(type, stop);
+  };
+  const timer = setTimeout(stop, LONGEST_LOAD);
+  for (const type of TAKING_OVER) addEventListener(type, stop, { passive: true });
+  return stop;
+}
+
+function keepScroll(): void {
+  if (history.state === null) history.replaceState(performance.timeOrigin + performance.now(), '');
+  if (history.state === step) return;
+  depths.set(step, scrollY);
+  step = history.state;
+  stopScrolling?.();
+  const depth = depths.get(step);
+  if (depth) stopScrolling = scrollBackTo(depth);
+}
+
 export function useRoute(): Route {
   const [route, setRoute] = useState(currentRoute);
   useEffect(() => {
-    const follow = (): void => setRoute(currentRoute());
+    const follow = (): void => {
+      keepScroll();
+      setRoute(currentRoute());
+    };
+    history.scrollRestoration = 'manual';
     addEventListener('hashchange', follow);
     follow();
     return () => removeEventListener('hashchange', follow);
@@ -43,6 +80,6 @@ export function useRoute(): Route {
 
 /** Changes the address without adding a step to the browser's history. */
 export function replaceRoute(hash: string): void {
-  history.replaceState(null, '', hash);
+  history.replaceState(history.state, '', hash);
   dispatchEvent(new Event('hashchange'));
 }

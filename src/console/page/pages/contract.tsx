@@ -1,4 +1,5 @@
 import type { JSX } from 'preact';
+import type { Facet } from '../../../loop/standing.ts';
 import type { ContractDetail, EntryView, IncidentView } from '../../../loop/views.ts';
 import type { ContractStory } from '../actions/contract.tsx';
 import { contractPath, get, withQuery } from '../base/api.ts';
@@ -7,7 +8,7 @@ import { useLive, useLoader } from '../base/live.ts';
 import { Empty, Loaded, PageTitle, Section } from '../base/page.tsx';
 import { link } from '../base/route.ts';
 import { Banner, Clues, Relaxations, StillHolding } from '../parts/banners.tsx';
-import { Consumers, Sunsets, Versions } from '../parts/changes.tsx';
+import { Consumers, Description, Sunsets, Upcoming, useSunsets, Versions } from '../parts/changes.tsx';
 import { Attainment, CheckList } from '../parts/checks.tsx';
 import { Lineage, useImpact } from '../parts/lineage.tsx';
 import { Publishes } from '../parts/publishes.tsx';
@@ -42,6 +43,7 @@ export function ContractPage({ id }: { id: string }): JSX.Element {
 function Body({ contract, incident, latest }: Story): JSX.Element {
   const { id, results, attainment } = contract;
   const impact = useImpact(id);
+  const sunsets = useSunsets(contract);
   return (
     <>
       <Verdict contract={contract} incident={incident} />
@@ -49,6 +51,8 @@ function Body({ contract, incident, latest }: Story): JSX.Element {
       <Faults contract={contract} />
       {impact.data && <Clues impact={impact.data} tripped={contract.incident !== null} />}
       <Relaxations contract={contract} />
+      <Upcoming live={sunsets} />
+      {contract.incident === null && <Description contract={id} />}
       <div class="columns">
         <Section title="Checks" note={<Tally checks={contract.checks} />}>
           {results.length > 0 ? <CheckList contract={id} results={results} /> : <Empty title="No check has run yet" />}
@@ -56,6 +60,7 @@ function Body({ contract, incident, latest }: Story): JSX.Element {
         <Activity contract={id} />
       </div>
       <Lineage live={impact} />
+      {contract.incident !== null && <Description contract={id} />}
       <div class="reference">
         <Section title="About">
           <About contract={contract} />
@@ -68,7 +73,7 @@ function Body({ contract, incident, latest }: Story): JSX.Element {
         )}
         <Versions contract={id} />
         <Consumers contract={id} />
-        <Sunsets key={contract.version} contract={id} />
+        <Sunsets live={sunsets} />
       </div>
     </>
   );
@@ -110,9 +115,10 @@ function About({ contract }: { contract: ContractDetail }): JSX.Element {
           <Ago time={nextRunAt} />
         </Fact>
       )}
-      {owners.length > 0 && <Fact name="Owner">{owners.join(', ')}</Fact>}
-      {domain !== undefined && <Fact name="Domain">{domain}</Fact>}
-      {warehouse !== undefined && <Fact name="Warehouse">{warehouse}</Fact>}
+      <Values facet="owner" name="Owner" values={owners} />
+      <Values facet="team" name="Team" values={[contract.team]} />
+      <Values facet="domain" name="Domain" values={[domain]} />
+      <Values facet="warehouse" name="Warehouse" values={[warehouse]} />
       <Fact name="Tables">
         <Chips names={tables} />
       </Fact>
@@ -124,11 +130,7 @@ function About({ contract }: { contract: ContractDetail }): JSX.Element {
           {detail}
         </Fact>
       ))}
-      {tags.length > 0 && (
-        <Fact name="Tags">
-          <Chips names={tags} href={(q) => link.contracts({ q })} />
-        </Fact>
-      )}
+      <Values facet="tag" name="Tags" values={tags} />
       {runbook !== undefined && (
         <Fact name="Runbook">
           <OutsideLink url={runbook}>{runbook}</OutsideLink>
@@ -136,6 +138,25 @@ function About({ contract }: { contract: ContractDetail }): JSX.Element {
       )}
       <Fact name="File">{file === null ? 'gone' : <code>{file}</code>}</Fact>
     </dl>
+  );
+}
+
+/** Each leads to the other contracts that have it. */
+function Values({
+  facet,
+  name,
+  values,
+}: {
+  facet: Facet;
+  name: string;
+  values: (string | undefined)[];
+}): JSX.Element | null {
+  const names = values.filter((value) => value !== undefined);
+  if (names.length === 0) return null;
+  return (
+    <Fact name={name}>
+      <Chips names={names} href={(value) => link.contracts({ [facet]: value })} />
+    </Fact>
   );
 }
 

@@ -1,7 +1,6 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import { get, storedToken, storeToken, toApiError } from '../base/api.ts';
-import { forgetContractList } from '../base/contract-list.ts';
 import { reloadAll } from '../base/live.ts';
 
 export function SignIn(): JSX.Element {
@@ -13,7 +12,6 @@ export function SignIn(): JSX.Element {
       if (!/^[ -~]+$/.test(token)) throw new Error('A token holds only ASCII letters, digits and punctuation.');
       await get('me', token);
       storeToken(token, form.has('remember'));
-      forgetContractList();
       reloadAll();
     } catch (error) {
       setFault(toApiError(error).message);

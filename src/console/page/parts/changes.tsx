@@ -1,14 +1,48 @@
 import type { JSX } from 'preact';
-import type { ConsumerView, SunsetView, VersionsView } from '../../../features/consumers/views.ts';
+import { useState } from 'preact/hooks';
+import type {
+  ChangesView,
+  ConsumerView,
+  DescriptionView,
+  SunsetView,
+  VersionsView,
+  VersionView,
+} from '../../../features/consumers/views.ts';
 import { MINUTE, SECOND } from '../../../time/duration.ts';
-import { contractPath, withQuery } from '../base/api.ts';
+import { contractPath, get, withQuery } from '../base/api.ts';
 import { Ago, Badge, Chips, ContractChips, Fact } from '../base/atoms.tsx';
 import { formatNumber } from '../base/format.ts';
-import { useLive, useNow } from '../base/live.ts';
+import { useLive, useLoader, useNow, type Live } from '../base/live.ts';
 import { Loaded, Section } from '../base/page.tsx';
+import { Banner } from './banners.tsx';
 
 const POLL = 10 * SECOND;
 const RECENT_VERSIONS = 5;
+const FIRST_CHANGES = 3;
+const NEXT_SUNSETS = 3;
+
+/** What its tables are for, in the contract's own words. */
+export function Description({ contract }: { contract: string }): JSX.Element | null {
+  const { data } = useLive<DescriptionView>(`${contractPath(contract)}/description`, POLL);
+  const parts = [
+    ['Purpose', data?.purpose],
+    ['Usage', data?.usage],
+    ['Limitations', data?.limitations],
+    ...(data?.tables ?? []).map(({ name, description }) => [`Table ${name}`, description]),
+  ].filter(([, text]) => text !== undefined);
+  if (parts.length === 0) return null;
+  return (
+    <Section title="What it is for">
+      <dl class="card panel description">
+        {parts.map(([name = '', text]) => (
+          <Fact key={name} name={name}>
+            {text}
+          </Fact>
+        ))}
+      </dl>
+    </Section>
+  );
+}
 
 export function Versions({ contract }: { contract: string }): JSX.Element {
   const path = withQuery(`${contractPath(contract)}/versions`, { limit: RECENT_VERSIONS });
@@ -16,18 +50,15 @@ export function Versions({ contract }: { contract: string }): JSX.Element {
   return (
     <Section title="Versions">
       <Loaded live={live}>
-        {({ versions, supersedes, supersededBy, next }) => (
+        {({ versions, running, supersedes, supersededBy, next }) => (
           <dl class="card panel pairs">
             {supersededBy.length > 0 && (
               <Fact name="Successor">
                 <ContractChips ids={supersededBy} />
               </Fact>
             )}
-            {versions.map(({ version, digest, loadedAt, current }) => (
-              <Fact key={digest} name={version}>
-                <Ago time={loadedAt} /> <code>{digest.slice(0, 8)}</code>{' '}
-                {current && <Badge tone="good" text="running" />}
-              </Fact>
+            {[...versions, ...(running && !versions.some(({ current }) => current) ? [running] : [])].map((each) => (
+              <Version key={each.digest} contract={contract} {...each} />
             ))}
             {next !== null && (
               <Fact name="Older">
@@ -43,6 +74,43 @@ export function Versions({ contract }: { contract: string }): JSX.Element {
         )}
       </Loaded>
     </Section>
+  );
+}
+
+function Version({ contract, version, digest, loadedAt, current }: VersionView & { contract: string }): JSX.Element {
+  const { data, error } = useLive<ChangesView>(`${contractPath(contract)}/versions/${digest}/changes`, Infinity);
+  return (
+    <Fact name={version}>
+      <Ago time={loadedAt} /> <code>{digest.slice(0, 8)}</code> {current && <Badge tone="good" text="running" />}
+      {data && <Changes {...data} />}
+      {error && <p class="changes muted">What it changed could not be loaded.</p>}
+    </Fact>
+  );
+}
+
+function Changes({ since, changes }: ChangesView): JSX.Element {
+  const [all, setAll] = useState(false);
+  if (since === null) return <p class="changes muted">The first that was loaded.</p>;
+  if (changes === null) return <p class="changes muted">This release cannot compare it with {since}.</p>;
+  if (changes.length === 0) return <p class="changes muted">It promises the same as {since}.</p>;
+  const shown = all ? changes : changes.slice(0, FIRST_CHANGES);
+  return (
+    <ul class="changes" aria-label={`Changes since ${since}`}>
+      <li class="muted">Since {since}:</li>
+      {shown.map((change, at) => (
+        <li key={at}>
+          {change.class === 'breaking' && <strong class="toned bad">Breaking: </strong>}
+          {change.place && <code>{change.place}</code>} {change.message}
+        </li>
+      ))}
+      {shown.length < changes.length && (
+        <li>
+          <button type="button" class="plain" onClick={() => setAll(true)}>
+            and {formatNumber(changes.length - shown.length)} more
+          </button>
+        </li>
+      )}
+    </ul>
   );
 }
 
@@ -70,9 +138,42 @@ export function Consumers({ contract }: { contract: string }): JSX.Element | nul
   );
 }
 
-export function Sunsets({ contract }: { contract: string }): JSX.Element | null {
-  // Each load asks the warehouse.
-  const live = useLive<{ sunsets: SunsetView[] }>(`${contractPath(contract)}/sunsets`, MINUTE);
+type LiveSunsets = Live<{ sunsets: SunsetView[] }>;
+
+/** Each load asks the warehouse, so they are loaded seldom, and again with each new version. */
+export function useSunsets({ id, version }: { id: string; version: string }): LiveSunsets {
+  const path = `${contractPath(id)}/sunsets`;
+  return useLoader(`${path} ${version}`, () => get(path), MINUTE);
+}
+
+/** What is about to change, or should have, soonest first. */
+export function Upcoming({ live }: { live: LiveSunsets }): JSX.Element | null {
+  const now = useNow();
+  const sunsets = (live.data?.sunsets ?? []).toSorted((a, b) => (a.date ?? 'never').localeCompare(b.date ?? 'never'));
+  if (sunsets.length === 0) return null;
+  const isPast = (date: string | null): boolean => date !== null && Date.parse(date) <= now;
+  return (
+    <Banner tone={sunsets.some(({ date }) => isPast(date)) ? 'warn' : 'info'}>
+      {sunsets.slice(0, NEXT_SUNSETS).map(({ subject, date, replacement }) => (
+        <p key={subject}>
+          <strong>
+            {subject}{' '}
+            {date === null
+              ? 'is deprecated'
+              : `${isPast(date) ? 'reached' : 'reaches'} its sunset on ${date.slice(0, 10)}`}
+            .
+          </strong>{' '}
+          {replacement !== null && `Move to ${replacement}.`}
+        </p>
+      ))}
+      {sunsets.length > NEXT_SUNSETS && (
+        <p>{formatNumber(sunsets.length - NEXT_SUNSETS)} more are under Sunsets, below.</p>
+      )}
+    </Banner>
+  );
+}
+
+export function Sunsets({ live }: { live: LiveSunsets }): JSX.Element | null {
   if (!live.error && !live.data?.sunsets.length) return null;
   return (
     <Section title="Sunsets">

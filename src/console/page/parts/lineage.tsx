@@ -5,7 +5,7 @@ import { SECOND } from '../../../time/duration.ts';
 import { contractPath, withQuery } from '../base/api.ts';
 import { Chips, Icon, OutsideLink } from '../base/atoms.tsx';
 import { count, formatNumber } from '../base/format.ts';
-import { BOX, layOut, type Point } from '../base/layout.ts';
+import { BOX_HEIGHT, layOut, type Point } from '../base/layout.ts';
 import { useLive, type Live } from '../base/live.ts';
 import { Loaded, Section } from '../base/page.tsx';
 import { link } from '../base/route.ts';
@@ -60,7 +60,11 @@ function Drawing({ impact: { tables, downstream, upstream, edges } }: { impact: 
   // In a cycle, a node is on both sides.
   const nodes = [...new Map([...upstream, ...downstream, ...tables].map((node) => [node.id, node])).values()];
   const ids = [...new Set([...tables, ...nodes].map(({ id }) => id))];
-  const { width, height, boxes, lines } = useMemo(() => layOut(ids, edges), [JSON.stringify([ids, edges])]);
+  const captions = new Map(nodes.map((node) => [node.id, captionOf(node)]));
+  const { width, height, boxes, lines } = useMemo(
+    () => layOut(ids, edges, (id) => widthOf(captions.get(id))),
+    [JSON.stringify([ids, edges, [...captions]])],
+  );
   const frame = useRef<HTMLDivElement>(null);
   useEffect(() => {
     const [view, own] = [frame.current, boxes.get(tables[0]?.id ?? -1)];
@@ -114,11 +118,47 @@ function curve(points: Point[]): string {
     .join('');
 }
 
-function Box({ node, at }: { node: NodeView; at: Point | undefined }): JSX.Element {
-  const { kind, name, place, depth, owners, contracts } = node;
-  const tripped = contracts.some(({ incident }) => incident !== null);
+/** PostgreSQL allows no longer name. A longer one loses its middle, since names tend to differ at their ends. */
+const LONGEST_NAME = 63;
+
+function shorten(name: string): string {
+  const [letters, half] = [Array.from(name), (LONGEST_NAME - 1) / 2];
+  return letters.length > LONGEST_NAME ? [...letters.slice(0, half), '…', ...letters.slice(-half)].join('') : name;
+}
+
+interface Caption {
+  /** A table's database and schema, or the kind of anything else. */
+  above: string;
+  name: string;
+}
+
+const isTripped = ({ contracts }: NodeView): boolean => contracts.some(({ incident }) => incident !== null);
+
+function captionOf(node: NodeView): Caption {
+  const { kind, name } = node;
   const cut = kind === 'table' && !name.includes('/') ? name.lastIndexOf('.') : -1;
-  const style = { left: `${at?.x ?? 0}px`, top: `${at?.y ?? 0}px`, width: `${BOX.width}px`, height: `${BOX.height}px` };
+  const above = (isTripped(node) ? 'Tripped · ' : '') + shorten(cut > 0 ? name.slice(0, cut) : kind);
+  return { above, name: shorten(name.slice(cut + 1)) };
+}
+
+/** What a box takes beside its text, and what the icon of a trip does. As in lineage.css, like the fonts below. */
+const [FRAME, ICON] = [28, 14];
+const ruler = document.createElement('canvas').getContext('2d');
+
+function widthOf(caption: Caption | undefined): number {
+  if (!ruler || !caption) return 0;
+  const { fontSize, fontFamily } = getComputedStyle(document.body);
+  const measure = (text: string, font: string): number => {
+    ruler.font = `${font} ${fontFamily}`;
+    return ruler.measureText(text).width;
+  };
+  return Math.ceil(FRAME + Math.max(measure(caption.name, `600 ${fontSize}`), ICON + measure(caption.above, '11.5px')));
+}
+
+function Box({ node, at }: { node: NodeView; at: (Point & { width: number }) | undefined }): JSX.Element {
+  const { kind, name, place, depth, owners } = node;
+  const [tripped, caption, { x = 0, y = 0, width = 0 }] = [isTripped(node), captionOf(node), { ...at }];
+  const style = { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${BOX_HEIGHT}px` };
   return (
     <div
       class={['node', kind === 'table' && 'stored', depth === 0 && 'own', tripped && 'bad'].filter(Boolean).join(' ')}
@@ -127,11 +167,10 @@ function Box({ node, at }: { node: NodeView; at: Point | undefined }): JSX.Eleme
     >
       <small>
         {tripped && <Icon name="bad" />}
-        {tripped && 'Tripped · '}
-        {cut > 0 ? name.slice(0, cut) : kind}
+        {caption.above}
       </small>
       <strong>
-        <Named node={node} text={name.slice(cut + 1)} />
+        <Named node={node} text={caption.name} />
       </strong>
       <small>{kind === 'consumer' ? '' : owners.join(', ') || 'no owner'}</small>
     </div>

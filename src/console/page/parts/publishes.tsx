@@ -38,7 +38,7 @@ export function Publishes({ contract }: { contract: string }): JSX.Element | nul
 function Attempt({ outcome, actor, at, subject, message, rows = {}, deadLetters, results }: PublishView): JSX.Element {
   const { tone, text } = OUTCOMES[outcome];
   const counts = Object.entries(rows).map(([kind, amount]) => `${formatNumber(amount)} ${kind}`);
-  const causes = results.filter(({ status }) => status === 'fail' || status === 'error').slice(0, MOST_CAUSES);
+  const causes = results.filter(({ status }) => status === 'fail' || status === 'error');
   return (
     <li class={`event ${tone}`}>
       <Icon name={tone} />
@@ -50,11 +50,12 @@ function Attempt({ outcome, actor, at, subject, message, rows = {}, deadLetters,
         <p>
           {capitalise(subject)}: {message}
         </p>
-        {causes.map(({ id, window, message }) => (
+        {causes.slice(0, MOST_CAUSES).map(({ id, window, message }) => (
           <blockquote key={`${id} ${window?.start ?? ''}`}>
             <code>{id}</code> {message}
           </blockquote>
         ))}
+        {causes.length > MOST_CAUSES && <p class="muted">and {formatNumber(causes.length - MOST_CAUSES)} more</p>}
         {counts.length > 0 && <p class="muted">Rows: {counts.join(', ')}</p>}
         {deadLetters && (
           <p class="muted">
