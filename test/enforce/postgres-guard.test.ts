@@ -301,7 +301,7 @@ describeWith(['postgres'], 'a block in a living PostgreSQL', () => {
       async (next) => {
         const before = await grants();
         await block({ memo: 'kept' });
-        await admin(`DROP TABLE tripline.ledger_rules, tripline.ledger_guarded, tripline.guard_calls;
+        await admin(`DROP TABLE tripline.ledger_rules, tripline.ledger_guarded, tripline.guard_calls CASCADE;
         DROP FUNCTION tripline.guard; UPDATE tripline.ledger_version SET version = 2`);
         if (next === 'block') {
           await block({ memo: 'kept' });

@@ -29,3 +29,11 @@ export const ALL_GRANTS = `
   WHERE nspname !~ '^(pg_|information_schema$|tripline$)' AND relkind IN ('r', 'p', 'v', 'm') ORDER BY 1`;
 
 export const allGrants = async (url) => (await sql(url, ALL_GRANTS)).map(({ line }) => line);
+
+/** The privileges, and all that there is to row-level security. */
+export const CATALOG = `SELECT line FROM (${ALL_GRANTS}) grants
+  UNION ALL SELECT format('%s %s %s', oid::regclass, relrowsecurity, relforcerowsecurity) FROM pg_class
+    WHERE relrowsecurity OR relforcerowsecurity
+  UNION ALL SELECT policy::text FROM pg_policies policy ORDER BY 1`;
+
+export const catalogOf = async (url) => (await sql(url, CATALOG)).map(({ line }) => line);

@@ -17,7 +17,7 @@ export const grantSettings = {
 export type GrantSettings = z.output<z.ZodObject<typeof grantSettings>>;
 
 /** A contract's block, with the enforcer's own settings worked in. With no tables it is a release. */
-export type GrantRequest = Omit<Block, 'reason'> & GrantSettings;
+export type GrantRequest = Omit<Block, 'reason'> & Partial<Pick<Block, 'reason'>> & GrantSettings;
 
 export function requestFor(block: Block, { exempt, scope, producers }: GrantSettings): GrantRequest {
   return { ...block, exempt: [...exempt, ...block.exempt], scope, producers };

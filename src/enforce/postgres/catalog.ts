@@ -1,3 +1,4 @@
+import { HIDES, otherPolicies, SHOWS } from '../../warehouse/postgres/policies.ts';
 import { tableLabel, type TableName } from '../../warehouse/warehouse.ts';
 import { matching } from '../grants/names.ts';
 import { Refusal } from '../grants/refusal.ts';
@@ -17,16 +18,35 @@ export interface Relation {
   grants: Grant[];
   /** The grantees, other than the owner, of INSERT, UPDATE or DELETE. TRUNCATE needs no SELECT, and loads nothing. */
   writers: number[];
+  /** The grantees of INSERT. */
+  inserters: number[];
+  security: Security;
   /** The roles to which default privileges give SELECT on whatever its owner creates in its schema. */
   defaultReaders: number[];
   /** The grantees of USAGE on its schema. */
   schemaUsers: number[];
   /** The relations that a view selects from. */
   sources: number[];
-  /** Differs once a view has been redefined, or a materialized view refreshed. */
+  /** Differs once a view has been redefined, a materialized view refreshed, or a table's row-level security changed. */
   stamp: string;
   /** An open transaction has changed it, so that a GRANT would wait, or keeps it from being told who may write to it. */
   isBusy: boolean;
+}
+
+/** A relation's row-level security. */
+interface Security {
+  /** Views and foreign tables can have none. */
+  isPossible: boolean;
+  isOn: boolean;
+  isForced: boolean;
+  /** It has policies that are not Tripline's. */
+  hasOthers: boolean;
+  /** It has the policy that Tripline makes when it turns row-level security on. */
+  hasShows: boolean;
+  /** Its row in `pg_class` has not been written since then. */
+  isUntouched: boolean;
+  /** Stands for all that Tripline's policies on it say. Null if it has none. */
+  print: string | null;
 }
 
 /** A relation in which rows of the table `root` can be seen. */
@@ -44,7 +64,19 @@ export const READS = `(pg_depend d JOIN pg_rewrite w ON d.classid = 'pg_rewrite'
 
 /** SQL for the `stamp` of the relation `c`. */
 export const STAMP = `CASE c.relkind WHEN 'm' THEN c.xmin::text
-  ELSE coalesce((SELECT xmin::text FROM pg_rewrite WHERE ev_class = c.oid AND ev_type = '1'), '') END`;
+  WHEN 'v' THEN concat((SELECT xmin FROM pg_rewrite WHERE ev_class = c.oid AND ev_type = '1'), c.reloptions)
+  ELSE concat(c.relrowsecurity, c.relforcerowsecurity,
+    (SELECT string_agg(concat(oid, ':', xmin), ',' ORDER BY oid) FROM pg_policy WHERE polrelid = c.oid)) END`;
+
+/** SQL for the `security` of the relation `c`. `pg_get_expr` would wait for the table's lock. */
+const SECURITY = `(
+  SELECT jsonb_build_object('isPossible', c.relkind IN ('r', 'p'), 'isOn', c.relrowsecurity,
+    'isForced', c.relforcerowsecurity, 'hasOthers', EXISTS (${otherPolicies('c.oid')}),
+    'hasShows', count(*) FILTER (WHERE polname = '${SHOWS}') > 0,
+    'isUntouched', count(*) FILTER (WHERE polname = '${SHOWS}' AND p.xmin = c.xmin) > 0,
+    'print', encode(sha256(convert_to(
+      string_agg(concat(polname, polcmd, polpermissive, polroles, polqual, polwithcheck), ' ' ORDER BY polname), 'UTF8')), 'hex'))
+  FROM pg_policy p WHERE polrelid = c.oid AND polname IN ('${HIDES}', '${SHOWS}'))`;
 
 const IS_INVOKER = `EXISTS (SELECT FROM pg_options_to_table(c.reloptions)
   WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END)`;
@@ -63,7 +95,8 @@ export async function readRoles(tx: Transaction): Promise<Roles> {
     here AS MATERIALIZED (
       SELECT oid, CASE WHEN current_setting('server_version_num')::int < 160000 THEN 'MEMBER' ELSE 'SET' END AS test
       FROM pg_database WHERE datname = current_database())
-    SELECT r.oid::int8 AS id, r.rolname AS name, r.rolsuper AS superuser, r.rolname = current_user AS self,
+    SELECT r.oid::int8 AS id, r.rolname AS name, r.rolsuper AS superuser, r.rolbypassrls AS "bypassesPolicies",
+      r.rolname = current_user AS self,
       r.rolcanlogin AND has_database_privilege(r.oid, here.oid, 'CONNECT') AS login,
       ${groups("'USAGE'")} AS inherits, ${groups('here.test')} AS becomes,
       (SELECT substr(setting, 6) FROM pg_db_role_setting, unnest(setconfig) setting
@@ -149,7 +182,8 @@ export async function readRelations(tx: Transaction, ids: number[]): Promise<Map
          WHEN ${IS_INVOKER} THEN 'invoker view' ELSE 'view' END AS kind,
        (SELECT coalesce(jsonb_object_agg(attnum, attname), '{}') FROM pg_attribute
          WHERE attrelid = c.oid AND NOT attisdropped) AS columns,
-       coalesce(acl.grants, '[]') AS grants, ${STAMP} AS stamp,
+       coalesce(acl.grants, '[]') AS grants, ${STAMP} AS stamp, ${SECURITY} AS security,
+       coalesce(acl.inserters, '{}') AS inserters,
        -- GRANT ALL on a view that takes no writes makes nobody a writer.
        CASE WHEN acl.writers IS NULL OR c.relkind = 'm' OR opaque.is_locked THEN '{}' WHEN c.relkind <> 'v' THEN acl.writers
          WHEN pg_relation_is_updatable(c.oid, true) <> 0 THEN acl.writers ELSE '{}' END AS writers,
@@ -161,6 +195,7 @@ export async function readRelations(tx: Transaction, ids: number[]): Promise<Map
      LATERAL (
        SELECT jsonb_agg(jsonb_build_object('grantor', grantor::int8, 'grantee', grantee::int8, 'column', attnum,
            'grantable', is_grantable)) FILTER (WHERE privilege_type = 'SELECT') AS grants,
+         array_agg(DISTINCT grantee::int8) FILTER (WHERE privilege_type = 'INSERT') AS inserters,
          array_agg(DISTINCT grantee::int8)
            FILTER (WHERE privilege_type IN ('INSERT', 'UPDATE', 'DELETE') AND grantee <> c.relowner) AS writers
        FROM (SELECT 0 AS attnum, coalesce(c.relacl, acldefault('r', c.relowner)) AS items
@@ -174,6 +209,19 @@ export async function readRelations(tx: Transaction, ids: number[]): Promise<Map
     [ids],
   );
   return new Map(relations.map((relation) => [relation.id, relation]));
+}
+
+/** Undefined if the relation is gone, or has another name by now. */
+export async function readSecurity(
+  tx: Transaction,
+  { id, schema, name }: Relation,
+): Promise<Pick<Relation, 'stamp' | 'security'> | undefined> {
+  const [found] = await tx.rows<Pick<Relation, 'stamp' | 'security'>>(
+    `SELECT ${STAMP} AS stamp, ${SECURITY} AS security FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+     WHERE c.oid = $1 AND nspname = $2 AND relname = $3`,
+    [id, schema, name],
+  );
+  return found;
 }
 
 /** The server's own word on which roles may select from each relation that still exists. */

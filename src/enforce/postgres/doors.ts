@@ -1,10 +1,12 @@
 import { groupBy } from '../../text/lists.ts';
 import { tableLabel } from '../../warehouse/warehouse.ts';
 import type { Door, VisitedDoor, Watched } from '../enforcer.ts';
+import type { GrantRequest } from '../grants/settings.ts';
 import { sorted } from '../spared.ts';
 import { READS, STAMP } from './catalog.ts';
 import { leftOpen } from './good.ts';
-import type { Grant, Name } from './grant.ts';
+import { without, type Grant, type Name } from './grant.ts';
+import { isCovered, stood } from './hiding.ts';
 import type { Plan } from './plan.ts';
 import { sparedRoles } from './privileges.ts';
 import type { Transaction } from './session.ts';
@@ -13,7 +15,11 @@ import { heldAlong, type Survey } from './survey.ts';
 const versionOf = (id: number, owner: number, stamp?: string | null): string => `${id} ${owner} ${stamp ?? ''}`.trim();
 
 /** The doors as a plan leaves them. They are not read again, so whatever happened meanwhile shows at the next look. */
-export function doorsOf(facts: Survey, { changes }: Plan): VisitedDoor[] {
+export function doorsOf(
+  { contract, hide = [] }: GrantRequest,
+  facts: Survey,
+  { changes, filters }: Plan,
+): VisitedDoor[] {
   const { roles, relations, entries, roots } = facts;
   const good = new Set(leftOpen(facts));
   const ids = roots.size > 0 ? [...heldAlong(facts.routes), ...good] : [...changes.keys()];
@@ -25,15 +31,24 @@ export function doorsOf(facts: Survey, { changes }: Plan): VisitedDoor[] {
       sorted(grants.flatMap(({ grantee }) => (grantee === owner ? [] : roles.nameOf(grantee))));
     const claims = change && (change.isHeld ? change.entry : entries.get(id))?.claims;
     const spared = claims && sparedRoles(relation, claims, roles);
+    const unspared = spared ? relation.grants.filter(({ grantee }) => !spared.has(grantee)) : [];
+    const own = (hide.length > 0 ? claims : entries.get(id)?.claims)?.find((claim) => claim.contract === contract);
+    const wasFiltered = own !== undefined && isCovered(relation, own, (table) => stood(table, facts));
+    const isFiltered = change?.entry.isFiltered === true;
+    const isGood = good.has(id) || isFiltered;
+    const filtering = filters.get(id);
     return [
       {
         table: { schema, name },
         // No look gives this version, so the watch keeps coming back for it.
-        version: change?.isPostponed ? 'busy' : versionOf(id, owner, good.has(id) ? stamp : null),
+        version:
+          change?.isPostponed || filtering?.isWaiting
+            ? 'busy'
+            : versionOf(id, owner, isGood ? (filtering?.stamp ?? stamp) : null),
         versionIfGood: versionOf(id, owner, stamp),
         readers: named(change?.wanted ?? relation.grants),
-        intruders: spared ? named(relation.grants.filter(({ grantee }) => !spared.has(grantee))) : [],
-        ...(good.has(id) && { isGood: true }),
+        intruders: named(wasFiltered ? (isFiltered ? without(unspared, change.wanted) : []) : unspared),
+        ...(isGood && { isGood }),
         ...(change?.isPostponed && { isBusy: true }),
       },
     ];

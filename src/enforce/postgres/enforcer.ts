@@ -1,17 +1,20 @@
 import { SECOND } from '../../time/duration.ts';
+import { postgresEngine } from '../../warehouse/postgres/descriptor.ts';
 import { asFindings, finding, tableLabel, type Finding } from '../../warehouse/warehouse.ts';
 import type { Block, Enforcer, Preview, Report, VisitedDoor, Witness } from '../enforcer.ts';
 import { asFailedReport, asRefusedPreview } from '../grants/refusal.ts';
 import { patience } from '../grants/patience.ts';
 import { requestFor, unknownNames, type GrantRequest } from '../grants/settings.ts';
 import { about } from '../sentences.ts';
-import { readRoles, readSelectors } from './catalog.ts';
+import { readRoles, readSelectors, type Relation } from './catalog.ts';
 import { checkerRoles } from './checkers.ts';
 import { doorsOf, look } from './doors.ts';
+import { insistence, setFilters } from './filtering.ts';
 import { absorbGuarded, ruleFor } from './guard.ts';
+import { hiddenBy } from './hiding.ts';
 import { Ledger } from './ledger.ts';
 import { forget, giveBack, held, lost, placesGivenUp, readLosses, storeLosses, type Losses } from './owed.ts';
-import { plan, postponed, type Plan } from './plan.ts';
+import { claim, plan, postponed, type Plan } from './plan.ts';
 import { aboutGood, blockReport, exposure, plannedSelectors, releaseReport, unblockedSelectors } from './report.ts';
 import { isRefusal, openConnection, type Limits, type Transaction } from './session.ts';
 import type { PostgresSettings } from './settings.ts';
@@ -27,7 +30,7 @@ interface Options {
 /** After this long, a transaction that stands in the way is something that a person should hear of. */
 const PATIENCE = 30 * SECOND;
 
-/** Blocks by revoking SELECT, and records what it revoked in the same transaction. */
+/** Blocks by revoking SELECT, hides rows with policies, and records both in the same transaction. */
 export function openPostgresGrants(settings: PostgresSettings, { checkerUrls, limits }: Options = {}): Enforcer {
   const { producers } = settings;
   const connection = openConnection(settings.url, limits);
@@ -41,11 +44,14 @@ export function openPostgresGrants(settings: PostgresSettings, { checkerUrls, li
       return work(tx, ledger, locked);
     });
   const patiently = patience(PATIENCE);
+  const longWaits = insistence();
   const withRequest = <T>(block: Block, work: (request: GrantRequest) => Promise<T>): Promise<T> =>
     withRoles(block.checkers, (checkers) => work(requestFor({ ...block, checkers }, settings)));
   async function enforce(request: GrantRequest, witness?: Witness): Promise<Report> {
-    const describe = await writing((tx, ledger, locked) => reconcile(tx, ledger, request, locked));
-    const { report, doors } = describe();
+    const insists = longWaits.isDue(request.contract);
+    const describe = await writing((tx, ledger, locked) => reconcile(tx, ledger, request, { locked, insists }));
+    const { report, doors, isWaiting } = describe();
+    longWaits.note(request.contract, isWaiting);
     witness?.(doors);
     return report;
   }
@@ -65,7 +71,7 @@ export function openPostgresGrants(settings: PostgresSettings, { checkerUrls, li
           for (const { block, witness } of blocks)
             done.push({
               witness,
-              describe: await reconcile(tx, ledger, requestFor({ ...block, checkers }, settings), locked),
+              describe: await reconcile(tx, ledger, requestFor({ ...block, checkers }, settings), { locked }),
             });
           return done;
         });
@@ -77,6 +83,7 @@ export function openPostgresGrants(settings: PostgresSettings, { checkerUrls, li
       }),
     release: (contract, witness) =>
       reported(contract, enforce({ contract, tables: [], checkers: [], exempt: [], producers }, witness)),
+    hidesIn: [postgresEngine.name],
     watch: { every: SECOND, look: (blocks) => connection.read((tx) => look(tx, blocks)) },
     held: () => reading((tx, ledger) => held(tx, ledger, producers)),
     lost: (contract) => reading((tx, ledger) => lost(tx, ledger, { contract, producers })),
@@ -96,12 +103,15 @@ async function reconcile(
   tx: Transaction,
   ledger: Ledger,
   request: GrantRequest,
-  locked: ReadonlySet<number>,
-): Promise<() => { report: Report; doors: VisitedDoor[] }> {
+  { locked, insists }: { locked: ReadonlySet<number>; insists?: boolean },
+): Promise<() => { report: Report; doors: VisitedDoor[]; isWaiting: boolean }> {
   const isRelease = request.tables.length === 0;
   const facts = await survey(tx, ledger, request);
-  const planned = plan(request, facts, ({ id, isBusy }) => isBusy || locked.has(id));
+  const claimed = claim(request, facts);
   if (!isRelease) await ledger.prepare();
+  const isBusy = (relation: Relation): boolean => relation.isBusy || locked.has(relation.id);
+  const filters = await setFilters(tx, facts, claimed, { isBusy, insists });
+  const planned = plan(facts, claimed, filters, isBusy);
   const losses = ledger.exists ? await carryOut(tx, ledger, request, facts, planned) : undefined;
   const selectors = isRelease ? undefined : await readSelectors(tx, [...facts.relations.keys()]);
   return () => ({
@@ -112,7 +122,8 @@ async function reconcile(
           unblocked: unblockedSelectors(facts),
         })
       : releaseReport(request, facts, planned, losses),
-    doors: doorsOf(facts, planned),
+    doors: doorsOf(request, facts, planned),
+    isWaiting: [...filters.values()].some(({ isWaiting }) => isWaiting),
   });
 }
 
@@ -144,7 +155,10 @@ async function carryOut(
 
 async function preview(tx: Transaction, ledger: Ledger, request: GrantRequest): Promise<Preview> {
   const facts = await survey(tx, ledger, request);
-  const planned = plan(request, facts, () => false);
+  const claimed = claim(request, facts);
+  const filters = await setFilters(tx, facts, claimed, { isBusy: () => false, isDry: true });
+  const planned = plan(facts, claimed, filters, () => false);
+  const hidden = hiddenBy(request, facts, planned);
   await ledger.assertCreatable();
   const selects = { selectors: plannedSelectors(facts, planned), unblocked: unblockedSelectors(facts) };
   const steps = [...planned.changes.values()].flatMap((each) => stepsSql(each.relation, each.steps, facts.roles));
@@ -156,7 +170,12 @@ async function preview(tx: Transaction, ledger: Ledger, request: GrantRequest): 
       ? about('Left open instead, with the views on them, while not refreshed since the data went bad:', copies)
       : aboutGood(facts);
   const comments = remarks.map((remark) => `-- ${remark.replace(/[\r\n]/g, ' ')}`);
-  return { ...exposure(request, facts, planned, selects), steps: [...steps, ...comments] };
+  const filtering = [...filters.values()].flatMap(({ statements }) => statements);
+  return {
+    ...exposure(request, facts, planned, selects),
+    ...(hidden && { hidden }),
+    steps: [...filtering, ...steps, ...comments],
+  };
 }
 
 async function diagnose(tx: Transaction, ledger: Ledger, settings: PostgresSettings): Promise<Finding[]> {

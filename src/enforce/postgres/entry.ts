@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Relation } from './catalog.ts';
+import type { StandingFilter } from './filter.ts';
 import { columnNumber, inOrder, merge, PUBLIC, WHOLE, without, type Grant, type Place, type Right } from './grant.ts';
 import type { Claim } from './privileges.ts';
 import type { Roles } from './roles.ts';
@@ -15,6 +16,10 @@ export interface PostgresEntry {
   inherited: Grant[];
   /** The roles that were dropped while grants of theirs were held. */
   dropped: string[];
+  /** The policies that Tripline has put on it. They may outlast their purpose while the table is in use. */
+  filter?: StandingFilter;
+  /** Its readers keep their grants, since a filter keeps the bad rows from them. */
+  isFiltered?: boolean;
 }
 
 export const NO_ENTRY: PostgresEntry = { claims: [], taken: [], lent: [], inherited: [], dropped: [] };
@@ -37,7 +42,7 @@ const storedPlace = storedName.extend({
 });
 
 /**
- * Version 2 of the ledger's format. Version 1 lacked `inherited`, `viewOwners` and `place`.
+ * Version 4 of the ledger's format. Versions 2 and 3 had nothing on filters, and 1 lacked `inherited`, `viewOwners` and `place`.
  * Ledgers outlive releases, so a change needs a new version and a way up to it.
  */
 export const storedEntry = z.object({
@@ -49,6 +54,8 @@ export const storedEntry = z.object({
       spared: z.array(reference),
       checkers: z.array(reference),
       viewOwners: z.array(reference).default([]),
+      hides: z.array(z.string()).optional(),
+      behind: z.array(z.number()).optional(),
       place: storedPlace.nullish(),
     }),
   ),
@@ -56,6 +63,10 @@ export const storedEntry = z.object({
   lent: z.array(storedGrant),
   inherited: z.array(storedGrant).default([]),
   dropped: z.array(z.string()),
+  filter: z
+    .object({ conditions: z.array(z.string()), spared: z.array(z.string()), isOwn: z.boolean(), print: z.string() })
+    .optional(),
+  isFiltered: z.literal(true).optional(),
 });
 
 export const storedLoss = storedName.extend({
@@ -71,7 +82,7 @@ export type StoredGrant = z.output<typeof storedGrant>;
 export type StoredLoss = z.output<typeof storedLoss>;
 type Reference = z.output<typeof reference>;
 
-/** No column has this number. */
+/** No column or relation has this number. */
 const GONE = 0;
 
 export function referenceTo(id: number, roles: Roles): Reference {
@@ -116,6 +127,8 @@ export function storeEntry(entry: PostgresEntry, relation: Relation, roles: Role
     lent: grants(entry.lent),
     inherited: grants(entry.inherited),
     dropped: entry.dropped,
+    ...(entry.filter && { filter: entry.filter }),
+    ...(entry.isFiltered && { isFiltered: true }),
   };
 }
 
@@ -154,7 +167,8 @@ export function loadEntry(stored: StoredEntry, byName: ByName, relation: Relatio
   );
   const columns = byName.columns ? {} : relation.columns;
   const claims = loadClaims(stored, byName.roles, roles, { owner: relation.owner, columns });
-  return { claims, taken, lent, inherited: grants(stored.inherited), dropped: [...dropped] };
+  const { filter, isFiltered } = stored;
+  return { claims, taken, lent, inherited: grants(stored.inherited), dropped: [...dropped], filter, isFiltered };
 }
 
 /** Claims outlive their relation. While there is one, their rights follow its owner and its columns' names. */
@@ -188,6 +202,7 @@ export function loadClaims(
     spared: existing(claim.spared),
     checkers: existing(claim.checkers),
     viewOwners: existing(claim.viewOwners),
+    ...(byName && claim.behind && { behind: [GONE] }),
     place: claim.place ? placeOf(claim.place) : null,
   }));
 }

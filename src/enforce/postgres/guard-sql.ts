@@ -1,6 +1,7 @@
 import { identifier, literal } from '../../warehouse/standard-sql.ts';
-import { READS } from './catalog.ts';
+import { READS, STAMP } from './catalog.ts';
 import { LOCK_KEY, type Transaction } from './session.ts';
+import { STATUS } from './status.ts';
 
 interface GuardFunction {
   name: string;
@@ -30,9 +31,14 @@ const isOwn = (row: string): string => `CASE WHEN age(${row}.xmin) > 0 THEN fals
 /** SQL for whether the present transaction has made, renamed, granted, refreshed, attached or redefined the relation `c`. */
 const IS_CHANGED = `(${isOwn('c')}
   OR EXISTS (SELECT FROM pg_namespace a WHERE a.oid = c.relnamespace AND ${isOwn('a')})
-  OR EXISTS (SELECT FROM pg_attribute a WHERE attrelid = c.oid AND attacl IS NOT NULL AND ${isOwn('a')})
+  OR EXISTS (SELECT FROM pg_attribute a WHERE attrelid = c.oid AND (attacl IS NOT NULL OR attisdropped) AND ${isOwn('a')})
+  OR EXISTS (SELECT FROM pg_policy a WHERE polrelid = c.oid AND ${isOwn('a')})
   OR EXISTS (SELECT FROM pg_rewrite a WHERE ev_class = c.oid AND ${isOwn('a')})
   OR EXISTS (SELECT FROM pg_inherits a WHERE inhrelid = c.oid AND ${isOwn('a')}))`;
+
+/** SQL for whether the relation `c` is as the enforcer left it, when it found a filter of `via.contract` to hold there. */
+const IS_FILTERED = `EXISTS (SELECT FROM filtered f
+  WHERE f.contract = via.contract AND f.stamps->>c.oid::text = concat(c.relowner, ' ', ${STAMP}))`;
 
 /**
  * The guard, which keeps a block within a pipeline's transaction. `guard()` only has a trigger fire at the commit, after
@@ -104,6 +110,7 @@ function guardFunctions(name: string, tables: string[]): GuardFunction[] {
         here text := ${origin};
       BEGIN
         RETURN QUERY WITH RECURSIVE rules AS (SELECT contract, rule FROM ${schema}.ledger_rules WHERE origin = here),
+        filtered AS MATERIALIZED (SELECT contract, rule->'filtered' AS stamps FROM rules WHERE rule->'filtered' <> '{}'),
         roots AS (
           SELECT contract, rule->'good' AS good, root, spared
           FROM rules, jsonb_to_recordset(rule->'roots') listed(id oid, schema name, name name, spared oid[]), LATERAL (
@@ -113,10 +120,11 @@ function guardFunctions(name: string, tables: string[]): GuardFunction[] {
             UNION SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
               WHERE listed.id IS NULL AND lower(nspname::text COLLATE "default") = lower(listed.schema::text COLLATE "default")
                 AND lower(relname::text COLLATE "default") = lower(listed.name::text COLLATE "default")) named),
-        routes(contract, good, root, id, is_changed) AS (
-          SELECT contract, good, root, root, ${IS_CHANGED} FROM roots JOIN pg_class c ON c.oid = root
+        routes(contract, good, root, id, is_changed, is_filtered) AS (
+          SELECT contract, good, root, root, ${IS_CHANGED}, ${IS_FILTERED} FROM roots via JOIN pg_class c ON c.oid = root
           WHERE relkind IN ('r', 'p', 'f', 'v', 'm')
-          UNION SELECT contract, good, root, c.oid, is_changed OR ${IS_CHANGED} FROM routes, LATERAL (
+          UNION SELECT contract, good, root, c.oid, is_changed OR ${IS_CHANGED}, is_filtered AND ${IS_FILTERED}
+          FROM routes via, LATERAL (
             SELECT inhrelid AS next FROM pg_inherits WHERE inhparent = id
             UNION SELECT v.oid FROM ${READS} WHERE d.refobjid = id) near,
             LATERAL (SELECT xmin, * FROM pg_class WHERE oid = next OFFSET 0) c
@@ -124,7 +132,8 @@ function guardFunctions(name: string, tables: string[]): GuardFunction[] {
         holds AS MATERIALIZED (
           SELECT id, rule, array_remove(spared || ${schema}.guard_writers(root, rule), 0::oid) || ARRAY(
               SELECT r.oid FROM pg_roles r, pg_class WHERE pg_class.oid = root AND pg_has_role(r.oid, relowner, 'MEMBER')) AS spared
-          FROM (SELECT DISTINCT contract, root, id FROM routes WHERE id IN (SELECT id FROM routes WHERE is_changed)) changed
+          FROM (SELECT DISTINCT contract, root, id FROM routes
+            WHERE NOT is_filtered AND id IN (SELECT id FROM routes WHERE is_changed)) changed
           JOIN roots USING (contract, root) JOIN rules USING (contract)
           JOIN pg_class c ON c.oid = id JOIN pg_namespace n ON n.oid = c.relnamespace
           WHERE id = root OR NOT rule ? 'scope'
@@ -267,7 +276,7 @@ export async function installGuard(tx: Transaction, name: string, tables: string
          AND NOT EXISTS (SELECT FROM pg_class WHERE tableoid = classid AND oid = objid AND relname = ANY($2))
          AND NOT EXISTS (SELECT FROM pg_proc WHERE tableoid = classid AND oid = objid AND proname = ANY($3))) AS "isAlone"
      FROM (SELECT relowner, relnamespace AS home FROM pg_class WHERE oid = $1::regclass) ledger`,
-    [`${schema}.ledger_version`, tables, functions.map((each) => each.name), `${schema}.guard_calls`],
+    [`${schema}.ledger_version`, [...tables, STATUS], functions.map((each) => each.name), `${schema}.guard_calls`],
   );
   if (!found || (found.hasTrigger && functions.every(({ body }) => found.bodies.includes(body)))) return;
 

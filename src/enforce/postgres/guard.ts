@@ -1,5 +1,6 @@
 import { groupBy } from '../../text/lists.ts';
 import { tableLabel } from '../../warehouse/warehouse.ts';
+import type { Notice } from '../enforcer.ts';
 import type { GrantRequest } from '../grants/settings.ts';
 import type { Relation } from './catalog.ts';
 import { findChecker } from './checkers.ts';
@@ -13,7 +14,7 @@ import type { Transaction } from './session.ts';
 import { heedingPipeline } from './succession.ts';
 import { readEntries, type Survey } from './survey.ts';
 
-/** All that the guard knows of one contract's block. Roles and relations are given by OID. */
+/** All that the guard and readers know of one contract's block. Roles and relations are given by OID. */
 interface Rule {
   /** The contract's tables. One that is missing has no `id`, and one that has lost its name has only that. */
   roots: (Partial<Name> & { id?: number; spared: number[] })[];
@@ -24,12 +25,17 @@ interface Rule {
   scope?: string[];
   /** The materialized views that stay open for as long as their row in `pg_class` has this `xmin`. */
   good: Record<number, string>;
+  /** What stays open behind a filter, for as long as it has this owner and stamp, and so has all that it reads. */
+  filtered: Record<number, string>;
+  /** For the view `status`, as is `notice`. */
+  reason?: string;
+  notice?: Notice;
   /** For the ledger's entry of whatever the guard shuts. */
   claim: object;
 }
 
-export function ruleFor(request: GrantRequest, facts: Survey, { spared, changes }: Plan): Rule {
-  const { contract, producers, scope } = request;
+export function ruleFor(request: GrantRequest, facts: Survey, { spared, changes, filters }: Plan): Rule {
+  const { contract, producers, scope, reason, notice } = request;
   const { roles, relations } = facts;
   const named = ({ schema = 'public', name }: GrantRequest['tables'][number]): Name => ({ schema, name });
   const labels = new Set(request.tables.map((table) => tableLabel(named(table)).toLowerCase()));
@@ -53,6 +59,13 @@ export function ruleFor(request: GrantRequest, facts: Survey, { spared, changes 
     producers: producers && [...roles.listed(producers)],
     scope: scope?.map((glob) => glob.replace(/[\\%_]/g, '\\$&').replaceAll('*', '%')),
     good: Object.fromEntries(facts.unrefreshed),
+    filtered: Object.fromEntries(
+      [...changes.values()]
+        .filter(({ entry }) => entry.isFiltered)
+        .map(({ relation: { id, owner, stamp } }) => [id, `${owner} ${filters.get(id)?.stamp ?? stamp}`]),
+    ),
+    reason,
+    notice,
     claim: { contract, names: [], spared: references(byAll), checkers: references(checkers) },
   };
 }

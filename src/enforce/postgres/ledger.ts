@@ -7,8 +7,9 @@ import type { Relation } from './catalog.ts';
 import { storedEntry, storedLoss, type StoredEntry, type StoredLoss } from './entry.ts';
 import { installGuard } from './guard-sql.ts';
 import type { Transaction } from './session.ts';
+import { installStatus } from './status.ts';
 
-const VERSION = 3;
+const VERSION = 4;
 const TABLES = [
   'ledger_version',
   'ledger_holds',
@@ -132,6 +133,7 @@ export class Ledger {
     if (!this.exists) await this.#create();
     if (this.#version < VERSION) await this.#upgrade();
     await installGuard(this.#tx, this.#name, TABLES);
+    await installStatus(this.#tx, this.#name);
     const openings = await this.#tx.rows<{ revoke: string }>(
       `SELECT DISTINCT format('REVOKE ALL ON TABLE %s FROM %s CASCADE', c.oid::regclass,
          CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END) AS revoke

@@ -6,7 +6,9 @@ import { inScope } from '../scope.ts';
 import type { Relation, Route } from './catalog.ts';
 import { findChecker } from './checkers.ts';
 import { NO_ENTRY, originalGrants, type PostgresEntry } from './entry.ts';
+import type { Filtering } from './filtering.ts';
 import { inOrder, merge, rightsOf, sameName, without, type Grant, type Place } from './grant.ts';
+import { hidingIn, isCovered, stood } from './hiding.ts';
 import { columnsOf, common, lostColumns, obstacle, wantedGrants, writersOf, type Claim } from './privileges.ts';
 import type { Role, Roles } from './roles.ts';
 import { stepsBetween, type Step } from './steps.ts';
@@ -42,14 +44,21 @@ interface Change extends Outcome {
 
 export const WRITES_TO = 'may write to';
 
-export interface Plan {
-  changes: Map<number, Change>;
+export interface Claimed {
+  /** Each relation that the contract holds or lets go of, with the claims that it should have. */
+  claimed: Map<number, { relation: Relation; claims: Claim[]; isHeld: boolean }>;
   /** For each table to hold, the roles that keep access on purpose, and why. */
   spared: Map<number, Map<number, string>>;
+  checkers: Role[];
 }
 
-/** What to grant, revoke and record, so that the contract holds exactly these tables. Throws a `Refusal`. */
-export function plan(request: GrantRequest, facts: Facts, isBusy: (relation: Relation) => boolean): Plan {
+export interface Plan extends Pick<Claimed, 'spared'> {
+  changes: Map<number, Change>;
+  filters: Map<number, Filtering>;
+}
+
+/** The claims by which the contract holds exactly these tables. */
+export function claim(request: GrantRequest, facts: Facts): Claimed {
   const { roles, relations, entries } = facts;
   const checkers = request.checkers.flatMap((name) => findChecker(name, roles));
   const spared = new Map([...facts.roots.keys()].map((root) => [root, sparedOn(root, request, facts)]));
@@ -60,8 +69,9 @@ export function plan(request: GrantRequest, facts: Facts, isBusy: (relation: Rel
   }
 
   const viewOwners = neededOwners(request.reads ?? [], checkers, facts);
+  const hidingOn = hidingIn(request, facts, rootsOver);
 
-  const changes = new Map<number, Change>();
+  const claimed: Claimed['claimed'] = new Map();
   for (const relation of relations.values()) {
     const entry = entries.get(relation.id) ?? NO_ENTRY;
     const claims = entry.claims.filter(({ contract }) => contract !== request.contract);
@@ -77,22 +87,45 @@ export function plan(request: GrantRequest, facts: Facts, isBusy: (relation: Rel
         spared: common(over.map((root) => [...(spared.get(root)?.keys() ?? [])])),
         checkers: checkers.map(({ id }) => id),
         viewOwners: [...(viewOwners.get(relation.id) ?? [])].sort((one, other) => one - other),
+        ...hidingOn(relation),
         place: earlier ? earlier.place : firstPlace(relation, over, request, facts),
       });
     }
+    claimed.set(relation.id, { relation, claims, isHeld });
+  }
+  return { claimed, spared, checkers };
+}
+
+/** What to grant, revoke and record under the claims, given the filters that stand. Throws a `Refusal`. */
+export function plan(
+  facts: Facts,
+  { claimed, spared, checkers }: Claimed,
+  filters: Plan['filters'],
+  isBusy: (relation: Relation) => boolean,
+): Plan {
+  const { roles, entries } = facts;
+  const holds = (id: number): boolean => filters.get(id)?.holds ?? (!!entries.get(id)?.isFiltered && stood(id, facts));
+  const changes = new Map<number, Change>();
+  for (const { relation, claims, isHeld } of claimed.values()) {
+    const filtering = filters.get(relation.id);
+    const found = { ...(entries.get(relation.id) ?? NO_ENTRY), filter: filtering?.filter };
+    const isFiltered = claims.length > 0 && claims.every((each) => isCovered(relation, each, holds));
+    // What a filtered relation inherits is granted at once, and must not pass for a pipeline's choice of readers.
+    const entry = { ...found, isFiltered, ...(isFiltered && { inherited: [] }) };
     const change = { ...outcomeOf(relation, entry, claims, roles), isHeld };
     // Anyone's view may hang off a table. One that is out of reach makes the block partial, and does not veto it.
     // Nor does it veto a release while another contract holds it, or each of the two would wait for the other.
-    if (change.obstacle !== undefined && (claims.length === 0 || names !== undefined)) {
+    if (change.obstacle !== undefined && (claims.length === 0 || facts.roots.has(relation.id))) {
       throw new Refusal(`Cannot change the grants on ${tableLabel(relation)}: ${change.obstacle}`);
     }
     for (const checker of checkers) assertSpared(checker, change, roles);
-    if (change.steps.length > 0 && isBusy(relation)) {
-      const waiting = asItIs(relation, entry, isHeld ? claims : entry.claims, 'an open transaction is changing it');
+    if ((change.steps.length > 0 && isBusy(relation)) || (!isHeld && filtering?.isWaiting)) {
+      const left = { ...found, isFiltered: found.isFiltered && (isFiltered || !isHeld) };
+      const waiting = asItIs(relation, left, isHeld ? claims : found.claims, 'an open transaction is using it');
       changes.set(relation.id, { ...waiting, isHeld: true, isPostponed: true });
     } else changes.set(relation.id, change);
   }
-  return { changes, spared };
+  return { changes, spared, filters };
 }
 
 function firstPlace(
@@ -126,7 +159,7 @@ function withLegacy(relation: Relation, original: Grant[], entry: PostgresEntry)
 export function outcomeOf(relation: Relation, entry: PostgresEntry, claims: Claim[], roles: Roles): Outcome {
   const original = originalGrants(relation, entry);
   const isUntouched = claims.length === 0 && entry.taken.length === 0 && entry.lent.length === 0;
-  const wanted = isUntouched ? original : wantedGrants(relation, original, claims, roles);
+  const wanted = isUntouched ? original : wantedGrants(relation, original, { ...entry, claims }, roles);
   const steps = stepsBetween(relation.owner, relation.grants, wanted);
   const inTheWay = [...new Set(steps.map(({ grantor }) => grantor))]
     .flatMap((id) => roles.get(id) ?? [])

@@ -13,6 +13,10 @@ export interface Claim {
   checkers: number[];
   /** The owners of the views and functions through which this contract's checks read the relation. */
   viewOwners: number[];
+  /** On a table in which the contract only hides rows: the conditions that pick them. */
+  hides?: string[];
+  /** On a partition or view that may stay open: the tables whose filters must hold for that. */
+  behind?: number[];
   /** Null once another relation has taken its name. */
   place: Place | null;
 }
@@ -35,11 +39,34 @@ export function writersOf(relation: Relation, roles: Roles): ReadonlySet<number>
   return roles.withMembers(relation.kind === 'table' ? [relation.owner, ...relation.writers] : relation.writers);
 }
 
+/** Whether a table's policies do not apply to a role, or to the views that it owns. */
+export function bypasses(role: Role, { owner, security }: Relation): boolean {
+  return role.superuser || role.bypassesPolicies || (role.inherits.includes(owner) && !security.isForced);
+}
+
+/** The readers of a filtered table whom no policy can keep from its bad rows, so that they have to be blocked. */
+export function unfilterable(relation: Relation, original: Grant[], claims: Claim[], roles: Roles): Role[] {
+  if (relation.kind !== 'table') return [];
+  const spared = sparedRoles(relation, claims, roles);
+  const isReader = (role: Role): boolean => !roles.readsEverything(role) && columnsOf(role, original, roles).size > 0;
+  const isUsed = (role: Role): boolean => roles.all.some(({ login, becomes }) => login && becomes.includes(role.id));
+  return roles.all.filter((role) => role.bypassesPolicies && !spared.has(role.id) && isReader(role) && isUsed(role));
+}
+
 /** The SELECT grants that a relation should have, given those that it would have if nothing had ever been blocked. */
-export function wantedGrants(relation: Relation, original: Grant[], claims: Claim[], roles: Roles): Grant[] {
-  if (claims.length === 0 || relation.writers.includes(PUBLIC)) return grantable(relation, original, roles);
+export function wantedGrants(
+  relation: Relation,
+  original: Grant[],
+  { claims, isFiltered }: { claims: Claim[]; isFiltered?: boolean },
+  roles: Roles,
+): Grant[] {
+  const shut = isFiltered ? unfilterable(relation, original, claims, roles) : undefined;
+  if (claims.length === 0 || relation.writers.includes(PUBLIC) || shut?.length === 0) {
+    return grantable(relation, original, roles);
+  }
 
   const spared = sparedRoles(relation, claims, roles);
+  if (shut) for (const { id } of roles.all) if (!shut.some(({ inherits }) => inherits.includes(id))) spared.add(id);
   const ofSpared = original.filter(({ grantee }) => spared.has(grantee));
   const wanted = grantable(relation, rooted(relation.owner, ofSpared), roles);
 

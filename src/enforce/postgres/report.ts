@@ -8,32 +8,57 @@ import { about } from '../sentences.ts';
 import { sorted } from '../spared.ts';
 import type { Relation, Route } from './catalog.ts';
 import { originalGrants } from './entry.ts';
+import { ownsSecurity } from './filter.ts';
 import { leftOpen } from './good.ts';
 import { PUBLIC, without, type Grant } from './grant.ts';
 import { isDormant, losersOf, type Losses } from './owed.ts';
+import { aboutHiding, hiddenBy, isIdlePart } from './hiding.ts';
 import { postponed, WRITES_TO, type Facts, type Plan } from './plan.ts';
-import { writersOf } from './privileges.ts';
+import { bypasses, writersOf } from './privileges.ts';
 import { isAmong, type Role, type Roles } from './roles.ts';
 import { COME_BACK } from './session.ts';
 import type { Survey } from './survey.ts';
 import { failingViews, mayCall, type Routine } from './views.ts';
 
+/** In milliseconds. Each try to change a filter holds the table's readers up for a moment. */
+const FILTER_AGAIN = 1000;
+
 export function blockReport(request: GrantRequest, facts: Survey, plan: Plan, selects: WhoSelects): Report {
   const { relations, missing } = facts;
-  const held = [...plan.changes.values()].filter(({ isHeld, obstacle }) => isHeld && obstacle === undefined);
+  const held = [...plan.changes.values()].filter(
+    (change) => change.isHeld && change.obstacle === undefined && !change.entry.isFiltered && !isIdlePart(change, plan),
+  );
   const broken = new Set(failingViews(relations, selects.unblocked));
   const stalled = failingViews(relations, selects.selectors).filter((view) => !broken.has(view));
   const exposed = exposure(request, facts, plan, selects);
   const writers = request.producers ? [] : exposed.spared.filter(({ why }) => why.startsWith(WRITES_TO));
+  const hidden = hiddenBy(request, facts, plan);
   const remarks = [
+    ...(hidden ? aboutHiding(hidden, exposed.blocked, facts, plan) : []),
     ...about(
       'Still reading, because they may write to it:',
       writers.map(({ who }) => who),
     ),
     ...aboutGood(facts),
+    ...aboutTakenOver(facts, plan),
+    ...about(
+      'There is no role to spare by the name',
+      request.exempt.filter((name) => !facts.roles.find(name)),
+    ),
   ];
   const blocked = { held: held.map(({ relation }) => relation), missing, reader: 'login', stalled, remarks } as const;
-  return unfinished(describeBlock(blocked, exposed), plan);
+  return unfinished({ ...describeBlock(blocked, exposed), ...(hidden && { hidden }) }, plan);
+}
+
+function aboutTakenOver({ entries }: Facts, { changes }: Plan): string[] {
+  const tables = [...changes.values()].filter(({ relation, entry }) => {
+    const earlier = entries.get(relation.id);
+    return earlier?.filter?.isOwn && !entry.filter?.isOwn && !ownsSecurity(relation, earlier);
+  });
+  return about(
+    'Row-level security stays on, since a policy was added meanwhile, for',
+    tables.map(({ relation }) => tableLabel(relation)),
+  );
 }
 
 export function aboutGood(facts: Survey): string[] {
@@ -47,18 +72,29 @@ export function aboutGood(facts: Survey): string[] {
 }
 
 function unfinished(report: Report, plan: Plan): Report {
-  const busy = postponed(plan).map(tableLabel);
-  if (busy.length === 0) return report;
-  const sentences = [...about('Waiting for an open transaction that is changing', busy), report.detail];
-  return { ...report, status: 'partial', detail: sentences.join(' ').trim(), retryIn: COME_BACK };
+  const inUse = [...plan.changes.values()].flatMap(({ relation }) =>
+    plan.filters.get(relation.id)?.isWaiting ? relation : [],
+  );
+  const left = postponed(plan);
+  if (left.length + inUse.length === 0) return report;
+  const busy = left.filter((relation) => relation.isBusy || !inUse.includes(relation));
+  const sentences = [
+    ...about('Waiting for an open transaction that is changing', busy.map(tableLabel)),
+    ...about('Waiting for running queries to end, to change the filter on', inUse.map(tableLabel)),
+    report.detail,
+  ];
+  // While only a filter waits, the grants keep the bad rows from readers.
+  const status = left.length > 0 ? 'partial' : report.status;
+  return { ...report, status, detail: sentences.join(' ').trim(), retryIn: busy.length > 0 ? COME_BACK : FILTER_AGAIN };
 }
 
 export function releaseReport(
   { contract }: GrantRequest,
-  { roles }: Survey,
+  facts: Survey,
   plan: Plan,
   found: Losses | undefined,
 ): Report {
+  const { roles } = facts;
   const changes = [...plan.changes.values()];
   const restored = changes.filter(({ entry }) => entry.claims.length === 0);
   const shut = changes
@@ -76,6 +112,7 @@ export function releaseReport(
     ...about('Skipped, as dropped during the block:', dropped),
     ...about('Granted by the owner, as the first grantor no longer can:', regranted),
     ...about('Replaced during the block, and given the grants of the old one:', heirs),
+    ...aboutTakenOver(facts, plan),
   ];
   const losses = found ? recent.filter((loss) => !isDormant(loss, found)) : [];
   const lost = { contract, readers: found ? losersOf(losses, found) : [], tables: losses };
@@ -157,7 +194,8 @@ function exposureOf(root: number, request: GrantRequest, facts: Facts, plan: Pla
     if (door?.writers.has(reader.id) && !sparedHere.has(reader.id)) return `${WRITES_TO} ${tableLabel(door.relation)}`;
     return sparedHere.get(reader.id);
   };
-  const [before, after] = [openDoors(doors, selects.unblocked, roles), openDoors(doors, selects.selectors, roles)];
+  const before = openDoors(doors, selects.unblocked, roles);
+  const after = openDoors(doors, selects.selectors, roles, plan.filters);
   const leaky = leakyRoutines(facts.routines, roles, after);
   const named = request.exempt.map((name) => roles.find(name));
   const fronts = frontsOf(
@@ -225,21 +263,31 @@ function leakyRoutines(routines: Routine[], roles: Roles, doorsOf: (role: Role) 
   return [...leaky];
 }
 
-/** Returns a function that lists the doors through which a session in a given role gets the table's rows. */
-function openDoors(doors: Map<number, Door>, selectors: Selectors, roles: Roles): (role: Role) => Door[] {
+/** Returns a function that lists the doors through which a session in a given role gets the table's bad rows. */
+function openDoors(
+  doors: Map<number, Door>,
+  selectors: Selectors,
+  roles: Roles,
+  filters?: Plan['filters'],
+): (role: Role) => Door[] {
   const known = new Map<Role, Door[]>();
   const holds = (role: number, relation: number): boolean => selectors.get(relation)?.has(role) ?? false;
   return (role) => {
     const yielding = new Map<Door, boolean>();
-    const yields = (door: Door | undefined): boolean => {
+    // Policies apply if they do to a view's owner, and then go by the session's role.
+    const yields = (door: Door | undefined, as = role): boolean => {
       if (!door) return false;
-      const { kind, owner, sources } = door.relation;
+      const { id, kind, owner, sources } = door.relation;
+      const filtering = filters?.get(id);
+      if (filtering?.holds && door.via === 'part') {
+        return bypasses(as, door.relation) || filtering.filter?.spared.includes(role.name) === true;
+      }
       if (door.via === 'part' || kind === 'table' || kind === 'materialized view') return true;
       if (!yielding.has(door)) {
         // Views can be made to refer to each other in a circle.
         yielding.set(door, false);
         const reader = kind === 'invoker view' ? role.id : owner;
-        const isFed = sources.some((source) => holds(reader, source) && yields(doors.get(source)));
+        const isFed = sources.some((source) => holds(reader, source) && yields(doors.get(source), roles.get(reader)));
         yielding.set(door, isFed);
       }
       return yielding.get(door) === true;
@@ -250,9 +298,12 @@ function openDoors(doors: Map<number, Door>, selectors: Selectors, roles: Roles)
   };
 }
 
-function explain(role: Role, { relation, via }: Door, { roles }: Facts, { changes }: Plan): string {
+function explain(role: Role, { relation, via }: Door, { roles }: Facts, { changes, filters }: Plan): string {
   const label = tableLabel(relation);
-  if (roles.readsEverything(role)) return 'has the privileges of pg_read_all_data';
+  if (roles.readsEverything(role)) {
+    const isHiding = [...filters.values()].some(({ holds }) => holds);
+    return `has the privileges of pg_read_all_data${isHiding ? `, and reads ${label} unfiltered` : ''}`;
+  }
   if (via === 'parent') return `reads the parent table ${label}`;
   if (via === 'view of a parent') return `reads ${label}, a view of a parent table`;
   const change = changes.get(relation.id);

@@ -6,6 +6,8 @@ export interface Role {
   id: number;
   name: string;
   superuser: boolean;
+  /** It has BYPASSRLS, which its members do not inherit. */
+  bypassesPolicies: boolean;
   /** It may log in to this database. */
   login: boolean;
   /** The roles whose privileges it has, itself included. */

@@ -81,6 +81,8 @@ export function openConnection(url: string, changes: Partial<Limits> = {}): Conn
       await client.query(`${begin};
         SET LOCAL search_path = pg_catalog, pg_temp;
         SET LOCAL jit = off;
+        SET LOCAL standard_conforming_strings = on;
+        SET LOCAL TimeZone = 'UTC';
         SET LOCAL lock_timeout = ${limits.lock};
         SET LOCAL statement_timeout = ${limits.statement};
         SET LOCAL idle_in_transaction_session_timeout = ${limits.silence};

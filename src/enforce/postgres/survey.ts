@@ -63,7 +63,13 @@ export async function survey(tx: Transaction, ledger: Ledger, request: GrantRequ
     claims.flatMap(({ place }) => place ?? []),
   );
   const reached = [...allRoutes.map(({ relation }) => relation), ...occupants.values()];
-  const rows = await ledger.rows([contract], reached);
+  let rows = await ledger.rows([contract], reached);
+  // Whether another contract lets a view stay open depends on tables that this one may not reach.
+  const known = new Set([...reached, ...rows.map(({ relation }) => relation)]);
+  const further = rows
+    .flatMap(({ entry, moved }) => (moved ? [] : entry.claims.flatMap(({ behind = [] }) => behind)))
+    .filter((id) => !known.has(id));
+  if (further.length > 0) rows = await ledger.rows([contract], [...reached, ...further]);
   const facts = { rows, occupants, ...(await readEntries(tx, rows, reached, producers)) };
   for (const { id, label } of found) {
     const relation = facts.relations.get(id);

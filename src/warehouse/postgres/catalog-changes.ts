@@ -16,7 +16,7 @@ const OUTLINE = `
       FROM pg_namespace WHERE nspname !~ '^pg_'),
     ${writesToCatalogs('pg_authid,pg_auth_members')},
     ${writesToCatalogs('pg_proc,pg_enum')},
-    ${writesToCatalogs('pg_attribute,pg_inherits,pg_rewrite,pg_type')}`;
+    ${writesToCatalogs('pg_attribute,pg_inherits,pg_policy,pg_rewrite,pg_type')}`;
 
 /** What is cheap to read whole. */
 interface Outline {
@@ -42,6 +42,7 @@ const partsSince = (since: string): string => `
   SELECT CASE WHEN (SELECT relkind FROM pg_class WHERE oid = attrelid) = 'c' THEN ${A_TYPE} ELSE attrelid END, xmin::text
     FROM pg_attribute a WHERE attnum > 0 AND ${writtenSince('a', since)}
   UNION SELECT inhparent, xmin::text FROM pg_inherits i WHERE ${writtenSince('i', since)}
+  UNION SELECT polrelid, xmin::text FROM pg_policy p WHERE ${writtenSince('p', since)}
   UNION SELECT ev_class, xmin::text FROM pg_rewrite r WHERE ${writtenSince('r', since)}
   UNION SELECT ${A_TYPE}, xmin::text FROM pg_type t WHERE typtype IN ('d', 'e') AND ${writtenSince('t', since)}`;
 

@@ -7,6 +7,7 @@ import { withinLimits, type Connections } from './connections.ts';
 import { describeTable } from './describe.ts';
 import { isServerError, statementError } from './errors.ts';
 import type { LockWatch } from './lock-watch.ts';
+import { passesAll } from './policies.ts';
 
 /** A parallel scan and a serial distinct count run well side by side. More would only crowd the server. */
 const STATEMENTS_AT_ONCE = 2;
@@ -31,8 +32,8 @@ const SETTINGS = Object.entries({
 const FILTERED_TABLES = `
   SELECT DISTINCT l.relation::regclass::text
   FROM pg_locks l, LATERAL (
-    SELECT bool_or(polpermissive AND qual = 'true') AND NOT bool_or(NOT polpermissive AND qual <> 'true') AS open
-    FROM pg_policy, coalesce(pg_get_expr(polqual, polrelid), '') AS qual
+    SELECT bool_or(polpermissive AND passes) AND NOT bool_or(NOT polpermissive AND NOT passes) AS open
+    FROM pg_policy, coalesce(pg_get_expr(polqual, polrelid), '') AS qual, LATERAL (SELECT ${passesAll('qual')} AS passes) own
     WHERE polrelid = l.relation AND polcmd IN ('r', '*')
       AND EXISTS (SELECT FROM unnest(polroles) r WHERE CASE WHEN r = 0 THEN true ELSE pg_has_role(r, 'USAGE') END)
   ) policies

@@ -1,5 +1,6 @@
 import { chunks } from '../standard-sql.ts';
 import type { Row } from '../warehouse.ts';
+import { onlyHides } from './policies.ts';
 
 /**
  * What the catalog says of a table, a view or a partition. Only catalog rows are read, and only functions that do not open
@@ -21,6 +22,7 @@ export interface Shape {
   under: string[];
   /** Whether what it shows can change though no counter moves. */
   doubtful: boolean;
+  /** Those that hide bad rows do not count, since the checks see past them or fail. */
   hasPolicies: boolean;
   /** The oid of its schema. */
   home: string;
@@ -76,14 +78,15 @@ const shapesOf = (oids: string[]): string => `
     viewed.query,
     coalesce(viewed.oids, (SELECT string_agg(inhrelid::text, ',' ORDER BY inhrelid) FROM pg_inherits WHERE inhparent = c.oid)),
     c.relkind NOT IN ('r', 'p', 'v', 'm') OR c.relpersistence = 't' OR c.oid < ${FIRST_USER_OID} OR viewed.doubtful
-      OR c.relam NOT IN (0, (SELECT oid FROM pg_am WHERE amname = 'heap')) OR row_security_active(c.oid),
-    c.relrowsecurity, c.relnamespace, columns.own_types OR viewed.own_functions, c.reltuples <= 0
+      OR c.relam NOT IN (0, (SELECT oid FROM pg_am WHERE amname = 'heap')) OR secured.is_so AND row_security_active(c.oid),
+    secured.is_so, c.relnamespace, columns.own_types OR viewed.own_functions, c.reltuples <= 0
   FROM unnest('{${oids.join(',')}}'::oid[]) asked (id)
     CROSS JOIN LATERAL (SELECT * FROM pg_class WHERE oid = asked.id OFFSET 0) c
     CROSS JOIN LATERAL (
       SELECT bool_or(atttypid >= ${FIRST_USER_OID}) AS own_types,
         string_agg(concat_ws(' ', attnum, attname, atttypid, atttypmod, attcollation, has_column_privilege(attrelid, attnum, 'SELECT')), ',' ORDER BY attnum) AS list
       FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) columns
+    CROSS JOIN LATERAL (SELECT CASE WHEN c.relrowsecurity THEN NOT ${onlyHides('c.oid')} ELSE false END AS is_so) secured
     LEFT JOIN LATERAL (${VIEW}) viewed ON true`;
 
 /** The shapes of these relations and of all that lies under them. One that is gone has none. */
