@@ -7,7 +7,7 @@ package tripline.trino_file
 
 import rego.v1
 
-rules := object.union(data.trino.rules, {"tables": array.concat(narrowed, own)})
+rules := object.union(data.trino.rules, {"tables": flatten([probed, narrowed, own])})
 
 # Trino allows everything where the rules have no `tables`. A set reaches it as a list, and anything else it refuses.
 own := [{"privileges": ["SELECT", "INSERT", "DELETE", "UPDATE", "OWNERSHIP", "GRANT_SELECT"]}] if {
@@ -17,6 +17,12 @@ own := [{"privileges": ["SELECT", "INSERT", "DELETE", "UPDATE", "OWNERSHIP", "GR
 }
 
 has_tables if data.trino.rules.tables != null
+
+probed := [within(with_filters(rule, [probe.filter]), patterns(object.union(probe, {"metadata": false}))) |
+	probe := data.tripline.probe
+	some rule in own
+	may_match(rule, probe)
+]
 
 entries := array.concat(
 	[entry | some entry in data.tripline.blocked],
@@ -66,29 +72,44 @@ rules_at(place) := flatten([checks, refusals, others]) if {
 		some filter in entry.filters
 		some who in ways_through({filter.audience})
 	]
+	exemptions := {{"users": hold.exempt, "groups": hold.exempt} | some hold in holds}
 	gates := union({
-		{{"users": hold.exempt, "groups": hold.exempt} | some hold in holds},
 		{entry.readers | some entry in access; entry.readers != null},
 		seeing_all(indirect),
 	})
 
+	# The exempt come first, and get every row. The others get the rest, if no hold blocks the table.
+	hiding := [hold |
+		some entry in place.entries
+		is_direct(place, entry)
+		some hold in entry.holds
+		is_string(hold.filter)
+	]
+	hidden := [enclosed(hold.filter) | some hold in hiding]
+	is_open := count([hold | some hold in hiding; not hold.shut]) == count(holds)
 	others := [copy |
 		some rule in originals
 		some copy in flatten([
-			[within(filtered(kind.rule, direct, []), who) |
-				# Trino may refuse a write from anyone who has a mask on the table, even one that shows them everything.
-				count(seeing_all(direct)) > 0
-				some kind in by_consumer(rule, direct)
-				some who in ways_through((gates | kind.gates) | seeing_all(direct))
-			],
-			[within(masked(filtered(kind.rule, direct, sentries(rule, direct)), direct), who) |
-				some kind in by_consumer(rule, direct)
-				some who in ways_through(gates | kind.gates)
-			],
-			[unreadable(rule) | count(gates) > 0],
+			readable(rule, direct, gates | exemptions),
+			[each | is_open; count(holds) > 0; some each in readable(with_filters(rule, hidden), direct, gates)],
+			[unreadable(with_filters(rule, hidden)) | count(gates | exemptions) > 0],
 		])
 	]
 }
+
+# The copies of a rule for those who get through the gates.
+readable(rule, direct, gates) := flatten([
+	[within(filtered(kind.rule, direct, []), who) |
+		# Trino may refuse a write from anyone who has a mask on the table, even one that shows them everything.
+		count(seeing_all(direct)) > 0
+		some kind in by_consumer(rule, direct)
+		some who in ways_through((gates | kind.gates) | seeing_all(direct))
+	],
+	[within(masked(filtered(kind.rule, direct, sentries(rule, direct)), direct), who) |
+		some kind in by_consumer(rule, direct)
+		some who in ways_through(gates | kind.gates)
+	],
+])
 
 # In a view, Trino picks the rule by the owner, but `current_user` is still the reader. Where only consumers may read, a
 # consumer's filter is therefore also bound to its rule, or its view would show an outsider every row.
@@ -194,11 +215,13 @@ is_among(audience) := concat("", ["(", concat(" OR ", flatten([
 # The line break ends a comment.
 enclosed(sql) := concat("", ["(", sql, "\n)"])
 
-filtered(rule, access, extra) := object.union(rule, {"filter": concat(" AND ", conditions)}) if {
-	ours := array.concat(extra, [sprintf("(NOT %s OR %s)", [is_among(filter.audience), enclosed(filter.condition)]) |
-		some entry in access
-		some filter in entry.filters
-	])
+filtered(rule, access, extra) := with_filters(rule, array.concat(extra, [condition |
+	some entry in access
+	some filter in entry.filters
+	condition := sprintf("(NOT %s OR %s)", [is_among(filter.audience), enclosed(filter.condition)])
+]))
+
+with_filters(rule, ours) := object.union(rule, {"filter": concat(" AND ", conditions)}) if {
 	count(ours) > 0
 	conditions := array.concat([enclosed(rule.filter) | is_string(rule.filter)], ours)
 } else := rule

@@ -7,8 +7,9 @@ import rego.v1
 
 # opa.policy.uri
 allow if {
-	data.trino.allow == true
-	data.tripline.allow
+	asked := object.union(input, {"appliesTrinoFilters": true})
+	data.trino.allow == true with input as asked
+	data.tripline.allow with input as asked
 } else := false
 
 # opa.policy.batched-uri. Tripline hides no name from a listing, so this is your `batch`, or your `allow` for each item.
@@ -54,6 +55,7 @@ reading(table, names) := {
 	"schema": table.schemaName,
 	"table": table.tableName,
 	"columns": names,
+	"appliesTrinoFilters": true,
 }
 
 # The columns of a request are all of one table.

@@ -4,6 +4,9 @@
 # Add `not data.tripline.deny` to your own allow rule. The input is a request from Trino's OPA plugin, or
 #   {"user": "ann", "groups": ["sales"], "catalog": "lake", "schema": "shop", "table": "orders"}
 #
+# A table whose bad rows are hidden is denied too, unless the input has `"appliesTrinoFilters": true`. Only trino.rego
+# says that, since only Trino can run the filters that hide them.
+#
 # There are no defaults and no rules with several bodies: a second copy of this file then does no harm, and another
 # module in this package cannot quietly add an exemption.
 package tripline
@@ -21,9 +24,22 @@ reasons := ((blocks | unlisted) | side_doors)
 
 blocks := {{"contract": hold.contract, "reason": hold.reason} |
 	not is_checker
+	not is_filtered
 	some hold in holds
 	not exempts(hold)
 }
+
+applies_filters := object.get(input, "appliesTrinoFilters", false) == true
+
+# Whether filters stand in for the blocks. None reaches `orders$files`, and one hold that blocks prevails.
+is_filtered if {
+	applies_filters
+	count(direct_holds) == count(holds)
+	every hold in holds {
+		is_string(hold.filter)
+		not hold.shut
+	}
+} else := false
 
 unlisted := {{"contract": entry.contract, "reason": "only the contract's consumers may read"} |
 	some entry in governing
@@ -57,8 +73,12 @@ table_names := {concat("$", array.slice(parts, 0, index + 1)) |
 	some index, _ in parts
 }
 
-holds := [hold |
-	some name in table_names
+holds := holds_on(table_names)
+
+direct_holds := holds_on({fold(request.table)})
+
+holds_on(names) := [hold |
+	some name in names
 	entry := data.tripline.blocked[_]
 	entry.table == name
 	covers(entry.schema, request.schema)
@@ -137,11 +157,30 @@ hides_from_user(entry) if {
 } else := false
 
 # The SQL conditions that the user's rows must all pass.
-filters := {filter.condition |
+filters := ((consumer_filters | hiding_filters) | probe_filters)
+
+consumer_filters := {filter.condition |
 	some entry in governing
 	entry.table == fold(request.table)
 	some filter in entry.filters
 	among(filter.audience)
+}
+
+# Only a user whom every hold exempts sees the hidden rows.
+hiding_filters := {hold.filter |
+	applies_filters
+	not is_checker
+	count([each | some each in holds; not exempts(each)]) > 0
+	some hold in direct_holds
+	is_string(hold.filter)
+}
+
+# This table is always empty. Tripline hides rows only once it has seen this filter in the plan of a query on it.
+probe := {"catalog": "system", "schema": "jdbc", "table": "super_types", "filter": "type_name <> 'tripline-hides-rows'"}
+
+probe_filters := {probe.filter |
+	applies_filters
+	[request.catalog, request.schema, request.table] == [probe.catalog, probe.schema, probe.table]
 }
 
 # For each of the request's columns that the user may not see: hide, hash or last4.

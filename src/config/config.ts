@@ -72,11 +72,11 @@ export async function loadConfig(file: string, environment: Environment, only?: 
     const bound = [...warehouses.values()].filter((binding) => binding.enforcers.includes(name));
     const checkers = [...new Set(bound.flatMap(({ warehouse }) => warehouse.login ?? []))];
     const placesMasks = 'access' in each && each.access;
-    const onTrino = bound.every((binding) => /^trino:/i.test(settings.warehouses[binding.name]?.url ?? ''));
+    const urls = bound.map((binding) => settings.warehouses[binding.name]?.url ?? '');
     const checkerUrls = new Map(
       bound.map((binding) => [binding.warehouse.login ?? '', settings.warehouses[binding.name]?.url ?? '']),
     );
-    const enforcer = await openEnforcer(each, name, base, onTrino, checkerUrls);
+    const enforcer = await openEnforcer(each, name, base, urls, checkerUrls);
     enforcers.set(name, { name, placesMasks, enforcer, scope: each.scope, checkers });
   }
 

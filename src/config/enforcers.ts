@@ -21,15 +21,17 @@ export const enforcerSettings = z.discriminatedUnion('type', [
   restSettings.extend({ scope }),
 ]);
 
-/** `onTrino` says that the enforcer's warehouses are all Trino. */
+/** `urls` are those of the enforcer's warehouses. */
 export async function openEnforcer(
   settings: z.output<typeof enforcerSettings>,
   name: string,
   base: string,
-  onTrino = false,
+  urls: string[] = [],
   checkerUrls?: ReadonlyMap<string, string>,
 ): Promise<Enforcer> {
   const ca = 'ca' in settings && settings.ca !== undefined ? resolve(base, settings.ca) : undefined;
+  const trinos = urls.filter((url) => /^trino:/i.test(url));
+  const onTrino = trinos.length === urls.length;
   switch (settings.type) {
     case 'postgres':
       return (await import('../enforce/postgres/enforcer.ts')).openPostgresGrants(settings, { checkerUrls });
@@ -43,9 +45,10 @@ export async function openEnforcer(
       return (await import('../enforce/rest/enforcer.ts')).openRest({ ...settings, ca }, name);
     case 'opa': {
       const { bundle, catalog, exempt } = settings;
-      if (!bundle) return (await import('../enforce/opa/enforcer.ts')).openOpa(settings, name);
+      const checkFilters = (await import('../enforce/opa/hiding.ts')).askTrino(trinos, base);
+      if (!bundle) return (await import('../enforce/opa/enforcer.ts')).openOpa(settings, name, checkFilters);
       const { BundleEnforcer } = await import('../enforce/opa/bundle/enforcer.ts');
-      return new BundleEnforcer({ enforcer: name, catalog }, exempt, bundle);
+      return new BundleEnforcer({ enforcer: name, catalog }, exempt, bundle, checkFilters);
     }
   }
 }

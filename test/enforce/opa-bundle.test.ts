@@ -16,8 +16,9 @@ import { openStore } from '../../src/store/store.ts';
 import { createLog } from '../../src/telemetry/log.ts';
 import { describeWith, sql, startPostgres, until } from '../support/servers.ts';
 import { enforcerConformance } from './conformance.ts';
+import { hidingConformance } from './hiding-conformance.ts';
 import { masksConformance } from './masks-conformance.ts';
-import { BUNDLE_TOKEN, call, pluginReader, SITE_POLICY, startReplica } from './opa-support.ts';
+import { BUNDLE_TOKEN, call, pluginReader, SITE_POLICY, startReplica, takesFilters } from './opa-support.ts';
 
 const settings = (changes = {}) => opaSettings.parse({ type: 'opa', bundle: { token: BUNDLE_TOKEN }, ...changes });
 const blockOf = (contract) => ({ contract, tables: [{ name: contract }], checkers: [], exempt: [], reason: '' });
@@ -34,7 +35,12 @@ describeWith(['opa', 'postgres'], 'the OPA enforcer with a bundle', () => {
 
   /** It waits for OPA's report as a command does, which is cheaper than being asked again and again. */
   function open({ exempt = [] } = {}, name = 'opa', patience = 60_000) {
-    const enforcer = new BundleEnforcer({ enforcer: name, catalog: undefined }, exempt, settings().bundle);
+    const enforcer = new BundleEnforcer(
+      { enforcer: name, catalog: undefined },
+      exempt,
+      settings().bundle,
+      takesFilters,
+    );
     enforcer.attach(bundleStore(store.db, name), patience);
     return enforcer;
   }
@@ -90,6 +96,24 @@ describeWith(['opa', 'postgres'], 'the OPA enforcer with a bundle', () => {
     ...pluginReader(opa),
     tamper: () => tamper('access', (entry) => ({ ...entry, masks: [] })),
   }));
+
+  hidingConformance(() => ({
+    open,
+    ...pluginReader(opa),
+    tamper: () => tamper('block', (hold) => ({ ...hold, filter: 'true' })),
+    foreignPolicies: () => call(opa, 'GET', 'data/site'),
+  }));
+
+  it('blocks where Trino would apply no filter, and says why', async () => {
+    const enforcer = new BundleEnforcer({ enforcer: 'opa', catalog: undefined }, [], settings().bundle);
+    enforcer.attach(bundleStore(store.db, 'opa'), 60_000);
+    const block = { ...blockOf('plain'), hide: [{ table: { name: 'plain' }, conditions: ['id = 1'] }] };
+    const hidden = { tables: [], refusal: expect.stringContaining('only for a Trino warehouse') };
+    expect(await enforcer.preview(block)).toMatchObject({ hidden });
+    expect(await enforcer.block(block)).toMatchObject({ status: 'enforced', hidden });
+    expect(await pluginReader(opa).read('ann', [], { name: 'plain' })).toBeUndefined();
+    await enforcer.release('plain');
+  });
 
   describe('and replicas that report', () => {
     const of = (name) => {

@@ -6,7 +6,7 @@ import { openOpa } from '../../src/enforce/opa/enforcer.ts';
 import { opaSettings } from '../../src/enforce/opa/settings.ts';
 import { describeWith, startOpa } from '../support/servers.ts';
 import { audience, filter, mask, masksConformance } from './masks-conformance.ts';
-import { askAsPlugin, call, pluginReader, SITE_POLICY } from './opa-support.ts';
+import { askAsPlugin, call, pluginReader, SITE_POLICY, takesFilters } from './opa-support.ts';
 
 const POLICIES = resolve(import.meta.dirname, '../../policies');
 const PEOPLE = { schema: 'sales', name: 'people' };
@@ -16,7 +16,7 @@ const policy = (rules, contract = 'people') => ({
   checkers: ['checker'],
   tables: [{ table: PEOPLE, masks: [], filters: [], ...rules }],
 });
-const connect = ({ url }, exempt = []) => openOpa(opaSettings.parse({ type: 'opa', url, exempt }));
+const connect = ({ url }, exempt = []) => openOpa(opaSettings.parse({ type: 'opa', url, exempt }), 'opa', takesFilters);
 
 describeWith(['opa'], 'masks and filters pushed to OPA', () => {
   let opa;
@@ -153,9 +153,11 @@ describeWith(['opa'], 'the policies for Trino', () => {
   });
 
   describe('as file-based rules', () => {
+    /** Less the copies for the table by which Tripline tells that filters apply. */
     const rulesFor = async (own) => {
-      await site(`rules := ${JSON.stringify(own)}`);
-      return call(opa, 'GET', 'data/tripline/trino_file/rules');
+      if (own) await site(`rules := ${JSON.stringify(own)}`);
+      const rules = await call(opa, 'GET', 'data/tripline/trino_file/rules');
+      return rules && { ...rules, tables: rules.tables.filter(({ table }) => !table?.includes('super_types')) };
     };
     /** The rule that Trino would obey. The names here are in lower case, so the flags can go. */
     const match = (rules, { groups, ...names }) => {
@@ -179,7 +181,7 @@ describeWith(['opa'], 'the policies for Trino', () => {
     it("take the site's tables as a set too, and allow nothing where Trino would refuse them", async () => {
       const rule = { user: 'ann', privileges: ['SELECT'] };
       await site(`rules := {"tables": {${JSON.stringify(rule)}}}`);
-      expect(await call(opa, 'GET', 'data/tripline/trino_file/rules')).toEqual({ tables: [rule] });
+      expect(await rulesFor()).toEqual({ tables: [rule] });
       expect(await rulesFor({ tables: rule })).toBeUndefined();
     });
 
@@ -211,7 +213,9 @@ describeWith(['opa'], 'the policies for Trino', () => {
           }),
           { minLength: 1, maxLength: 4 },
         ),
-        holds: fc.array(fc.record({ table, exempt: fc.subarray(['a.n', 'bob', 'red', 'blue']) }), { maxLength: 2 }),
+        holds: fc.array(fc.record({ table, exempt: fc.subarray(['a.n', 'bob', 'red', 'blue']), hides: fc.boolean() }), {
+          maxLength: 2,
+        }),
         access: fc.record({
           table,
           masks: fc.array(
@@ -228,17 +232,33 @@ describeWith(['opa'], 'the policies for Trino', () => {
       const reads = users.flatMap((user) =>
         [[], ['red'], groups].flatMap((groups) =>
           tables.flatMap((table) =>
-            ['sales', 'other'].map((schema) => ({ user, groups, catalog: 'lake', schema, table })),
+            ['sales', 'other'].map((schema) => ({
+              user,
+              groups,
+              catalog: 'lake',
+              schema,
+              table,
+              appliesTrinoFilters: true,
+            })),
           ),
         ),
       );
       const query =
-        'answers := [[answer, masks] | some read in input; answer := data.tripline.deny with input as read; masks := data.tripline.masks with input as object.union(read, {"columns": ["email"]})]';
+        'answers := [[answer, masks, filters] | some read in input; filters := data.tripline.filters with input as read; answer := data.tripline.deny with input as read; masks := data.tripline.masks with input as object.union(read, {"columns": ["email"]})]';
 
-      for (const { own, holds, access } of fc.sample(cases, { seed: 7, numRuns: 20 })) {
+      for (const { own, holds, access } of fc.sample(cases, { seed: 7, numRuns: 30 })) {
         await call(opa, 'PUT', 'data/tripline', {});
-        for (const [at, { table, exempt }] of holds.entries())
-          await enforcer.block({ contract: `c${at}`, tables: [table], checkers: ['checker'], exempt, reason: '' });
+        for (const [at, { table, exempt, hides }] of holds.entries()) {
+          const hide = hides ? [{ table, conditions: [`bad${at}`] }] : undefined;
+          await enforcer.block({
+            contract: `c${at}`,
+            tables: [table],
+            checkers: ['checker'],
+            exempt,
+            reason: '',
+            hide,
+          });
+        }
         await apply(access);
         // Each rule's own filter marks its copies.
         const marked = own.map((rule, at) => ({ ...rule, filter: `rule${at}` }));
@@ -246,7 +266,7 @@ describeWith(['opa'], 'the policies for Trino', () => {
         const [{ answers }] = await call(opa, 'POST', 'query', { query, input: reads });
         reads.forEach((read, at) => {
           const [before, after] = [match(marked, read), match(merged, read)];
-          const [denied, masks] = answers[at];
+          const [denied, masks, filters] = answers[at];
           const context = JSON.stringify({ own, holds, access, read });
           const [had, has] = [before, after].map((rule) => rule?.privileges.includes('SELECT') ?? false);
           if (after?.privileges.length > 0) {
@@ -255,6 +275,9 @@ describeWith(['opa'], 'the policies for Trino', () => {
           }
           // One rule cannot ask for two groups.
           if (read.groups.length < 2 || denied) expect(has, context).toBe(had && !denied);
+          const bad = (text) => text.match(/bad\d/g)?.sort() ?? [];
+          if (has && (read.groups.length < 2 || bad(filters.join()).length > 0))
+            expect(bad(after.filter), context).toEqual(bad(filters.join()));
           if (has && masks.email)
             expect(after.columns, context).toContainEqual({ name: 'email', mask: expect.any(String) });
           if (!read.table.includes('$'))

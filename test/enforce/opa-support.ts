@@ -48,6 +48,9 @@ export const askAsPlugin = (opa, rule, user, groups, action) =>
     input: { context: { identity: { user, groups }, softwareStack: { trinoVersion: '476' } }, action },
   });
 
+/** For an enforcer whose Trino is played by `pluginReader`, which asks for row filters. */
+export const takesFilters = async () => undefined;
+
 /** The parts of an access harness that read as Trino's plugin would, and restrict as a site would. */
 export function pluginReader(opa) {
   return {
@@ -58,8 +61,8 @@ export function pluginReader(opa) {
       const table = { catalogName: 'lake', schemaName: 'sales', tableName: name };
       const columns = Object.keys(ROWS[0]);
       const resource = { table: { ...table, columns } };
-      if (!(await ask('allow', { operation: 'SelectFromColumns', resource }))) return undefined;
       const filters = await ask('rowFilters', { operation: 'GetRowFilters', resource: { table } });
+      if (!(await ask('allow', { operation: 'SelectFromColumns', resource }))) return undefined;
       const filterResources = columns.map((columnName) => ({
         column: { ...table, columnName, columnType: columnName === 'id' ? 'integer' : 'varchar' },
       }));
@@ -72,4 +75,10 @@ export function pluginReader(opa) {
       });
     },
   };
+}
+
+/** Makes the filter that hides a table's rows let them all through, on an OPA that is pushed to. */
+export async function unhide(opa, { name }) {
+  const [key] = Object.entries(await call(opa, 'GET', 'data/tripline/blocked')).find(([, { table }]) => table === name);
+  await call(opa, 'PUT', `data/tripline/blocked/${key}/holds/0/filter`, '"true"');
 }

@@ -1,9 +1,12 @@
 import { execFileSync } from 'node:child_process';
 import { pbkdf2Sync, randomBytes } from 'node:crypto';
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
-import { findProgram, freePort, serverProcess } from './programs.ts';
+import { join, resolve } from 'node:path';
+import { freePort, serverProcess } from './programs.ts';
+
+/** Where `.ci/run` installs Java, and under `trino` the server with the plugins that the tests use. */
+export const TRINO_HOME = resolve(import.meta.dirname, '../../.tools/trino-476');
 
 /** Tuned to start soon on few cores, and in a zone far from UTC, so that SQL which leans on the server's fails. */
 const JVM = [
@@ -26,7 +29,6 @@ const RULES = {
  * `files` are lines by their path under `etc`, and replace the usual ones.
  */
 export async function prepareTrino({ plugins = [], files = {} } = {}) {
-  const home = dirname(dirname(realpathSync(findProgram('trino-server') ?? 'trino-server')));
   const folder = mkdtempSync(join(tmpdir(), 'tripline-trino-'));
   const [port, securePort] = [await freePort(), await freePort()];
   const at = (name) => join(folder, name);
@@ -34,7 +36,7 @@ export async function prepareTrino({ plugins = [], files = {} } = {}) {
 
   for (const name of ['etc/catalog', 'plugin']) mkdirSync(at(name), { recursive: true });
   for (const name of ['memory', 'password-authenticators', ...plugins])
-    symlinkSync(join(home, 'opt/trino-server/plugin', name), at(`plugin/${name}`));
+    symlinkSync(join(TRINO_HOME, 'trino/plugin', name), at(`plugin/${name}`));
   const request = 'req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=trino -addext subjectAltName=IP:127.0.0.1';
   execFileSync('openssl', [...request.split(' '), '-keyout', at('key.pem'), '-out', at('ca.pem')], { stdio: 'ignore' });
   write('server.pem', readFileSync(at('key.pem')), readFileSync(at('ca.pem')));
@@ -61,6 +63,7 @@ export async function prepareTrino({ plugins = [], files = {} } = {}) {
     `discovery.uri=http://127.0.0.1:${port}`,
     `http-server.http.port=${port}`,
     'http-server.log.enabled=false',
+    `log.path=${at('server.log')}`,
     'http-server.https.enabled=true',
     `http-server.https.port=${securePort}`,
     `http-server.https.keystore.path=${at('etc/server.pem')}`,
@@ -75,16 +78,16 @@ export async function prepareTrino({ plugins = [], files = {} } = {}) {
   for (const [name, lines] of Object.entries(files)) write(name, ...lines);
 
   const server = serverProcess({
-    // The package's own launcher would need Python.
-    command: join(home, 'bin/java'),
+    command: join(TRINO_HOME, 'bin/java'),
     args: [
       ...JVM,
       '-Dconfig=etc/config.properties',
       '-cp',
-      join(home, 'opt/trino-server/lib/*'),
+      join(TRINO_HOME, 'trino/lib/*'),
       'io.trino.server.TrinoServer',
     ],
-    options: { cwd: folder },
+    // Without the variable, the AWS libraries would ask the cloud's own addresses.
+    options: { cwd: folder, env: { ...process.env, AWS_EC2_METADATA_DISABLED: 'true' } },
     async ready() {
       // A node takes queries a little before it has found itself as a worker.
       const headers = { 'x-trino-user': 'admin' };

@@ -2,8 +2,9 @@ import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { groupBy } from '../../text/lists.ts';
-import { tableLabel, type TableName } from '../../warehouse/warehouse.ts';
+import type { TableName } from '../../warehouse/warehouse.ts';
 import { heldTable, type Block, type Hold, type Preview, type Report, type VisitedDoor } from '../enforcer.ts';
+import { filterOf, standsAlone } from '../filters.ts';
 import { reasonsToSpare, sorted } from '../spared.ts';
 
 /** A damaged list or reason does not drop the hold: that would open a table which another contract still blocks. */
@@ -14,6 +15,10 @@ export const tableHold = z.object({
   exempt: z.array(z.string()).catch([]),
   reason: z.string().catch(''),
   memo: z.string().optional().catch(undefined),
+  /** The rows that readers may still see. A policy that knows nothing of it denies the table. */
+  filter: z.string().refine(standsAlone).optional().catch(undefined),
+  /** The table is denied in spite of the filter, on its way between hiding and blocking. */
+  shut: z.literal(true).optional().catch(true),
 });
 const storedEntry = z.object({ enforcer: z.string(), holds: z.array(z.unknown()).catch([]) });
 
@@ -54,16 +59,21 @@ export function foldedName({ catalog }: Owner, table: TableName): Pick<BlockEntr
 }
 
 /** `spared` are exempt in the enforcer's settings. */
-export function holdsOf({ contract, checkers, reason, memo, ...block }: Block, spared: string[]): TableHold[] {
+export function holdsOf(block: Block, spared: string[]): TableHold[] {
+  const { contract, checkers, reason, memo } = block;
   const exempt = [...new Set([...spared, ...block.exempt])];
-  return distinctTables(block.tables).map((table) => ({
-    contract,
-    table,
-    checkers,
-    exempt,
-    reason,
-    ...(memo !== undefined && { memo }),
-  }));
+  return distinctTables(block.tables).map((table) => {
+    const filter = filterOf(block, table);
+    return {
+      contract,
+      table,
+      checkers,
+      exempt,
+      reason,
+      ...(memo !== undefined && { memo }),
+      ...(filter && { filter }),
+    };
+  });
 }
 
 /** One for each contract, and one more for each other memo that a replica which was away still has. */
@@ -108,7 +118,7 @@ export function holdsIn(blocked: Blocked, { enforcer }: Owner): TableHold[] {
   });
 }
 
-const nameKey = (owner: Owner, table: TableName): string => JSON.stringify(foldedName(owner, table));
+export const nameKey = (owner: Owner, table: TableName): string => JSON.stringify(foldedName(owner, table));
 
 /** Those whom the holds of any of these replicas name as let into a table. */
 export function readersAt(owner: Owner, replicas: TableHold[][]): (table: TableName) => string[] {
@@ -163,12 +173,6 @@ function distinctTables(tables: TableName[]): TableName[] {
 }
 
 export const RELEASED: Report = { status: 'enforced', detail: 'OPA holds no block for this contract.' };
-
-export function denied(holds: TableHold[]): Report {
-  const tables = holds.map(({ table }) => tableLabel(table)).join(', ');
-  const spared = [...new Set(holds.flatMap(({ checkers, exempt }) => [...checkers, ...exempt]))].join(', ');
-  return { status: 'enforced', detail: `OPA denies ${tables} to everyone${spared && ` but ${spared}`}.` };
-}
 
 /** What a block would do where OPA takes it. `exempt` are those of the enforcer's settings. */
 export function previewOf(owner: Owner, exempt: string[], block: Block): Preview {

@@ -4,11 +4,10 @@ import { HttpClient } from '../../http/client.ts';
 import { keepSecret } from '../../telemetry/secrets.ts';
 import { SECOND } from '../../time/duration.ts';
 import { asFindings, finding, type Finding } from '../../warehouse/warehouse.ts';
-import type { Enforcer, Report } from '../enforcer.ts';
+import type { Block, Enforcer, Report } from '../enforcer.ts';
 import type { MaskControl } from '../masks.ts';
 import { withHolders, worstOf } from '../sentences.ts';
 import {
-  denied,
   doorsOf,
   enforcerOf,
   gather,
@@ -24,9 +23,10 @@ import {
   type Patch,
   type TableHold,
 } from './blocks.ts';
+import { beforeOpening, halfway, hiddenAmong, keptFromReaders, NO_TRINO } from './hiding.ts';
 import { maskDocument, maskEntries, maskSteps, placed, WITHDRAWN, type MaskDocument, type MaskEntry } from './masks.ts';
 import { POLICIES } from './policies.ts';
-import { allowRuleFlaw, maskFlaw, policyFlaw, type Flaw } from './read-back.ts';
+import { allowRuleFlaw, hidingFlaw, maskFlaw, policyFlaw, type Flaw } from './read-back.ts';
 import { everywhere, fromAny, Replica } from './replica.ts';
 import type { OpaSettings } from './settings.ts';
 
@@ -38,7 +38,7 @@ const POLICY_STATES = {
 };
 
 /** `name` is the enforcer's name in the config. It marks the entries that are this enforcer's, on an OPA that several share. */
-export function openOpa(settings: OpaSettings, name = settings.catalog ?? 'opa'): Enforcer {
+export function openOpa(settings: OpaSettings, name = settings.catalog ?? 'opa', checkFilters = NO_TRINO): Enforcer {
   if (settings.token !== undefined) keepSecret(settings.token);
   const owner = { enforcer: name, catalog: settings.catalog };
   const http = new HttpClient();
@@ -101,46 +101,68 @@ export function openOpa(settings: OpaSettings, name = settings.catalog ?? 'opa')
     return worstOf(flaws);
   }
 
+  /** Why the block's tables must be denied whole, if it would hide rows. A replica that is down is another matter. */
+  async function whyNotHide(block: Block, policies: 'install' | 'leave'): Promise<string | undefined> {
+    if (!block.hide?.length) return undefined;
+    const flaw = await everywhere(replicas, 'partial', async (replica) => {
+      for (const name of POLICIES) if (policies === 'install') await replica.ensurePolicy(name);
+      return hidingFlaw(replica);
+    });
+    return flaw?.status === 'failed' ? flaw.detail : checkFilters();
+  }
+
+  const holdsOnEach = async (): Promise<TableHold[][]> =>
+    (await fromAny(replicas, (replica) => replica.blocked())).map((blocked) => holdsIn(blocked, owner));
+
   return {
+    hidesIn: ['trino'],
     masks: pushedMasks(owner, replicas),
     // A block goes by name, so no rebuild undoes it. But a replica that restarts has forgotten it.
     watch: {
       every: SECOND,
       async look(blocks) {
-        const documents = await fromAny(replicas, (replica) => replica.blocked());
-        const readers = readersAt(
-          owner,
-          documents.map((blocked) => holdsIn(blocked, owner)),
-        );
+        const readers = readersAt(owner, await holdsOnEach());
         return blocks.map(({ doors }) => doors.map((door) => ({ ...door, readers: readers(door.table) })));
       },
     },
     async block(block, witness) {
       const { contract } = block;
-      const holds = holdsOf(block, settings.exempt);
-      if (holds.length === 0) return release(contract);
+      if (block.tables.length === 0) return release(contract);
+      const refusal = await whyNotHide(block, 'install');
+      const holds = holdsOf(refusal === undefined ? block : { ...block, hide: undefined }, settings.exempt);
 
       const found: TableHold[][] = [];
       const note = (had: TableHold[]): unknown => found.push(had);
+      // A replica that refuses to be read is reported below.
+      const before = (await holdsOnEach().catch(() => [])).flat().filter((hold) => hold.contract === contract);
+      const first = halfway(before, holds);
+      if (first) {
+        const flaw = await everywhere(replicas, 'partial', (replica) => write(replica, contract, first, note));
+        if (flaw && flaw.status !== 'partial') return flaw;
+        await beforeOpening(holds);
+      }
       const flaw = await everywhere(replicas, 'partial', async (replica) => {
         await replica.ensurePolicy();
         return (await write(replica, contract, holds, note)) ?? readBack(replica, contract, holds);
       });
-      if (flaw?.status !== 'failed') witness?.(doorsOf(owner, holds, found));
-      return flaw ?? denied(holds);
+      if (flaw?.status === 'failed') return flaw;
+      witness?.(doorsOf(owner, holds, found));
+      const hiding = hiddenAmong(owner, block, found.flat(), refusal);
+      return flaw ? { ...flaw, ...hiding } : keptFromReaders(holds, hiding);
     },
     release,
-    async held() {
-      const documents = await fromAny(replicas, (replica) => replica.blocked());
-      return gather(documents.flatMap((blocked) => holdsIn(blocked, owner)));
-    },
+    held: async () => gather((await holdsOnEach()).flat()),
     async preview(block) {
       const flaw = await everywhere(replicas, 'partial', async (replica) => {
         await replica.tryWriting();
         return undefined;
       });
+      const refusal = await whyNotHide(block, 'leave');
       return {
-        ...previewOf(owner, settings.exempt, block),
+        ...previewOf(owner, settings.exempt, refusal === undefined ? block : { ...block, hide: undefined }),
+        ...(block.hide &&
+          flaw?.status !== 'failed' &&
+          hiddenAmong(owner, block, (await holdsOnEach()).flat(), refusal)),
         unblockable:
           flaw?.status === 'partial' ? [{ who: 'readers behind a replica that is down', why: flaw.detail }] : [],
         refusal: flaw?.status === 'failed' ? flaw.detail : undefined,

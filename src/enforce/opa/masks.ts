@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { tableLabel } from '../../warehouse/warehouse.ts';
 import type { Report } from '../enforcer.ts';
+import { standsAlone } from '../filters.ts';
 import { audience, maskName, rowFilter, type Audience, type MaskPolicy } from '../masks.ts';
 import { list } from '../sentences.ts';
 import { fold, foldedName, type Owner } from './blocks.ts';
@@ -27,19 +28,6 @@ export type MaskEntry = z.output<typeof maskEntry>;
 export type MaskDocument<Value = MaskEntry> = Record<string, Record<string, Value>>;
 
 const digest = (text: string): string => createHash('sha256').update(text).digest('hex');
-
-/** A comment, a quoted string or name, the start of a comment that never ends, or any other character. */
-const TOKEN = /--[^\r\n]*|\/\*[^]*?\*\/|'[^']*'|"[^"]*"|`[^`]*`|\/\*|[^]/g;
-
-/** A condition that closed the brackets around it could undo the filters that it is joined to. */
-function standsAlone(condition: string): boolean {
-  let depth = 0;
-  for (const [token] of condition.matchAll(TOKEN)) {
-    depth += Number(token === '(') - Number(token === ')');
-    if (depth < 0 || ["'", '"', '`', '/*', ';'].includes(token)) return false;
-  }
-  return depth === 0;
-}
 
 export function maskEntries(owner: Owner, { contract, checkers, tables }: MaskPolicy): MaskEntry[] {
   return tables.map(({ table, masks, declared, filters, readers }) => ({

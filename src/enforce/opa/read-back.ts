@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { tableLabel } from '../../warehouse/warehouse.ts';
 import type { Report } from '../enforcer.ts';
 import { entriesFor, type Blocked, type Owner, type TableHold } from './blocks.ts';
+import { PROBE } from './hiding.ts';
 import type { MaskEntry } from './masks.ts';
 import type { Replica } from './replica.ts';
 
@@ -49,8 +50,26 @@ export async function policyFlaw(replica: Replica, owner: Owner, hold: TableHold
       return { status: 'failed', detail, locksOut: true };
     }
   }
-  if ((await replica.ask(DENY, readBy(readerFor(hold), hold, owner))) === true) return undefined;
-  return { status: 'failed', detail: `${replica.name} has the block, but does not deny ${label}. ${RELOAD}` };
+  const read = readBy(readerFor(hold), hold, owner);
+  if ((await replica.ask(DENY, read)) !== true)
+    return { status: 'failed', detail: `${replica.name} has the block, but does not deny ${label}. ${RELOAD}` };
+  if (hold.filter === undefined || (await filtersFor(replica, read)).includes(hold.filter)) return undefined;
+  return { status: 'failed', detail: `${replica.name} has the block, but gives ${label} no row filter. ${RELOAD}` };
+}
+
+const trinoFilters = z.array(z.object({ expression: z.string() }).catch({ expression: '' })).catch([]);
+
+async function filtersFor(replica: Replica, request: object): Promise<string[]> {
+  const answer = await replica.ask(['tripline', 'trino', 'rowFilters'], request);
+  return trinoFilters.parse(answer).map(({ expression }) => expression);
+}
+
+/** Whether the replica's policies are new enough to hide rows. */
+export async function hidingFlaw(replica: Replica): Promise<Flaw | undefined> {
+  const table = { catalogName: PROBE.catalog, schemaName: PROBE.schema, tableName: PROBE.table };
+  const filters = await filtersFor(replica, { action: { operation: 'GetRowFilters', resource: { table } } });
+  if (filters.some((filter) => filter.includes(PROBE.text))) return undefined;
+  return { status: 'failed', detail: `${replica.name} has policies that cannot hide rows. Load this version's.` };
 }
 
 const maskAnswer = z.record(z.string(), z.string()).catch({});
@@ -102,13 +121,15 @@ export async function allowRuleFlaw(
     }
   }
   const reader = readerFor(hold);
-  if (await allows(reader)) {
+  // A rule for Trino lets readers through to the rows that are not hidden, so it is asked about a whole block.
+  const whole = { ...hold, filter: undefined };
+  if (await (hold.filter === undefined ? allows(reader) : wouldAllow(reader, entriesFor(owner, [whole])))) {
     return {
       status: 'partial',
       detail: `${where} still lets anyone read ${label}. Add "not data.tripline.deny" to it.`,
     };
   }
-  const sparingNobody = entriesFor(owner, [{ ...hold, checkers: [], exempt: [] }]);
+  const sparingNobody = entriesFor(owner, [{ ...whole, checkers: [], exempt: [] }]);
   for (const user of [reader, ...hold.checkers, ...hold.exempt]) {
     if ((await wouldAllow(user, {})) && !(await wouldAllow(user, sparingNobody))) return undefined;
   }

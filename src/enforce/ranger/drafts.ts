@@ -40,12 +40,12 @@ export function everyoneBut({ users, groups }: Claim['spared']): string {
   return users.length + groups.length === 0 ? 'everyone' : `everyone but ${list([...users, ...groups])}`;
 }
 
-/** An override deny beats every allow. Its exceptions grant nothing. */
-export function denyDraft({ type }: Service, { path }: Slot, claims: Claim[], digest: string): Draft {
+/** An override deny beats every allow. Its exceptions grant nothing. While rows are hidden, it leaves the table itself. */
+export function denyDraft({ type }: Service, { path }: Slot, claims: Claim[], digest: string, hides: boolean): Draft {
   const spared = sparedByAll(claims);
   const table = path.at(-1) ?? '';
   // Trino shows a table's files and partitions, with their lowest and highest values, as `table$files` and the like.
-  const tables = type === 'trino' ? [table, `${table}$${ANY}`] : [table];
+  const tables = [...(hides ? [] : [table]), ...(type === 'trino' ? [`${table}$${ANY}`] : [])];
   // Ranger refuses two policies with the same resources and priority. Beside `*`, another column changes only that.
   const columns = [ANY, `__tripline_${digest}`];
   return {
@@ -57,7 +57,7 @@ export function denyDraft({ type }: Service, { path }: Slot, claims: Claim[], di
       denyPolicyItems: [itemFor([], [EVERYONE])],
       denyExceptions: [itemFor(spared.users, spared.groups)],
     },
-    summary: `deny select on ${path.join('.')} to ${everyoneBut(spared)}`,
+    summary: `deny select on ${path.join('.')}${hides ? `$${ANY}` : ''} to ${everyoneBut(spared)}`,
     gaps: [],
   };
 }
@@ -83,7 +83,7 @@ function masksFor(type: Service['type'], name: string): Record<Mask, Item['dataM
 }
 
 /** The plugin runs what follows this as JavaScript. */
-const SCRIPT = '${{';
+export const SCRIPT = '${{';
 
 interface Rules {
   items: Item[];
@@ -93,16 +93,17 @@ interface Rules {
   weaker(item: Item): boolean;
 }
 
-/** A mask or row filter that takes its place behind those of `rivals`. */
+/** A mask or row filter that takes its place behind those of `rivals`. `seeHidden` are spared a filter that hides rows. */
 export function ruleDraft(
   service: Service,
   slot: Slot,
   claims: Claim[],
   digest: string,
   rivals: StoredPolicy[],
+  seeHidden: Claim['spared'],
 ): Draft {
   const masking = slot.kind === 'mask';
-  const rules = masking ? maskRules(service, slot, claims) : filterRules(slot, claims);
+  const rules = masking ? maskRules(service, slot, claims) : filterRules(slot, claims, seeHidden);
   const subject = `The ${masking ? 'mask' : 'row filter'} on ${slot.path.join('.')}`;
   const named = (policies: StoredPolicy[]): string => list(policies.map(({ name }) => `"${name}"`));
   const repeated = itemsToRepeat(rivals);
@@ -166,26 +167,44 @@ function namesOthers({ users, groups, roles }: Item, spared: Claim['spared']): b
 /**
  * A reader gets one item, so each item holds every filter that its readers may be under: its own outright, and the
  * others if the reader is in their groups. Users come first. A group's item leaves out the groups before it, whose
- * members never reach it.
+ * members never reach it. Those who see hidden rows come before the consumers' groups, and everyone else last.
  */
-function filterRules({ path }: Slot, claims: Claim[]): Rules {
-  const checkers = sorted(claims.flatMap((claim) => claim.checkers));
+function filterRules({ path }: Slot, claims: Claim[], seeHidden: Claim['spared']): Rules {
+  // The checks of a contract that only hides rows are spared no other contract's filters.
+  const checkers = sorted(claims.flatMap((claim) => (claim.filters ? claim.checkers : [])));
   const filters = claims.flatMap((claim) => claim.filters ?? []);
-  const users = sorted(filters.flatMap(({ audience }) => audience.users)).filter((user) => !checkers.includes(user));
+  const hiding = sorted(claims.flatMap((claim) => claim.hiding ?? []));
+  const spared = hiding.length > 0 ? seeHidden : { users: [], groups: [] };
+  const named = sorted([...filters.flatMap(({ audience }) => audience.users), ...spared.users]);
   const grouped = filters.filter(({ audience }) => audience.groups.length > 0);
   const item = (names: string[], groups: string[], parts: string[]): Item =>
     itemFor(names, groups, { rowFilterInfo: { filterExpr: parts.join(' AND ') } });
+  const unlessSpared = (filter: string): string =>
+    spared.groups.length === 0 ? filter : `(${isMember(spared.groups)} OR ${filter})`;
 
-  const userItems = users.map((user) => {
-    const own = filters.filter(({ audience }) => audience.users.includes(user));
-    return item([user], [], [...own.map(outright), ...grouped.filter((each) => !own.includes(each)).map(ifMember)]);
-  });
+  const userItems = named
+    .filter((user) => !checkers.includes(user))
+    .map((user) => {
+      const own = filters.filter(({ audience }) => audience.users.includes(user));
+      const others = grouped.filter((each) => !own.includes(each));
+      const hidden = spared.users.includes(user) ? [] : hiding.map(unlessSpared);
+      return item([user], [], [...own.map(outright), ...others.map(ifMember), ...hidden]);
+    });
   const groupItems = grouped.map((filter, index) =>
-    item([], filter.audience.groups, [outright(filter), ...grouped.slice(index + 1).map(ifMember)]),
+    item([], filter.audience.groups, [outright(filter), ...grouped.slice(index + 1).map(ifMember), ...hiding]),
   );
-  const shown = filters.map(({ consumer, condition }) => `${consumer} to ${condition}`);
+  const shown = [
+    ...filters.map(({ consumer, condition }) => `${consumer} to ${condition}`),
+    ...hiding.map((filter) => `${everyoneBut(spared)} to ${filter}`),
+  ];
   return {
-    items: [item(checkers, [], []), ...userItems, ...groupItems],
+    items: [
+      item(checkers, [], []),
+      ...userItems,
+      item([], spared.groups, grouped.map(ifMember)),
+      ...groupItems,
+      ...(hiding.length > 0 ? [item([], [EVERYONE], hiding)] : []),
+    ],
     summary: `filter the rows of ${path.join('.')}: ${shown.join('; ')}`,
     gaps: filters
       .filter(({ condition }) => condition.includes(SCRIPT))
@@ -203,12 +222,14 @@ function outright({ condition }: RowFilter): string {
   return `(${condition}${condition.includes('--') ? '\n' : ''})`;
 }
 
-/** The plugin fills in true or false, from the groups that it matches items by. If it cannot, the query fails. */
 function ifMember(filter: RowFilter): string {
   const { groups } = filter.audience;
-  if (groups.includes(EVERYONE)) return outright(filter);
-  const tests = groups.map((group) => `IS_IN_GROUP('${scriptText(group)}')`);
-  return `(NOT (${SCRIPT}${tests.join(' || ')}}}) OR ${outright(filter)})`;
+  return groups.includes(EVERYONE) ? outright(filter) : `(NOT ${isMember(groups)} OR ${outright(filter)})`;
+}
+
+/** The plugin fills in true or false, from the groups that it matches items by. If it cannot, the query fails. */
+function isMember(groups: string[]): string {
+  return `(${SCRIPT}${groups.map((group) => `IS_IN_GROUP('${scriptText(group)}')`).join(' || ')}}})`;
 }
 
 /** Capitals are escaped too, since Ranger expands its macros inside quotes. */

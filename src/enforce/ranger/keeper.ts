@@ -5,7 +5,17 @@ import { list } from '../sentences.ts';
 import { RangerRefusal, type RangerApi } from './api.ts';
 import { Plugins } from './plugins.ts';
 import { onlyKnown, POLICY_TYPES, samePolicy, storedPolicy, type StoredPolicy } from './policy.ts';
-import { describedHolders, isOwn, isUnreadable, LABEL, namePrefix, recordOf, type Claim, type Slot } from './record.ts';
+import {
+  describedHolders,
+  isOwn,
+  isUnreadable,
+  kindOf,
+  LABEL,
+  namePrefix,
+  recordOf,
+  type Claim,
+  type Slot,
+} from './record.ts';
 import { ifFound, readService, readVersion, tableOf, zonesOf, type Service } from './service.ts';
 import type { RangerSettings } from './settings.ts';
 import { survey, type Demand, type Placement, type Survey } from './survey.ts';
@@ -19,8 +29,7 @@ const UNKNOWN_NAME = /(User|Group) name: (.*) specified in policy does not exist
 /** Ranger's 400 for an id that it does not have. */
 const NO_SUCH_ID = /Data Not Found/i;
 
-interface Outcome {
-  placements: Placement[];
+interface Outcome extends Survey {
   /** Set until Ranger shows the policies and every plugin has them. */
   lag: Report | undefined;
 }
@@ -67,7 +76,7 @@ export class Keeper {
     const service = await this.service();
     return (await this.#own(await this.#lister('fresh'))).flatMap((policy) => {
       const record = recordOf(policy);
-      if (record) return kinds.includes(record.slot.kind) ? record.claims : [];
+      if (record) return record.claims.filter((claim) => kinds.includes(kindOf(record.slot, claim)));
       if (!isUnreadable(this.#enforcer, kinds, policy)) return [];
       const table = tableOf(service, policy.resources);
       return (describedHolders(policy) ?? [policy.name]).map((contract) => ({ contract, table }));
@@ -77,7 +86,8 @@ export class Keeper {
   async settle(demand: Demand): Promise<Outcome> {
     // Most requests change nothing. One that does overwrites other contracts' claims, so it looks again first.
     const glance = await this.#survey(demand, 'kept');
-    const { placements, surplus, unreadable } = this.#isMet(glance) ? glance : await this.#survey(demand, 'fresh');
+    const found = this.#isMet(glance) ? glance : await this.#survey(demand, 'fresh');
+    const { placements, surplus, unreadable } = found;
     let wrote = surplus.length > 0;
     // New policies first, so that a table that moves to another zone is never open in between.
     for (const placement of placements) wrote = (await this.#place(placement)) || wrote;
@@ -90,19 +100,20 @@ export class Keeper {
     const subject = JSON.stringify([demand.contract, demand.kinds]);
     if (!wrote) {
       const state = placements.map(({ stored }) => `${stored?.id}@${stored?.version}`).join();
-      return { placements, lag: await this.plugins.lag(subject, state) };
+      return { ...found, lag: await this.plugins.lag(subject, state) };
     }
     if (!this.#isMet(await this.#survey(demand, 'fresh'))) {
       throw new RangerRefusal('Ranger does not show the policies as they were just sent.');
     }
-    return { placements, lag: this.plugins.afterWrite(subject) };
+    return { ...found, lag: this.plugins.afterWrite(subject) };
   }
 
-  /** What `settle` would do, a line each. */
-  async steps(demand: Demand): Promise<string[]> {
-    const { placements, surplus, unreadable } = await this.#survey(demand, 'kept');
+  /** What `settle` would do, with a line for each step. */
+  async plan(demand: Demand): Promise<Survey & { steps: string[] }> {
+    const found = await this.#survey(demand, 'kept');
+    const { placements, surplus, unreadable } = found;
     const where = (zone: string): string => ` in ${this.#settings.service}${zone && `, zone ${zone}`}`;
-    return [
+    const steps = [
       ...placements.flatMap((each) => {
         const verb = !each.stored ? 'Create' : this.#differs(each) ? 'Update' : 'Keep';
         return [`${verb} the policy ${each.markings.name}${where(each.zone)}: ${each.summary}.`, ...each.gaps];
@@ -110,6 +121,7 @@ export class Keeper {
       ...surplus.map(({ name, zoneName }) => `Delete the policy ${name}${where(zoneName)}.`),
       ...(unreadable.length > 0 ? [aboutUnreadable(unreadable)] : []),
     ];
+    return { ...found, steps };
   }
 
   #isMet({ placements, surplus }: Survey): boolean {
@@ -127,6 +139,10 @@ export class Keeper {
         service,
         own,
         foreign: () => (foreign ??= this.#foreign(lister, own)),
+        tagFilters: async () =>
+          service.tagService
+            ? lister({ serviceName: service.tagService, policyType: String(POLICY_TYPES.filter) })
+            : [],
         zones: (path) => zonesOf(this.#api, this.#settings, service, path),
       },
       demand,
@@ -175,7 +191,7 @@ export class Keeper {
     return async (filter) => {
       const key = JSON.stringify(filter);
       // Not `/service/NAME/policy`, which leaves out the zones' policies even when it is asked for them.
-      const found = byFilter.get(key) ?? (await this.#api.list(storedPolicy, '/policy', { ...filter, ...everyZone }));
+      const found = byFilter.get(key) ?? (await this.#api.list(storedPolicy, '/policy', { ...everyZone, ...filter }));
       byFilter.set(key, found);
       return found;
     };
@@ -220,7 +236,7 @@ export class Keeper {
 
 /** `done` is said only once the plugins have it, and `stored` until then. */
 export function reportOf(
-  { lag, placements }: Outcome,
+  { lag, placements }: Pick<Outcome, 'lag' | 'placements'>,
   words: { done: string; stored: string },
   more: string[],
 ): Report {

@@ -66,7 +66,7 @@ export function rangerMasks(keeper: Keeper, catalogOf: (table: TableName) => str
     contracts: async () => sorted((await keeper.claims(KINDS)).map(({ contract }) => contract)),
     async plan(policy) {
       const gaps: string[] = [];
-      return [...(await keeper.steps(await demandOf(policy, gaps))), ...gaps];
+      return [...(await keeper.plan(await demandOf(policy, gaps))).steps, ...gaps];
     },
   };
 }

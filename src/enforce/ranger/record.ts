@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import { z } from 'zod';
 import { heldTable } from '../enforcer.ts';
+import { HIDING_FILTER } from '../filters.ts';
 import { audience, maskName, rowFilter } from '../masks.ts';
 import { list } from '../sentences.ts';
 import { RangerRefusal } from './api.ts';
@@ -26,6 +27,8 @@ const claim = z.object({
   spared: audience,
   mask: maskName.optional(),
   filters: z.array(rowFilter).optional(),
+  /** The filter that hides a block's bad rows. Ranger gives a reader one filter, so it shares the consumers' policy. */
+  hiding: z.string().optional(),
 });
 
 /** The place of one policy. Contracts share it, unless `contract` is set. */
@@ -41,6 +44,11 @@ const record = z.object({ enforcer: z.string(), slot, claims: z.array(claim) });
 export type Claim = z.output<typeof claim>;
 export type Slot = z.output<typeof slot>;
 export type PolicyRecord = z.output<typeof record>;
+
+/** The kind of request that makes and ends a claim. */
+export function kindOf(place: Slot, { hiding }: Claim): Slot['kind'] {
+  return hiding === undefined ? place.kind : 'block';
+}
 
 export function namePrefix(enforcer: string): string {
   return `${LABEL}:${enforcer}:`;
@@ -113,9 +121,12 @@ function unpack(packed: unknown): PolicyRecord | undefined {
   }
 }
 
-/** Whether a policy's record cannot be read, though its name says that it is of one of these kinds. */
+/** Whether a policy's record cannot be read, though its name or its filter says that it is of one of these kinds. */
 export function isUnreadable(enforcer: string, kinds: Slot['kind'][], policy: StoredPolicy): boolean {
-  return kinds.some((kind) => policy.name.startsWith(`${namePrefix(enforcer)}${kind}:`)) && !recordOf(policy);
+  const hides = policy.rowFilterPolicyItems.some((item) => item.rowFilterInfo?.filterExpr?.startsWith(HIDING_FILTER));
+  const isOf = (kind: Slot['kind']): boolean =>
+    policy.name.startsWith(`${namePrefix(enforcer)}${kind}:`) || (kind === 'block' && hides);
+  return kinds.some(isOf) && !recordOf(policy);
 }
 
 /** It takes two of the name, the label and the record: one may have been edited away, and one may be chance. */

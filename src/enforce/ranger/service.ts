@@ -18,7 +18,10 @@ const serviceShape = z.object({
   isEnabled: z.boolean().default(true),
   tagService: z.string().nullish(),
 });
-const definitionShape = z.object({ options: z.record(z.string(), z.unknown()).nullish() });
+const definitionShape = z.object({
+  options: z.record(z.string(), z.unknown()).nullish(),
+  rowFilterDef: z.object({ resources: z.array(z.unknown()).nullish() }).nullish(),
+});
 const names = z.array(z.string()).default([]);
 const zoneHeaders = z.array(z.object({ name: z.string() })).default([]);
 
@@ -29,6 +32,8 @@ export interface Service extends z.output<typeof serviceShape> {
   type: keyof typeof LEVELS;
   /** When false, Ranger stores deny items and its plugins ignore them. */
   denies: boolean;
+  /** Whether its definition has row filters. */
+  filters: boolean;
 }
 
 export async function readService(api: RangerApi, settings: RangerSettings): Promise<Service> {
@@ -39,10 +44,11 @@ export async function readService(api: RangerApi, settings: RangerSettings): Pro
   if (type !== 'hive' && type !== 'trino') {
     throw new RangerRefusal(`${name} is a ${type} service. Tripline works with hive and trino services.`);
   }
-  const { options } = await api.get(definitionShape, `/servicedef/name/${type}`);
+  const { options, rowFilterDef } = await api.get(definitionShape, `/servicedef/name/${type}`);
   // Only an admin may ask this. To anyone else Ranger's lists are silently incomplete.
   await zoneNames(api, settings, resourcesOf(type, [UNLISTED]));
-  return { ...service, type, denies: String(options?.enableDenyAndExceptionsInPolicies).toLowerCase() !== 'false' };
+  const denies = String(options?.enableDenyAndExceptionsInPolicies).toLowerCase() !== 'false';
+  return { ...service, type, denies, filters: Boolean(rowFilterDef?.resources?.length) };
 }
 
 /** Ranger raises it at each change to the service's policies. */
@@ -68,7 +74,7 @@ export function pathOf({ type }: Service, catalog: string | undefined, table: Ta
 export function tableOf({ type }: Service, resources: Resources): TableName {
   return {
     schema: resources[type === 'trino' ? 'schema' : 'database']?.values[0],
-    name: resources.table?.values[0] ?? ANY,
+    name: resources.table?.values[0]?.replace(/\$\*$/, '') ?? ANY,
   };
 }
 

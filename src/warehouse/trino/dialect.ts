@@ -42,7 +42,10 @@ function list(value: Value, part: Part): Value | undefined {
   return member && { sql: `map_${part}(${sql})`, type: member };
 }
 
-/** Trino's casts take a space and no `T`. A time whose zone is dropped is read in the session's, which is UTC. */
+/** Trino would read a time with no offset in the session's zone, and a condition that hides rows runs in a reader's. */
+const orUtc = (text: string): string => replace(text, String.raw`(?:\A| )[\d:.]+\z`, '$0+00:00');
+
+/** Trino's casts take a space and no `T`. */
 function tidyTime(text: string, family: TimeFamily): string {
   if (family === 'date') return text;
   if (family === 'time') return `regexp_extract(${text}, '[0-9:.]+')`;
@@ -55,7 +58,7 @@ function readTime(text: string, family: TimeFamily): string {
   // Trino takes no offset beyond 14 hours, so ten of them are applied apart.
   const tens = String.raw`(?<=[+-])1(?=\d(?::?\d\d)? *$)`;
   const sign = `regexp_extract(${text}, '([+-])${tens}', 1)`;
-  const near = `TRY_CAST(${replace(tidy, tens, '0')} AS ${TIME_TYPES[family]})`;
+  const near = `TRY_CAST(${orUtc(replace(tidy, tens, '0'))} AS ${TIME_TYPES[family]})`;
   return `date_add('hour', CASE ${sign} WHEN '+' THEN -10 WHEN '-' THEN 10 ELSE 0 END, ${near})`;
 }
 
@@ -79,7 +82,8 @@ function plainNumber(text: string): string {
 export const trinoDialect = defineDialect({
   engine: trinoEngine,
   // Without a size a time rounds to milliseconds.
-  cast: (sql, type) => `CAST(${sql} AS ${type.replace(/^time\b/, 'time(12)')})`,
+  cast: (sql, type) =>
+    `CAST(${type === 'time with time zone' ? orUtc(sql) : sql} AS ${type.replace(/^time\b/, 'time(12)')})`,
   // A literal has as many digits as it is written with, where a cast would round to its type's.
   timeLiteral: (iso, family) =>
     `${family.replace('tz', '').toUpperCase()} ${literal(iso.replace('T', ' ').replace(/(?:Z|\+00)$/, '+00:00'))}`,

@@ -16,9 +16,10 @@ const error = (status, msgDesc) => [status, { statusCode: 1, msgDesc }];
 
 /**
  * A double of Ranger Admin with one service. `admin` and `tripline` have the role Admin. `steward` has the role User, and
- * is listed in `service.admin.users`. `intercept` may answer a request in its place.
+ * is listed in `service.admin.users`. `intercept` may answer a request in its place. A real plugin needs Ranger's
+ * `definition` of the service's type.
  */
-export async function startRanger({ type = 'trino', tls = undefined } = {}) {
+export async function startRanger({ type = 'trino', tls = undefined, definition = {} } = {}) {
   const ranger = {
     type,
     service: `dev_${type}`,
@@ -30,6 +31,9 @@ export async function startRanger({ type = 'trino', tls = undefined } = {}) {
     plugins: new Map(),
     version: 1,
     denies: true,
+    filters: true,
+    /** The policies of its tag service, if it has one. */
+    tagPolicies: undefined,
     /** False in 2.5 and 2.6, which by default record nothing of a poll that finds no change. */
     recordsIdlePolls: true,
     failedLogins: [],
@@ -37,6 +41,13 @@ export async function startRanger({ type = 'trino', tls = undefined } = {}) {
     intercept: undefined,
   };
   let serial = 0;
+
+  const serviceDef = () => ({
+    name: type,
+    rowFilterDef: ranger.filters ? { resources: [{ name: 'table' }] } : {},
+    ...definition,
+    options: { enableDenyAndExceptionsInPolicies: String(ranger.denies) },
+  });
 
   function save(sent, old, query) {
     const defaults = { policyType: 0, policyPriority: 0, isEnabled: true, resources: {} };
@@ -71,11 +82,11 @@ export async function startRanger({ type = 'trino', tls = undefined } = {}) {
     if (isIdle) return [304];
     const zoned = Object.entries(ranger.zones).map(([name, resources]) => [
       name,
-      { resources, policies: cached(ranger.policies).filter(({ zoneName }) => zoneName === name) },
+      { zoneName: name, resources, policies: cached(ranger.policies).filter(({ zoneName }) => zoneName === name) },
     ]);
-    const serviceDef = { name: type, options: { enableDenyAndExceptionsInPolicies: String(ranger.denies) } };
     const policies = cached(ranger.policies).filter(({ zoneName }) => !zoneName);
-    return [200, { policyVersion: ranger.version, serviceDef, policies, securityZones: Object.fromEntries(zoned) }];
+    const service = { serviceName: ranger.service, serviceId: 1, serviceDef: serviceDef() };
+    return [200, { ...service, policyVersion: ranger.version, policies, securityZones: Object.fromEntries(zoned) }];
   }
 
   function route(user, { method, path, query, body }) {
@@ -108,9 +119,12 @@ export async function startRanger({ type = 'trino', tls = undefined } = {}) {
       case `GET /service/plugins/secure/policies/download/${ranger.service}`:
         return download(query);
       case `GET /service/name/${ranger.service}`:
-        return [200, { id: 1, type, isEnabled: true, policyVersion: ranger.version }];
+        return [
+          200,
+          { id: 1, type, isEnabled: true, policyVersion: ranger.version, tagService: ranger.tagPolicies && 'tags' },
+        ];
       case `GET /servicedef/name/${type}`:
-        return [200, { options: { enableDenyAndExceptionsInPolicies: String(ranger.denies) } }];
+        return [200, serviceDef()];
       case `GET /zone-names/${ranger.service}/resource`: {
         const resource = [...query].map(([key, name]) => [key.replace('resource:', ''), name]);
         const asked = Object.fromEntries(resource);
@@ -139,6 +153,7 @@ export async function startRanger({ type = 'trino', tls = undefined } = {}) {
       case `GET /service/${ranger.service}/policy`:
         return search(false);
       case 'GET /policy':
+        if (query.get('serviceName') === 'tags') return page(ranger.tagPolicies);
         if (query.get('serviceName') !== ranger.service) return [200, []];
         return search(query.get('fetchZoneAndUnzonePolicies') === 'true');
       case 'POST /policy':
@@ -155,6 +170,9 @@ export async function startRanger({ type = 'trino', tls = undefined } = {}) {
   }
 
   function answer(request) {
+    // Without Kerberos a plugin does not log in. It also asks for the roles, of which there are none.
+    if (request.path === `/service/plugins/policies/download/${ranger.service}`) return download(request.query);
+    if (request.path === `/service/roles/download/${ranger.service}`) return [304];
     const { authorization = '', 'user-agent': agent = '' } = request.headers;
     const [user, password] = atob(authorization.replace('Basic ', '')).split(':');
     const recent = ranger.failedLogins.filter((each) => each.user === user && Date.now() - each.at < 300_000);

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe } from 'vitest';
 import { enforcerConformance } from '../conformance.ts';
+import { hidingConformance } from '../hiding-conformance.ts';
 import { serve } from '../http-double.ts';
 import { masksConformance } from '../masks-conformance.ts';
 import { startRanger } from './admin.ts';
@@ -33,7 +34,6 @@ describe.each(url ? [service] : ['trino', 'hive'])('the Ranger enforcer on %s', 
     return [reply.status, await reply.text()];
   }
 
-  const ownOn = async ({ name }) => (await site.own()).filter(({ resources }) => resources.table.values.includes(name));
   const harness = () => ({
     open: ({ exempt }) => site.open({ url: door.url, exempt, ...(url && { user }) }),
     createTable: tableNamed,
@@ -46,27 +46,19 @@ describe.each(url ? [service] : ['trino', 'hive'])('the Ranger enforcer on %s', 
     ...harness(),
     canRead: (name, table) => site.canRead(name, table),
     async tamper(table, name) {
-      const [policy] = await ownOn(table);
+      const [policy] = await site.ownOn(table.name);
       await site.edit(policy, { denyExceptions: [...policy.denyExceptions, item([name])] });
     },
     foreignPolicies: () => site.policies(),
   }));
 
-  masksConformance(() => ({
+  const reading = () => ({
     ...harness(),
-    read: (name, groups, table) => site.read(name, groups, table),
-    async tamper(table) {
-      for (const policy of await ownOn(table)) await site.edit(policy, { isEnabled: false });
-    },
-    async restrict(table, { group, hide, where }) {
-      // With a second value, since Ranger refuses a twin of a policy of Tripline's.
-      const tables = { ...table, name: { values: [table.name, `${table.name}_old`] } };
-      const [dataMaskInfo, rowFilterInfo] = [{ dataMaskType: 'MASK_NULL' }, { filterExpr: where }];
-      await site.add(tables, hide, { policyType: 1, dataMaskPolicyItems: [item([], [group], { dataMaskInfo })] });
-      await site.add(tables, undefined, {
-        policyType: 2,
-        rowFilterPolicyItems: [item([], [group], { rowFilterInfo })],
-      });
-    },
-  }));
+    read: site.read,
+    tamper: site.tamper,
+    restrict: site.restrict,
+    foreignPolicies: site.policies,
+  });
+  masksConformance(reading);
+  if (type !== 'hive') hidingConformance(reading);
 });

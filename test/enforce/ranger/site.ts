@@ -74,6 +74,7 @@ export async function openSite({ url, service, user = 'admin', password = PASSWO
       return Promise.all(listed.map(({ id }) => api('GET', `/policy/${id}`)));
     },
     own: async () => (await site.policies()).filter(({ name }) => name.startsWith('tripline:')),
+    ownOn: async (name) => (await site.own()).filter(({ resources }) => resources.table.values.includes(name)),
     /** Adds an administrator's policy. A level's value may be a whole resource. */
     async add(table, column, policy) {
       const levels = Object.entries(resource(table, column));
@@ -107,6 +108,20 @@ export async function openSite({ url, service, user = 'admin', password = PASSWO
       const masks = Object.keys(ROWS[0]).map((column) => [column, maskFor(state, reader, resource(table, column))]);
       const filter = filterFor(state, reader, resource(table));
       return rowsThrough({ masks: Object.fromEntries(masks), filters: filter ? [filter] : [] });
+    },
+    /** Disables Tripline's policies on a table. */
+    async tamper({ name }) {
+      for (const policy of await site.ownOn(name)) await site.edit(policy, { isEnabled: false });
+    },
+    async restrict(table, { group, hide, where }) {
+      // With a second value, since Ranger refuses a twin of a policy of Tripline's.
+      const tables = { ...table, name: { values: [table.name, `${table.name}_old`] } };
+      const [dataMaskInfo, rowFilterInfo] = [{ dataMaskType: 'MASK_NULL' }, { filterExpr: where }];
+      await site.add(tables, hide, { policyType: 1, dataMaskPolicyItems: [item([], [group], { dataMaskInfo })] });
+      await site.add(tables, undefined, {
+        policyType: 2,
+        rowFilterPolicyItems: [item([], [group], { rowFilterInfo })],
+      });
     },
     /** From now on the plugin polls by itself. */
     keepPolling(every = 5) {

@@ -5,7 +5,8 @@ import { asFindings, finding, type Finding } from '../../../warehouse/warehouse.
 import type { Block, Enforcer, Hold, Preview, Report } from '../../enforcer.ts';
 import type { MaskControl } from '../../masks.ts';
 import { list, withHolders } from '../../sentences.ts';
-import { denied, gather, holdsOf, previewOf, RELEASED, sharers, type Owner } from '../blocks.ts';
+import { gather, holdsOf, previewOf, RELEASED, sharers, type Owner, type TableHold } from '../blocks.ts';
+import { beforeOpening, halfway, hiddenAmong, keptFromReaders, NO_TRINO, type FilterCheck } from '../hiding.ts';
 import { maskEntries, maskSteps, placed, WITHDRAWN } from '../masks.ts';
 import type { BundleSettings } from '../settings.ts';
 import type { BundleStore, Delivery, Parts, Rules } from './store.ts';
@@ -22,15 +23,18 @@ export class BundleEnforcer implements Enforcer {
   readonly owner: Owner;
   readonly exempt: string[];
   readonly settings: BundleSettings;
+  readonly hidesIn = ['trino'];
+  readonly #checkFilters: FilterCheck;
   #store: BundleStore | Error = new Error("The bundle is in Tripline's store, which is not open.");
   #deadline: number | undefined;
   #attachedAt = -Infinity;
 
-  constructor(owner: Owner, exempt: string[], settings: BundleSettings) {
+  constructor(owner: Owner, exempt: string[], settings: BundleSettings, checkFilters = NO_TRINO) {
     keepSecret(settings.token);
     this.owner = owner;
     this.exempt = exempt;
     this.settings = settings;
+    this.#checkFilters = checkFilters;
   }
 
   /**
@@ -50,14 +54,28 @@ export class BundleEnforcer implements Enforcer {
     plan: (policy) => Promise.resolve(maskSteps(policy)),
   };
 
-  block(block: Block): Promise<Report> {
-    const holds = holdsOf(block, this.exempt);
-    return this.#put('block', block.contract, holds, holds.length > 0 ? denied(holds) : RELEASED);
+  async block(block: Block): Promise<Report> {
+    const { contract } = block;
+    if (block.tables.length === 0) return this.#put('block', contract, [], RELEASED);
+    const refusal = block.hide?.length ? await this.#checkFilters() : undefined;
+    const holds = holdsOf(refusal === undefined ? block : { ...block, hide: undefined }, this.exempt);
+    const found = await this.#holds();
+    const first = halfway(
+      found.filter((hold) => hold.contract === contract),
+      holds,
+    );
+    if (first) {
+      const report = await this.#put('block', contract, first, keptFromReaders(first, {}));
+      if (report.status === 'pending' || report.status === 'failed') return report;
+      await beforeOpening(holds);
+    }
+    const hiding = hiddenAmong(this.owner, block, found, refusal);
+    const report = await this.#put('block', contract, holds, keptFromReaders(holds, hiding));
+    return report.status === 'pending' || report.status === 'failed' ? report : { ...report, ...hiding };
   }
 
   async release(contract: string): Promise<Report> {
-    const parts = await this.#attached().list('block');
-    const holds = parts.flatMap((part) => part.value.map((hold) => ({ ...hold, contract: part.contract })));
+    const holds = await this.#holds();
     return withHolders(await this.#put('block', contract, [], RELEASED), sharers(this.owner, holds, contract));
   }
 
@@ -77,8 +95,13 @@ export class BundleEnforcer implements Enforcer {
     return replicas.length > 0 && replicas.every(({ last }) => last < now - uptime);
   }
 
-  preview(block: Block): Promise<Preview> {
-    return Promise.resolve(previewOf(this.owner, this.exempt, block));
+  async preview(block: Block): Promise<Preview> {
+    if (!block.hide?.length) return previewOf(this.owner, this.exempt, block);
+    const refusal = await this.#checkFilters();
+    return {
+      ...previewOf(this.owner, this.exempt, refusal === undefined ? block : { ...block, hide: undefined }),
+      ...hiddenAmong(this.owner, block, this.#store instanceof Error ? [] : await this.#holds(), refusal),
+    };
   }
 
   async diagnose(): Promise<Finding[]> {
@@ -113,6 +136,11 @@ export class BundleEnforcer implements Enforcer {
   #attached(): BundleStore {
     if (this.#store instanceof Error) throw this.#store;
     return this.#store;
+  }
+
+  async #holds(): Promise<TableHold[]> {
+    const parts = await this.#attached().list('block');
+    return parts.flatMap(({ contract, value }) => value.map((hold) => ({ ...hold, contract })));
   }
 
   async #list<Part extends keyof Parts>(part: Part): Promise<Rules[Part]> {
