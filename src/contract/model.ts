@@ -164,6 +164,8 @@ export interface DataObject {
   forbidden: string[];
   deprecated?: Deprecation;
   incremental?: Incremental;
+  /** For a topic that a filter fills: the percentage of records that may be bad before forwarding waits. */
+  filter?: { limit: Decimal };
   line: number;
 }
 

@@ -33,7 +33,7 @@ const CONTRACT_KEYS = [
   'onlyConsumers',
   'masks',
 ] as const;
-const OBJECT_KEYS = ['where', 'closed', 'forbidden', 'incremental'] as const;
+const OBJECT_KEYS = ['where', 'closed', 'forbidden', 'incremental', 'filter'] as const;
 export const SETTING_KEYS = ['tripline', ...CONTRACT_KEYS, ...OBJECT_KEYS];
 export const SETTINGS_REMEDY = 'Put it in customProperties: [{property: tripline, value: {...}}].';
 
@@ -190,7 +190,7 @@ export function readObjectSettings(
   customProperties: Value | undefined,
   properties: Property[],
   deprecated: Value | undefined,
-): Pick<DataObject, 'deprecated' | 'where' | 'closed' | 'forbidden' | 'incremental'> {
+): Pick<DataObject, 'deprecated' | 'where' | 'closed' | 'forbidden' | 'incremental' | 'filter'> {
   const fields = settingsOf(OBJECT_SETTINGS, customProperties);
   return {
     where: fields.where?.text(),
@@ -198,7 +198,22 @@ export function readObjectSettings(
     forbidden: fields.forbidden?.names() ?? [],
     deprecated: readDeprecation(fields, deprecated),
     incremental: fields.incremental && readIncremental(fields.incremental, properties),
+    filter: fields.filter && readFilter(fields.filter),
   };
+}
+
+const FILTER = new Shape({
+  name: 'filter',
+  keys: ['limit'],
+  misplaced: {
+    "The daemon's config names a filter's topics, under the warehouse's filters.": ['from', 'to', 'deadLetters'],
+  },
+  closed: true,
+});
+
+function readFilter(value: Value): DataObject['filter'] {
+  const fields = value.tree.kind === 'map' ? FILTER.read(value) : value.boolean() ? {} : undefined;
+  return fields && { limit: readPercentage(fields.limit) ?? '5' };
 }
 
 function readCheckSetting(fields: FieldsOf<typeof CHECK_SETTING>, entry: Value): CheckSetting {

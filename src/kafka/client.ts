@@ -194,14 +194,22 @@ export class KafkaClient {
     });
   }
 
-  /** Where a group has got to in each partition that it has committed. This does not join it. */
-  async committed(group: string, topic: string, signal?: AbortSignal): Promise<(Position & { note: string })[]> {
+  /**
+   * Where a group has got to in each partition that it has committed. This does not join it. It waits for a transaction
+   * that is moving them, unless it is told to take them as they stand.
+   */
+  async committed(
+    group: string,
+    topic: string,
+    signal?: AbortSignal,
+    when?: 'as they stand',
+  ): Promise<(Position & { note: string })[]> {
     const { topics } = await this.cluster.attempt(
       `read the offsets of the group ${group}`,
       async ({ offsetFetchV7 }) => {
         const partitionIndexes = [...(await this.cluster.topic(topic, true)).leaders.keys()];
         const asked = [{ groupId: group, topics: [{ name: topic, partitionIndexes }] }];
-        return offsetFetchV7.api.async(await this.cluster.coordinator('group', group), asked, true);
+        return offsetFetchV7.api.async(await this.cluster.coordinator('group', group), asked, when === undefined);
       },
       signal,
     );

@@ -20,6 +20,12 @@ export function headerOf({ headers }: Pick<KafkaRecord, 'headers'>, name: string
   return headers.findLast(([each]) => each.toString() === name)?.[1];
 }
 
+/** At most how many bytes it takes in a batch, before compression. */
+export function sizeOf({ key, value, headers }: Pick<KafkaRecord, 'key' | 'value' | 'headers'>): number {
+  const own = headers.reduce((size, [name, text]) => size + name.length + (text?.length ?? 0) + 10, 0);
+  return own + (key?.length ?? 0) + (value?.length ?? 0) + 36;
+}
+
 const LOG_APPEND_TIME = 1 << 3;
 const TRANSACTIONAL = 1 << 4;
 const CONTROL = 1 << 5;

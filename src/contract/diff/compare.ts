@@ -10,7 +10,14 @@ import { compareFacts, factsOf, signature, type Facts } from './facts.ts';
 import { judgeObject, judgeUnmodelled } from './judges.ts';
 import { compareNames, compareProperties } from './properties.ts';
 import { compareRules } from './rules.ts';
-import { COMPARED_SETTINGS, compareIncremental, compareSettings, compareStrictness, type Planned } from './settings.ts';
+import {
+  COMPARED_SETTINGS,
+  compareFilters,
+  compareIncremental,
+  compareSettings,
+  compareStrictness,
+  type Planned,
+} from './settings.ts';
 import { compareSlas } from './slas.ts';
 import { compareDates, compareDeprecations, SUNSET_KEYS } from './sunsets.ts';
 import { compareUnmodelled, entriesOf, keys, unmodelled, type Read } from './unmodelled.ts';
@@ -27,7 +34,7 @@ const IN_CONTRACT = keys(
 );
 const IN_OBJECT = keys(
   `name physicalName properties quality relationships.* tripline.where tripline.closed tripline.forbidden
-   tripline.incremental ${SUNSET_KEYS}`,
+   tripline.incremental tripline.filter ${SUNSET_KEYS}`,
 );
 const IN_SERVER = keys('server type host port database catalog schema path format delimiter encoding');
 const ADDRESS = keys(
@@ -162,6 +169,7 @@ function compareObjects(was: Read<DataObject>[], now: Read<DataObject>[], schedu
           name === 'primaryKey' ? { ...difference, topics } : difference,
         ),
         ...compareIncremental(a.model.incremental, b.model.incremental, schedule, place),
+        ...compareFilters(a.model.filter, b.model.filter, place),
         ...compareDeprecations(a.model.deprecated, b.model.deprecated, place),
         ...compareProperties(a, b, place),
         ...compareRules(a, b, place),

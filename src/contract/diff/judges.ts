@@ -177,7 +177,7 @@ export const judgeSetting = judges(
   {
     mode: by(along('enforce', 'observe'), PROMISE),
     onBreach: by(along('block', 'hide'), PROMISE),
-    'tripAfter tolerance hideLimit quarantineLimit target.days': by(rising, PROMISE),
+    'tripAfter tolerance hideLimit quarantineLimit filter.limit target.days': by(rising, PROMISE),
     'notice target.percent restoreAfter incremental.overlap': by(falling, PROMISE),
     severity: by(along(...TIERS), PROMISE),
     timezone: (was, now) => (canonicalZone(was?.value) === canonicalZone(now?.value) ? undefined : 'recalculated'),

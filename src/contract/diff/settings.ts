@@ -1,6 +1,15 @@
 import { formatDuration } from '../../time/duration.ts';
 import type { Incremental } from '../incremental.ts';
-import type { CheckSetting, Consumer, Contract, ContractPart, Decimal, Settings, Severity } from '../model.ts';
+import type {
+  CheckSetting,
+  Consumer,
+  Contract,
+  ContractPart,
+  DataObject,
+  Decimal,
+  Settings,
+  Severity,
+} from '../model.ts';
 import { DEFAULT_QUARANTINE_LIMIT } from '../settings.ts';
 import { compareSchedules, DEFAULT_SCHEDULE, NIGHTLY } from './cadence.ts';
 import { ofGuard, pair, tell, type Difference } from './change.ts';
@@ -78,6 +87,15 @@ export function compareIncremental(
   const skipsRows = compareSchedules(schedule, either.fullScan ?? NIGHTLY) === 'weakened';
   const effect = !skipsRows ? 'described' : now ? 'weakened' : 'strengthened';
   return [ofGuard({ ...place, effect, message: tell('incremental', was?.column, now?.column) })];
+}
+
+export function compareFilters(
+  was: DataObject['filter'],
+  now: DataObject['filter'],
+  place: ContractPart,
+): Difference[] {
+  const terms = (filter: DataObject['filter']): Facts => factsOf({ filter }, () => `${filter?.limit ?? ''}%`);
+  return compareFacts(terms(was), terms(now), judgeSetting, place, '', finish);
 }
 
 function compareConsumers(was: Consumer[], now: Consumer[]): Difference[] {
