@@ -39,7 +39,7 @@ const LAYERS = [
   ['loop/blocks', 'loop/runs'],
   ['loop/contracts'],
   ['api'],
-  ['features/lineage', 'features/masks', 'features/publish'],
+  ['features/filter', 'features/lineage', 'features/masks', 'features/publish'],
   ['features/*', 'features/publish/audit'],
   ['features/doctor', 'features/publish/*'],
   ['daemon'],

@@ -28,7 +28,7 @@ function createLane(atOnce: number, mostWaiting: number) {
 /** What a pipeline or a person on call waits for. These are cheap, and never wait behind a list. */
 const URGENT = /\/(me|contracts\/:id|contracts\/:id\/gate)$/;
 /** These also wait for a warehouse or an enforcer, which may hang. */
-const OUTSIDE = /\/(report|preview|grants|sunsets)$/;
+const OUTSIDE = /\/(report|preview|grants|sunsets|dead-letters)$/;
 
 /** Every GET in `api` goes through a lane, so a new route cannot forget to. Actions never wait for them. */
 export function takeTurns(api: Routes): void {

@@ -12,6 +12,7 @@ export interface Alert {
     | 'file'
     | 'block'
     | 'publish'
+    | 'filter'
     | 'notice'
     | 'shared'
     | 'notifier'

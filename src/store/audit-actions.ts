@@ -14,5 +14,6 @@ export type AuditAction =
   | ('unguarded' | 'clock-reset')
   | ('masked' | 'unmasked' | `masks-${Unconfirmed | 'left'}`)
   | ('subscribed' | 'unsubscribed' | 'version-acknowledged' | 'consumers-changed' | 'announced' | 'reminded')
+  | ('filter-wait-ended' | 'records-unjudged' | 'records-lost' | 'dead-letters-replaying' | 'dead-letters-replayed')
   | ('published' | 'rolled-back')
   | `${'publish' | 'replay' | 'rollback'}-${'unchanged' | 'refused' | 'failed' | 'unknown'}`;

@@ -19,7 +19,16 @@ export class Exposition {
   readonly #families: string[][] = [];
 
   gauge(name: string, help: string): Gauge {
-    const lines = [`# HELP ${name} ${help}\n# TYPE ${name} gauge\n`];
+    return this.#family(name, help, 'gauge');
+  }
+
+  /** For a total that the store keeps. */
+  counter(name: string, help: string): Gauge {
+    return this.#family(name, help, 'counter');
+  }
+
+  #family(name: string, help: string, type: string): Gauge {
+    const lines = [`# HELP ${name} ${help}\n# TYPE ${name} ${type}\n`];
     this.#families.push(lines);
     return (labels, value) => {
       if (value === null || value === undefined) return;
