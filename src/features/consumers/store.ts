@@ -89,12 +89,13 @@ export async function saveToldAccess(tx: Db, contract: string, state: Restrictio
 
 /** The contracts that have consumers, and a table by one of these names. The first condition is that of an index. */
 export function consumedContracts(db: Db, names: string[]): Promise<ContractRow[]> {
+  const subscribed = db.selectFrom('subscriptions').select('contract_id');
   const tables = names.map((name) => JSON.stringify([{ name }]));
   return db
     .selectFrom('contracts')
     .selectAll()
     .where(sql<boolean>`lower(tables::text)::jsonb @> ANY(ARRAY(SELECT lower(unnest(${tables}::text[]))::jsonb))`)
-    .where(sql<boolean>`(profile->'consumers' IS NOT NULL OR id IN (SELECT contract_id FROM subscriptions))`)
+    .where(sql<boolean>`(profile->'consumers' IS NOT NULL OR id IN ${subscribed})`)
     .execute();
 }
 
