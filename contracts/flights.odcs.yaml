@@ -74,3 +74,4 @@ customProperties:
   - property: tripline
     value:
       schedule: '*/5 * * * * *' # every five seconds, so that the demo moves along
+      onBreach: hide # readers keep the good rows, unless more than 1% are bad

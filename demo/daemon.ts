@@ -4,14 +4,10 @@ import { closeSync, openSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { stringify } from 'yaml';
 import type { CheckResult } from '../src/checks/result.ts';
+import type { ContractView } from '../src/loop/views.ts';
 import type { Warehouse } from './warehouse.ts';
 
 export const CONTRACT_FILE = 'contracts/flights.odcs.yaml';
-
-interface ContractStatus {
-  state: string;
-  enforcement: { enforcer: string; status: string; detail?: string }[];
-}
 
 /** The real daemon in a process of its own, seen only through its HTTP API. */
 export interface Daemon {
@@ -19,7 +15,7 @@ export interface Daemon {
   log: string;
   exited: Promise<unknown>;
   isReady: () => Promise<boolean>;
-  status: () => Promise<ContractStatus>;
+  status: () => Promise<ContractView>;
   /** The newest result of each check. */
   results: () => Promise<CheckResult[]>;
   stop: () => Promise<void>;

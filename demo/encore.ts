@@ -1,7 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
 import { DateTime } from 'luxon';
+import { describeAccess } from '../src/loop/wording.ts';
 import { read, show, type Stage } from './stage.ts';
-import { heading, paint, suggest } from './terminal.ts';
+import { heading, paint, say, suggest } from './terminal.ts';
 
 const LOAD_EVERY = { minutes: 1 };
 
@@ -23,7 +24,7 @@ export function suggestNextSteps({ warehouse, daemon }: Stage, url: string, envi
 /** Loads flights as their time comes, so that the table stays fresh, and reports each change in the analyst's access. */
 export async function keepRunning(stage: Stage): Promise<never> {
   let loadedTo = stage.start;
-  let allowed = true;
+  let access = 'open';
   for (;;) {
     await setTimeout(1000, undefined, { signal: stage.signal });
     const now = DateTime.utc();
@@ -31,8 +32,10 @@ export async function keepRunning(stage: Stage): Promise<never> {
       await stage.load(loadedTo, now);
       loadedTo = now;
     }
-    const reading = await read(stage, 'analyst');
-    if (reading.allowed !== allowed) show(reading);
-    allowed = reading.allowed;
+    const { account } = await stage.daemon.status();
+    if (account.canRead === 'unknown' || account.status === access) continue;
+    access = account.status;
+    say('plain', describeAccess(account).sentence);
+    show(await read(stage, 'analyst'));
   }
 }

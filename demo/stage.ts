@@ -23,25 +23,27 @@ export interface Stage {
 
 interface Reading {
   role: Role;
+  query: string;
   allowed: boolean;
   /** The answer, or the warehouse's refusal. */
   text: string;
 }
 
 /** Really queries the table as a role. */
-export async function read({ warehouse }: Stage, role: Role): Promise<Reading> {
+export async function read({ warehouse }: Stage, role: Role, where?: string): Promise<Reading> {
+  const query = where === undefined ? QUERY : `${QUERY} WHERE ${where}`;
   try {
-    const [row] = await warehouse.query<{ count: string; avg: string }>(role, QUERY);
-    const text = `${count(Number(row?.count))} flights, ${Number(row?.avg).toFixed(1)} minutes late on average`;
-    return { role, allowed: true, text };
+    const [row] = await warehouse.query<{ count: string; avg: string | null }>(role, query);
+    const lateness = row?.avg ? `, ${Number(row.avg).toFixed(1)} minutes late on average` : '';
+    return { role, query, allowed: true, text: `${count(Number(row?.count))} flights${lateness}` };
   } catch (error) {
     if (!(error instanceof pg.DatabaseError) || error.code !== PERMISSION_DENIED) throw error;
-    return { role, allowed: false, text: `ERROR ${error.code}: ${error.message}` };
+    return { role, query, allowed: false, text: `ERROR ${error.code}: ${error.message}` };
   }
 }
 
-export function show({ role, allowed, text }: Reading): void {
-  const outcome = `The ${role} ${allowed ? 'reads' : 'is refused'}: ${paint('cyan', QUERY)}`;
+export function show({ role, query, allowed, text }: Reading): void {
+  const outcome = `The ${role} ${allowed ? 'reads' : 'is refused'}: ${paint('cyan', query)}`;
   say(allowed ? 'good' : 'bad', outcome, allowed ? text : paint('red', text));
 }
 

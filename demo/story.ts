@@ -1,9 +1,11 @@
 import type { CheckResult } from '../src/checks/result.ts';
+import type { AccessAccount } from '../src/loop/views.ts';
 import type { Flight } from './flights.ts';
 import { read, show, waitFor, type Stage } from './stage.ts';
 import { count, paint, say } from './terminal.ts';
 
 const KILOMETRES_PER_MILE = 1.609;
+const STATUS = 'SELECT table_name, state, checks FROM tripline.status';
 
 const secondsIntoDay = (time: Date): number => (time.getTime() / 1000) % 86_400;
 
@@ -15,20 +17,28 @@ interface Scene {
 /** Each scene waits for the daemon or the warehouse, and prints what they say. None tells the daemon anything. */
 export const STORY: Scene[] = [
   { title: 'A healthy run', play: healthyRun },
-  badLoad("with the time of day in place of one airport's delays", (flight) =>
-    flight.destination === 'SFO' ? { ...flight, delay: secondsIntoDay(flight.departed_at) } : flight,
-  ),
+  badLoad('with every destination in lower case', (flight) => ({
+    ...flight,
+    destination: flight.destination?.toLowerCase() ?? null,
+  })),
   { title: 'The breaker trips', play: trip },
   { title: 'Readers are blocked', play: block },
-  { title: 'The cause is named', play: cause },
   { title: 'The repair', play: repair },
   { title: 'Access returns by itself', play: restore },
+  badLoad(
+    "with the time of day in place of one airport's delays",
+    (flight) => (flight.destination === 'SFO' ? { ...flight, delay: secondsIntoDay(flight.departed_at) } : flight),
+    'A load with only a few bad rows',
+  ),
+  { title: 'Only the bad rows are hidden', play: inTurn(trip, hide) },
+  { title: 'The cause is named', play: cause },
+  { title: 'Repaired and restored', play: inTurn(repair, restore) },
   badLoad(
     'with distances in kilometres: every value is still within its bounds',
     (flight) => ({ ...flight, distance: Math.round(flight.distance * KILOMETRES_PER_MILE) }),
     'A bad load that breaks no rule on any row',
   ),
-  { title: 'Only the distribution shows it', play: inTurn(trip, block) },
+  { title: 'Only the distribution shows it, and the whole day is hidden', play: inTurn(trip, hide) },
   { title: 'Repaired and restored', play: inTurn(repair, restore) },
 ];
 
@@ -67,21 +77,31 @@ async function trip(stage: Stage): Promise<void> {
   say('bad', `A second run agrees, and the contract is ${paint(['red', 'bold'], 'tripped')}`);
 }
 
-async function block(stage: Stage): Promise<void> {
-  const refusal = await waitFor(
+async function enforced(stage: Stage, wanted: AccessAccount['status']): Promise<void> {
+  const { enforcement } = await waitFor(
     stage,
-    'the block',
-    () => read(stage, 'analyst'),
-    ({ allowed }) => !allowed,
+    "the enforcer's report",
+    stage.daemon.status,
+    ({ account }) => account.status === wanted,
   );
-  const { enforcement } = await waitFor(stage, "the enforcer's report", stage.daemon.status, (status) =>
-    status.enforcement.every((enforcer) => enforcer.status !== 'pending'),
-  );
-  for (const { enforcer, status, detail } of enforcement) {
-    say('plain', `The ${enforcer} enforcer reports: ${status}`, ...(detail ? [paint('dim', detail)] : []));
-  }
-  show(refusal);
+  for (const { enforcer, status, detail } of enforcement)
+    say('plain', `The ${enforcer} enforcer reports: ${status}`, paint('dim', detail));
+}
+
+async function block(stage: Stage): Promise<void> {
+  await enforced(stage, 'blocked');
+  show(await read(stage, 'analyst'));
   show(await read(stage, 'producer'));
+}
+
+async function hide(stage: Stage): Promise<void> {
+  await enforced(stage, 'rows-hidden');
+  const yesterday = `departed_at::date = '${stage.start.minus({ days: 1 }).toISODate() ?? ''}'`;
+  show(await read(stage, 'analyst', yesterday));
+  show(await read(stage, 'producer', yesterday));
+  show(await read(stage, 'analyst'));
+  const [notice = {}] = await stage.warehouse.query('analyst', STATUS);
+  say('plain', `The analyst asks why: ${paint('cyan', STATUS)}`, Object.values(notice).join(' | '));
 }
 
 async function cause(stage: Stage): Promise<void> {
@@ -98,16 +118,14 @@ async function repair(stage: Stage): Promise<void> {
 }
 
 async function restore(stage: Stage): Promise<void> {
-  await waitFor(stage, 'the recovery', stage.daemon.status, ({ state }) => state === 'healthy');
-  say('good', `The contract is ${paint(['green', 'bold'], 'healthy')}`);
-  show(
-    await waitFor(
-      stage,
-      'the restore',
-      () => read(stage, 'analyst'),
-      ({ allowed }) => allowed,
-    ),
+  await waitFor(
+    stage,
+    'the restore',
+    stage.daemon.status,
+    ({ state, account }) => state === 'healthy' && account.status === 'open',
   );
+  say('good', `The contract is ${paint(['green', 'bold'], 'healthy')}`);
+  show(await read(stage, 'analyst'));
 }
 
 function allPass(results: CheckResult[]): boolean {

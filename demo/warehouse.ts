@@ -7,7 +7,8 @@ import { openDatabase } from '../src/store/embedded/database.ts';
 export type Role = 'postgres' | 'producer' | 'analyst' | 'tripline_checks' | 'tripline_enforcer';
 
 const SETUP = `
-  CREATE ROLE producer LOGIN;
+  -- Without BYPASSRLS a filter would break its COPY, so Tripline would block in place of hiding rows.
+  CREATE ROLE producer LOGIN BYPASSRLS;
   CREATE ROLE analyst LOGIN;
   CREATE ROLE tripline_checks LOGIN;
   CREATE ROLE table_owner;
