@@ -9,10 +9,12 @@ COPY tsconfig.json ./
 COPY bin bin
 COPY scripts scripts
 COPY src src
-# Snowflake's driver is optional in the package. As a plain dependency it survives the pruning, at its locked version.
+# The drivers of Snowflake and Kafka are optional in the package. As plain dependencies they survive the pruning, at
+# their locked versions.
 RUN npm run build \
-  && npm pkg set "dependencies.snowflake-sdk=$(node -p "require('./package.json').peerDependencies['snowflake-sdk']")" \
-  && npm pkg delete devDependencies.snowflake-sdk peerDependencies peerDependenciesMeta \
+  && npm pkg set --json "dependencies=$(node -p "const { dependencies, peerDependencies } = require('./package.json'); \
+    JSON.stringify({ ...dependencies, ...peerDependencies })")" \
+  && npm pkg delete devDependencies peerDependencies peerDependenciesMeta \
   && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
 
 FROM ${BASE}

@@ -42,7 +42,8 @@ export function explain(error: unknown, doing: string): WarehouseError {
 
   if (code === 'UNSUPPORTED_SASL_MECHANISM' || code === 'ILLEGAL_SASL_STATE')
     return new KafkaError('connection', 'Kafka does not take this kind of login here. Check sasl in its URL.', code);
-  if (code === 'SASL_AUTHENTICATION_FAILED' || faults.some((fault) => fault.code === 'PLT_KFK_AUTHENTICATION'))
+  // A connection that breaks during a login is no refusal, and has its own cause further down.
+  if (code === 'SASL_AUTHENTICATION_FAILED' || faults.at(-1)?.code === 'PLT_KFK_AUTHENTICATION')
     return new KafkaError('connection', 'Kafka refused the login.', 'SASL_AUTHENTICATION_FAILED');
   if (code?.endsWith('AUTHORIZATION_FAILED'))
     return new KafkaError('privilege', `Kafka does not let this login ${doing} (${code}).`, code);
