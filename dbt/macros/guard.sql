@@ -2,7 +2,7 @@
   A hook that keeps Tripline's blocks in place within a model's own transaction. It acts when that commits, so it does
   not matter that dbt may apply `grants:` after the hooks.
 
-  Tripline makes the function with its first block, so until then there is nothing to call. One that is not SECURITY
+  Tripline makes the function with its ledger, so until then there is nothing to call. One that is not SECURITY
   DEFINER is somebody else's, and would run with dbt's privileges.
 #}
 {% macro guard() -%}

@@ -1,9 +1,10 @@
+import { execFileSync } from 'node:child_process';
 import pg from 'pg';
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
 import { insistence } from '../../src/enforce/postgres/filtering.ts';
 import { fingerprint } from '../../src/loop/blocks/doors.ts';
 import { openPostgres } from '../../src/warehouse/postgres/warehouse.ts';
-import { describeWith } from '../support/servers.ts';
+import { describeWith, findProgram } from '../support/servers.ts';
 import { ORDERS, useShop, wanted } from './postgres-shop.ts';
 import { catalogOf } from './postgres-support.ts';
 
@@ -172,6 +173,44 @@ describeWith(['postgres'], 'hiding rows in PostgreSQL', () => {
     expect(await catalog()).toEqual(before);
   });
 
+  it('filters the partitions that have readers of their own, as they come', async () => {
+    await as(
+      'owner',
+      `DROP TABLE sales.orders; CREATE TABLE sales.orders (id int, email text) PARTITION BY LIST (id);
+      CREATE TABLE sales.low PARTITION OF sales.orders FOR VALUES IN (1, 2);
+      CREATE TABLE sales.unread PARTITION OF sales.orders FOR VALUES IN (3);
+      INSERT INTO sales.orders VALUES (1, 'a'), (2, NULL), (3, 'c'); GRANT SELECT ON sales.orders, sales.low TO ana, checker`,
+    );
+    expect((await hide()).hidden).toEqual({ tables: [ORDERS], closed: [] });
+    expect([await ids('ana'), await ids('ana', 'sales.low')]).toEqual([GOOD, [1]]);
+    expect(await status('owner', 'table_name')).toEqual([{ table_name: 'low' }, { table_name: 'orders' }]);
+
+    await as(
+      'owner',
+      `BEGIN; SELECT tripline.guard(); CREATE TABLE sales.high PARTITION OF sales.orders DEFAULT;
+      INSERT INTO sales.orders VALUES (4, NULL), (5, 'e'); GRANT SELECT ON sales.high TO ana; COMMIT`,
+    );
+    expect([await ids('ana'), await ids('ana', 'sales.high')]).toEqual([[1, 3, 5], DENIED]);
+    await as('owner', 'GRANT INSERT ON sales.low TO etl');
+    expect((await hide()).hidden).toEqual({ tables: [ORDERS], closed: [named('low')] });
+    expect([await ids('ana', 'sales.high'), await ids('ana', 'sales.low')]).toEqual([[5], DENIED]);
+  });
+
+  it.each(['hide', 'release'])('goes on after a dump and restore, with a %s', async (next) => {
+    await admin(`SET ROLE ana; CREATE VIEW sales.anas AS TABLE sales.orders; SET ROLE owner;
+      CREATE VIEW sales.owners AS TABLE sales.orders; RESET ROLE; GRANT SELECT ON sales.anas, sales.owners TO bob`);
+    const before = await catalog();
+    await hide();
+    const dump = execFileSync(findProgram('pg_dump'), ['--inserts', shop.server.url()], { encoding: 'utf8' });
+    await admin('DROP SCHEMA sales, tripline CASCADE; DROP ROLE checker; CREATE ROLE checker LOGIN');
+    await admin(dump.replace(/^\\.*/gm, ''));
+    if (next === 'hide') await hide();
+    expect([await ids('ana'), await ids('bob', 'sales.anas'), await ids('checker')]).toEqual([GOOD, GOOD, ALL]);
+    expect(await status('bob', 'state')).toEqual([{ state: 'rows hidden' }, { state: 'blocked' }]);
+    await release();
+    expect(await catalog()).toEqual(before);
+  });
+
   it('says which exempt name is no role', async () => {
     const { detail } = await block({ exempt: ['finanse', 'BOB'] });
     expect(detail).toMatch(/ There is no role to spare by the name finanse\.$/);
@@ -292,6 +331,21 @@ describeWith(['postgres'], 'hiding rows in PostgreSQL', () => {
       expect(await ids('ana')).toBe(DENIED);
     });
 
+    it('gets its turn among queries that overlap', async () => {
+      await hide();
+      const readers = await Promise.all([session('ana', ''), session('ana', '')]);
+      let isDone = false;
+      const reading = readers.map(async (reader, turn) => {
+        await reader.query(`SELECT pg_sleep(${turn * 0.3})`);
+        while (!isDone) await reader.query('SELECT pg_sleep(0.6) FROM sales.orders LIMIT 1');
+      });
+      const locks = `SELECT count(*)::int AS held FROM pg_locks WHERE relation = 'sales.orders'::regclass`;
+      await expect.poll(() => admin(locks), { timeout: 20_000 }).toEqual([{ held: 2 }]);
+      await expect.poll(async () => (await release()).status, { timeout: 40_000, interval: 1000 }).toBe('enforced');
+      isDone = true;
+      await Promise.all(reading);
+    }, 60_000);
+
     it('keeps the hold until the filter is off', async () => {
       const before = await catalog();
       await hide();
@@ -371,6 +425,20 @@ describeWith(['postgres'], 'hiding rows in PostgreSQL', () => {
       const spying = 'SELECT FROM tripline.status WHERE sales.spy(table_name)';
       expect(await as('warden', spying)).toEqual([]);
       await expect(as('ana', spying)).rejects.toThrow('orders');
+    });
+
+    it('can be there before any block, in the schema of the ledger', async () => {
+      await open('postgres', { ledger: 'mart' }).prepare();
+      expect(await as('warden', 'TABLE mart.status')).toEqual([]);
+    });
+
+    it('takes no name that is in use, and is said to be out of reach in a shared schema', async () => {
+      await admin(
+        'CREATE SCHEMA tripline; CREATE TABLE tripline.status AS SELECT 1 AS mine; CREATE TABLE tripline.t ()',
+      );
+      await hide();
+      expect(await admin('TABLE tripline.status')).toEqual([{ mine: 1 }]);
+      expect((await shop.enforcer.diagnose())[1].message).toContain('GRANT USAGE ON SCHEMA tripline TO PUBLIC');
     });
 
     it('comes to a ledger of version 3', async () => {

@@ -42,6 +42,10 @@ function whyUnsettled(condition: string, columns: Column[]): string | undefined 
 /** Why these conditions are unfit for a policy on the table. It rejects if they do not compile. */
 export async function whyUnfit(tx: Transaction, relation: Relation, conditions: string[]): Promise<string | undefined> {
   await tx.run(`SELECT FROM (SELECT (NULL::${nameSql(relation)}).* LIMIT 0) own WHERE ${isBad(conditions)}`);
+  const [catalog] = await tx.rows<{ isOpen: boolean }>(
+    `SELECT has_table_privilege('public', 'pg_policy', 'SELECT') AS "isOpen"`,
+  );
+  if (!catalog?.isOpen) return 'a filter reads pg_policy, which has been revoked from PUBLIC';
   const columns = await tx.rows<Column>(
     `WITH RECURSIVE used(name, type) AS (
        SELECT attname, atttypid FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped

@@ -18,6 +18,7 @@ import { claim, plan, postponed, type Plan } from './plan.ts';
 import { aboutGood, blockReport, exposure, plannedSelectors, releaseReport, unblockedSelectors } from './report.ts';
 import { isRefusal, openConnection, type Limits, type Transaction } from './session.ts';
 import type { PostgresSettings } from './settings.ts';
+import { diagnoseStatus } from './status.ts';
 import { apply, stepsSql } from './steps.ts';
 import { survey, type Survey } from './survey.ts';
 
@@ -85,6 +86,7 @@ export function openPostgresGrants(settings: PostgresSettings, { checkerUrls, li
       reported(contract, enforce({ contract, tables: [], checkers: [], exempt: [], producers }, witness)),
     hidesIn: [postgresEngine.name],
     watch: { every: SECOND, look: (blocks) => connection.read((tx) => look(tx, blocks)) },
+    prepare: () => writing((_, ledger) => ledger.prepare()),
     held: () => reading((tx, ledger) => held(tx, ledger, producers)),
     lost: (contract) => reading((tx, ledger) => lost(tx, ledger, { contract, producers })),
     giveBack: (contract) => writing((tx, ledger) => giveBack(tx, ledger, { contract, producers })),
@@ -183,9 +185,10 @@ async function diagnose(tx: Transaction, ledger: Ledger, settings: PostgresSetti
   const [server] = await tx.rows<{ standby: boolean }>('SELECT pg_is_in_recovery() AS standby');
   if (server?.standby) return [finding('error', 'The server is a standby. Point the url at the primary.')];
   await ledger.assertCreatable();
-  const state = ledger.exists ? 'is' : 'will be created by the first block';
+  const state = ledger.exists ? 'is' : 'will be created once a contract enforces';
   return [
     finding('ok', `Connected as ${roles.self.name}. The ledger ${state} in the schema ${settings.ledger}.`),
+    ...(ledger.exists ? await diagnoseStatus(tx, settings.ledger) : []),
     ...unknownNames(settings, 'role', (name) => roles.find(name) !== undefined),
   ];
 }

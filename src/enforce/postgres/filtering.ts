@@ -6,6 +6,7 @@ import { readSecurity, type Relation } from './catalog.ts';
 import { whyUnfit } from './conditions.ts';
 import { NO_ENTRY } from './entry.ts';
 import { covers, filterSql, isIntact, nameSql, wantedFilter, type Filter, type StandingFilter } from './filter.ts';
+import { stillHolds } from './hiding.ts';
 import type { Claimed, Facts } from './plan.ts';
 import { actorFor } from './privileges.ts';
 import type { Roles } from './roles.ts';
@@ -43,10 +44,11 @@ const LONG_WAIT = 1.5 * SECOND;
 /** Gives each claimed table the filter that it should have, as far as that can be done now. The grants follow from it. */
 export async function setFilters(
   tx: Transaction,
-  { roles, entries }: Facts,
+  facts: Facts,
   { claimed }: Claimed,
   { isBusy, isDry = false, insists = false }: Options,
 ): Promise<Map<number, Filtering>> {
+  const { roles, entries } = facts;
   const done = new Map<number, Filtering>();
   const fitness = new Map<string, string | undefined>();
   const count = { changes: 0, misses: 0 };
@@ -59,7 +61,7 @@ export async function setFilters(
   for (const { relation, claims, above } of tables) {
     const entry = entries.get(relation.id) ?? NO_ENTRY;
     const wish = wantedFilter(relation, entry, claims, roles);
-    const wholes = above.flatMap((id) => done.get(id) ?? []);
+    const wholes = above.map((id): Partial<Filtering> => done.get(id) ?? { holds: stillHolds(id, facts) });
     const asItIs = (wanted: Filter | undefined): Filtering => ({
       filter: entry.filter,
       holds: wanted !== undefined && !!entry.filter && isIntact(relation, entry) && covers(entry.filter, wanted),

@@ -67,6 +67,10 @@ export function stood(table: number, { relations, entries }: Facts): boolean {
   return relation !== undefined && entry !== undefined && isIntact(relation, entry);
 }
 
+/** Whether the filter holds on a table that a request leaves alone. */
+export const stillHolds = (table: number, facts: Facts): boolean =>
+  facts.entries.get(table)?.isFiltered === true && stood(table, facts);
+
 /** A partition of a filtered table that has no readers of its own, and so needs neither a filter nor a block. */
 export function isIdlePart({ relation, entry }: Outcome, { changes, filters }: Plan): boolean {
   const isOpenAbove = ({ hides, behind }: Claim): boolean =>

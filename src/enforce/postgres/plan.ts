@@ -8,7 +8,7 @@ import { findChecker } from './checkers.ts';
 import { NO_ENTRY, originalGrants, type PostgresEntry } from './entry.ts';
 import type { Filtering } from './filtering.ts';
 import { inOrder, merge, rightsOf, sameName, without, type Grant, type Place } from './grant.ts';
-import { hidingIn, isCovered, stood } from './hiding.ts';
+import { hidingIn, isCovered, stillHolds } from './hiding.ts';
 import { columnsOf, common, lostColumns, obstacle, wantedGrants, writersOf, type Claim } from './privileges.ts';
 import type { Role, Roles } from './roles.ts';
 import { stepsBetween, type Step } from './steps.ts';
@@ -104,7 +104,7 @@ export function plan(
   isBusy: (relation: Relation) => boolean,
 ): Plan {
   const { roles, entries } = facts;
-  const holds = (id: number): boolean => filters.get(id)?.holds ?? (!!entries.get(id)?.isFiltered && stood(id, facts));
+  const holds = (id: number): boolean => filters.get(id)?.holds ?? stillHolds(id, facts);
   const changes = new Map<number, Change>();
   for (const { relation, claims, isHeld } of claimed.values()) {
     const filtering = filters.get(relation.id);

@@ -1,4 +1,5 @@
 import { identifier } from '../../warehouse/standard-sql.ts';
+import { finding, type Finding } from '../../warehouse/warehouse.ts';
 import type { Transaction } from './session.ts';
 
 export const STATUS = 'status';
@@ -52,4 +53,11 @@ export async function installStatus(tx: Transaction, name: string): Promise<void
     COMMENT ON VIEW ${view} IS 'The tables and views of yours that Tripline blocks, or in which it hides rows, and why.';
     GRANT SELECT ON ${view} TO PUBLIC;
     ALTER VIEW ${view} OWNER TO ${missing.owner}`);
+}
+
+/** Tripline opens the ledger's schema to everyone only where it holds nothing else. */
+export async function diagnoseStatus(tx: Transaction, name: string): Promise<Finding[]> {
+  const closed = await tx.rows("SELECT WHERE NOT has_schema_privilege('public', $1::text, 'USAGE')", [name]);
+  const remedy = `If all else in that schema may be reached, run: GRANT USAGE ON SCHEMA ${name} TO PUBLIC`;
+  return closed.map(() => finding('warning', `Not every login can read ${name}.${STATUS}. ${remedy}`));
 }

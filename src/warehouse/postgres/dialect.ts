@@ -78,6 +78,19 @@ function toIso(text: string, strptime: string): string {
   return `(SELECT ${iso} FROM (SELECT regexp_match(${text}, ${literal(pattern)}) AS part OFFSET 0) AS parts)`;
 }
 
+/** The cast fails on more than 16,383 decimal places, and an exponent adds up to 999. */
+const spellsNumber = (text: string): string => `${text} ~ '${SPELLING.number}' AND octet_length(${text}) < 15000`;
+
+/** A float that overflows or underflows is an error here, so the answer is given outright where it is plain. */
+function isNearMultiple(number: Value, digits: string): string {
+  const size = `abs(CAST(${number.sql} AS double precision))`;
+  const steps = (count: number): string => `CAST('${String(Number(digits) * count)}' AS double precision)`;
+  return (
+    `CASE WHEN ${size} < ${steps(0.25)} THEN ${size} = 0 WHEN ${size} > ${steps(1e17)} THEN ${size} < ${steps(Infinity)} ` +
+    `ELSE ${floatIsMultiple(number, digits)} END`
+  );
+}
+
 export const postgresDialect = defineDialect({
   engine: postgresEngine,
 
@@ -101,7 +114,7 @@ export const postgresDialect = defineDialect({
   compare: (number, comparator, digits) =>
     number.type.family === 'float' ? compareFloat(number, comparator, digits) : `${number.sql} ${comparator} ${digits}`,
   isMultiple: (number, digits) =>
-    number.type.family === 'float' ? floatIsMultiple(number, digits) : `${number.sql} % ${digits} = 0`,
+    number.type.family === 'float' ? isNearMultiple(number, digits) : `${number.sql} % ${digits} = 0`,
   isNaN: ({ sql, type }) => (type.family === 'integer' ? 'false' : `${sql} = 'NaN'`),
   nanIsGreatest: true,
   epoch: (sql) => `extract(epoch FROM ${sql})`,
@@ -111,7 +124,7 @@ export const postgresDialect = defineDialect({
     `CAST(floor((date_part('epoch', ${sql}) - (${origin / 1000})) / ${step / 1000}) AS integer)`,
 
   parseNumber: (text) => ({
-    sql: `CASE WHEN ${text} ~ '${SPELLING.number}' THEN CAST(${text} AS numeric) END`,
+    sql: `CASE WHEN ${spellsNumber(text)} THEN CAST(${text} AS numeric) END`,
     type: { family: 'decimal', name: 'numeric' },
   }),
   parseTime(text, family, zone) {
@@ -124,7 +137,7 @@ export const postgresDialect = defineDialect({
   parseJson: (text) => read({ sql: `CASE WHEN ${text} ~ '^\\s*[[{]' THEN ${text} END`, type: JSON_TYPE }),
   toIso,
   plainNumber: (text) =>
-    `CASE WHEN ${text} ~ '${SPELLING.number}' THEN CAST(trim_scale(CAST(${text} AS numeric)) AS text) ELSE ${text} END`,
+    `CASE WHEN ${spellsNumber(text)} THEN CAST(trim_scale(CAST(${text} AS numeric)) AS text) ELSE ${text} END`,
 
   toJson: (text) => `coalesce(CAST(to_json(${text}) AS text), 'null')`,
   isJson: ({ sql }, kind) => `jsonb_typeof(${sql}) = '${kind}'`,
