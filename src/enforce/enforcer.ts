@@ -189,6 +189,8 @@ export interface Enforcer {
   blockTogether?(blocks: { block: Block; witness: Witness }[]): Promise<Report[]>;
   /** Ends the contract's holds. A table opens once no contract holds it. */
   release(contract: string, witness?: Witness): Promise<Report>;
+  /** Makes, ahead of any block, what readers and pipelines may ask for. It writes only on a difference. */
+  prepare?(): Promise<void>;
   /** The holds that the engine itself records, which outlive Tripline's store. */
   held(): Promise<Hold[]>;
   /** Changes nothing. */
