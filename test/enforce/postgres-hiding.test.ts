@@ -243,6 +243,31 @@ describeWith(['postgres'], 'hiding rows in PostgreSQL', () => {
       ]);
     });
 
+    it.each([
+      ['SELECT', GOOD],
+      [SECURE, DENIED],
+    ])('passes its readers on to a bare replacement only if it had none: %#', async (setup, expected) => {
+      await as('owner', setup);
+      await hide();
+      await as(
+        'owner',
+        `CREATE TABLE sales.new AS TABLE sales.orders; DROP TABLE sales.orders;
+        ALTER TABLE sales.new RENAME TO orders`,
+      );
+      await hide();
+      await hide();
+      expect([await ids('ana'), await ids('checker')]).toEqual([expected, ALL]);
+    });
+
+    it('blocks where policies are forbidden', async () => {
+      await admin(`CREATE FUNCTION sales.no() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'no policies here'; END $$;
+        CREATE EVENT TRIGGER no ON ddl_command_start WHEN TAG IN ('CREATE POLICY') EXECUTE FUNCTION sales.no()`);
+      expect([(await hide()).hidden.refusal, await ids('ana')]).toEqual([
+        expect.stringContaining('no policies here'),
+        DENIED,
+      ]);
+    });
+
     it('does not leave in force a policy that was only made', async () => {
       await hide();
       await as('owner', 'CREATE POLICY few ON sales.orders USING (id = 1)');

@@ -10,7 +10,7 @@ import { stillHolds } from './hiding.ts';
 import type { Claimed, Facts } from './plan.ts';
 import { actorFor } from './privileges.ts';
 import type { Roles } from './roles.ts';
-import { Interference, isRefusal, sqlState, type Transaction } from './session.ts';
+import { Interference, isOvertaken, isRefusal, sqlState, type Transaction } from './session.ts';
 
 /** What became of one table's filter. */
 export interface Filtering {
@@ -36,7 +36,7 @@ interface Options {
 }
 
 /** Every table's lock is kept until the commit, and readers wait for that. The others are left to the next try. */
-const MOST_CHANGES = 200;
+const MOST_CHANGES = 100;
 const MOST_MISSES = 3;
 /** Long enough for queries that overlap to drain, and for the server to cancel an autovacuum. */
 const LONG_WAIT = 1.5 * SECOND;
@@ -91,14 +91,14 @@ export async function setFilters(
         });
         return typeof outcome === 'string' ? await settle(undefined, outcome) : outcome;
       } catch (error) {
-        const state = sqlState(error) ?? '';
-        if (['55P03', '40P01'].includes(state)) {
+        const state = sqlState(error);
+        if (['55P03', '40P01'].includes(state ?? '')) {
           count.misses++;
           return waiting;
         }
-        if (!isRefusal(error) || !/^(0A|22|42|54)/.test(state) || claims.length === 0) throw error;
+        if (!state || !isRefusal(error) || isOvertaken(error) || claims.length === 0) throw error;
         if (!wanted) return { ...asItIs(undefined), refusal };
-        return settle(undefined, `the filter does not fit ${tableLabel(relation)}: ${error.message}`);
+        return settle(undefined, `PostgreSQL refused the filter on ${tableLabel(relation)}: ${error.message}`);
       }
     };
     const isBlockedAbove = wholes.some(({ holds, isWaiting, refusal }) => !holds && (!isWaiting || !!refusal));

@@ -146,7 +146,11 @@ function firstPlace(
 /** A writer's SELECT goes with its right to write, which is for the pipeline to grant again. */
 function withLegacy(relation: Relation, original: Grant[], entry: PostgresEntry): PostgresEntry {
   const checkers = entry.claims.flatMap((claim) => claim.checkers);
-  const kept = original.filter(({ grantee }) => !relation.writers.includes(grantee) || checkers.includes(grantee));
+  // A filtered table's heir is granted at once, which could be before it has the administrator's policies again.
+  const hasOwnPolicies = entry.isFiltered && entry.filter?.isOwn === false;
+  const kept = original.filter(
+    ({ grantee }) => checkers.includes(grantee) || !(hasOwnPolicies === true || relation.writers.includes(grantee)),
+  );
   const legacy = rightsOf(inOrder(merge(kept, entry.taken)), relation);
   const claims = entry.claims.map(({ place, ...claim }) => ({
     ...claim,

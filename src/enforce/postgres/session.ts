@@ -182,12 +182,15 @@ export function isRefusal(error: unknown): error is Error {
   return error instanceof Refusal || (state !== undefined && !/^(08|28|3D|53|57P|25P03)/.test(state));
 }
 
+/** Another transaction has changed the same row of the catalog. */
+export const isOvertaken = (error: Error): boolean => error.message.startsWith('tuple concurrently');
+
 function isClash(error: unknown): error is Error {
   // A lock time-out, a deadlock, or a table, role or column that went away after it was read.
   const states = ['55P03', '40P01', '42P01', '42704', '42703'];
   return (
     error instanceof Interference ||
     states.includes(sqlState(error) ?? '') ||
-    (error instanceof Error && error.message.startsWith('tuple concurrently'))
+    (error instanceof Error && isOvertaken(error))
   );
 }
