@@ -1,5 +1,7 @@
+import { resolve } from 'node:path';
+import { InputError } from '../contract/problem.ts';
 import { HttpClient, type Reply } from '../http/client.ts';
-import { decodePart } from '../http/url.ts';
+import { decodePart, whyExposed } from '../http/url.ts';
 import { describeError, keepSecret } from '../telemetry/secrets.ts';
 import { parseJson } from '../text/json.ts';
 import { clipLine } from '../text/words.ts';
@@ -8,6 +10,11 @@ export type Format = 'json' | 'avro' | 'protobuf';
 
 /** A schema could not be had or read. That is no record's fault, so it is an error of the run. */
 export class SchemaError extends Error {}
+
+/** For a schema in a file that a person has named, where the fault is theirs to mend. */
+export function asBadInput(error: unknown): never {
+  throw error instanceof SchemaError ? new InputError(error.message) : error;
+}
 
 export interface RegistrySettings {
   /** May hold a login. */
@@ -26,10 +33,13 @@ export interface SchemaSettings {
 
 export const SCHEMA_OPTIONS = ['registry', 'registryCa', 'registryToken', 'schemas'];
 
-/** From the options of a `kafka://` URL. */
-export function schemaSettings(options: URLSearchParams): SchemaSettings {
+/** From the options of a `kafka://` URL. Relative paths start from `base`. */
+export function schemaSettings(options: URLSearchParams, base = '.'): SchemaSettings {
   const [url, ca, token, folder] = SCHEMA_OPTIONS.map((name) => options.get(name) || undefined);
-  return { registry: url === undefined ? undefined : { url, ca, token }, folder };
+  return {
+    registry: url === undefined ? undefined : { url, ca: ca && resolve(base, ca), token },
+    folder: folder && resolve(base, folder),
+  };
 }
 
 /** A schema's text, with that of all it refers to. */
@@ -81,6 +91,8 @@ export class Registry {
     const password = decodePart(address.password);
     const login = address.username && Buffer.from(`${decodePart(address.username)}:${password}`).toString('base64');
     for (const secret of [token, login, password, address.password]) if (secret) keepSecret(secret);
+    const exposure = (token || login) && whyExposed(url, process.env);
+    if (exposure) throw new SchemaError(`The registry's address ${exposure}.`);
     if (token || login) this.#headers.authorization = token ? `Bearer ${token}` : `Basic ${login}`;
   }
 

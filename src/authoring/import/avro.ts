@@ -1,7 +1,8 @@
+import { isObject, listOf, type Json } from '../../contract/json-refs.ts';
 import type { LogicalType } from '../../contract/model.ts';
 import { InputError } from '../../contract/problem.ts';
 import { idMaker, newDraft, newField, type DraftField, type ImportDraft } from './draft.ts';
-import { isNameable, isObject, listOf, textOf, withinRoom, type Json, type Room } from './json.ts';
+import { isNameable, textOf, withinRoom, type Room } from './json.ts';
 
 /** ODCS has no logical type for bytes. */
 const PRIMITIVES = new Map<unknown, LogicalType | undefined>([
@@ -31,13 +32,14 @@ export const isAvro = (json: unknown): boolean =>
   listOf(json).some(isRecord) ||
   (isObject(json) && typeof json.protocol === 'string' && Array.isArray(json.types));
 
-/** A contract for each record at the top of the file. */
-export function readAvro(json: unknown, file: string): ImportDraft[] {
+/** A contract for each record at the top of the file. `others` define further types that it may name. */
+export function readAvro(json: unknown, file: string, others: unknown[] = []): ImportDraft[] {
   const protocol = isObject(json) && typeof json.protocol === 'string' ? json : undefined;
   const tops = protocol ? listOf(protocol.types) : [json].flat();
-  const names = new Names(tops, textOf(protocol?.namespace) ?? '');
+  const names = new Names([...others, ...tops], textOf(protocol?.namespace) ?? '');
   const makeId = idMaker();
-  const drafts = tops.filter(isRecord).map((record) => {
+  const named = tops.map((top) => (typeof top === 'string' ? names.find(top, undefined) : top));
+  const drafts = named.filter(isRecord).map((record) => {
     const name = textOf(record.name)?.replace(/^.*\./, '');
     if (name === undefined) throw damaged(file, 'A record has no name.');
     const id = makeId(name);

@@ -5,18 +5,22 @@ import { isNumber, LosslessNumber, parse } from 'lossless-json';
 import { DEEPEST_JSON, LARGEST_MANIFEST, parseManifest, readManifestText } from '../../catalog/dbt-manifest.ts';
 import { parseTree, tooLarge, type Tree } from '../../contract/document.ts';
 import { readText } from '../../contract/files.ts';
+import { isObject } from '../../contract/json-refs.ts';
 import { InputError } from '../../contract/problem.ts';
+import { readProtoFile } from '../../kafka/decode/files.ts';
+import { messageFor, parseProto, recordsAmong } from '../../kafka/decode/proto-schema.ts';
+import { asBadInput, type Registry } from '../../kafka/registry.ts';
 import { pastJsonLimit } from '../../text/json.ts';
 import { isAvro, readAvro } from './avro.ts';
 import { readDbt } from './dbt.ts';
-import { finish, type ImportDraft, type Imported } from './draft.ts';
-import { isObject } from './json.ts';
+import { finish, idMaker, type ImportDraft, type Imported } from './draft.ts';
 import { readJsonSchema } from './json-schema.ts';
+import { readProtobuf } from './protobuf.ts';
 
 const LARGEST_SCHEMA = 16 * 2 ** 20;
 const MOST_VALUES = 500_000;
 const MANIFEST_SIGN = '"dbt_schema_version"';
-const KINDS = 'Give a dbt manifest.json, a JSON Schema or an Avro schema.';
+const KINDS = 'Give a dbt manifest.json, a JSON Schema, an Avro schema or a .proto file.';
 const SCHEMA_KEYS = [
   '$schema',
   '$ref',
@@ -44,6 +48,11 @@ export async function importFile(file: string, server = 'warehouse'): Promise<Im
     notCarried,
   });
 
+  if (/\.proto$/i.test(file)) {
+    const messages = await readProtoFile(file).then(parseProto).catch(asBadInput);
+    return written(readProtobuf(recordsAmong(messages), file), 'Protobuf file');
+  }
+
   const isYaml = /^\s*[^\s{[]/.test(text);
   const quick = isYaml
     ? valueOf(parseTree(text, file))
@@ -65,6 +74,33 @@ export async function importFile(file: string, server = 'warehouse'): Promise<Im
   if (isObject(json) && ['models', 'sources'].some((key) => Array.isArray(json[key])))
     throw refusal(file, 'This is a file of dbt properties.', 'Run dbt parse, and give target/manifest.json.');
   throw refusal(file, 'This is no schema or manifest.', `${KINDS} For a file of data, use tripline infer.`);
+}
+
+/** Makes contracts from the latest version of a subject. One that is named `TOPIC-value` names their topic. */
+export async function importSubject(registry: Registry, subject: string): Promise<Import> {
+  const schema = await registry.bySubject(subject);
+  if (!schema) throw new InputError(`The registry has no subject ${subject}. That of a topic is usually TOPIC-value.`);
+  const { format, label, text, references } = schema;
+  const topic = /^(.+)-value$/.exec(subject)?.[1];
+  const read = (json: string): unknown => parseJson(label, json, parse);
+  let drafts: ImportDraft[];
+  if (format === 'protobuf') {
+    const message = messageFor(parseProto(schema), topic);
+    drafts = readProtobuf(message ? [message] : [], label);
+  } else {
+    const [json, others] = [read(text), new Map([...references].map(([name, each]) => [name, read(each)]))];
+    drafts =
+      format === 'avro'
+        ? readAvro(json, label, [...others.values()])
+        : readJsonSchema(isObject(json) ? json : {}, `${topic ?? subject}.json`, others);
+  }
+  // Where a topic has several kinds of record, no one contract holds for all of it.
+  const [only, second] = drafts;
+  if (only && !second && topic !== undefined) {
+    const { name, ...rest } = only.object;
+    [only.id, only.object] = [idMaker()(topic), { name, physicalName: topic, ...rest }];
+  }
+  return { contracts: drafts.map((draft) => finish(draft, label)), notCarried: [] };
 }
 
 /** dbt pastes a listed `1.0` into SQL as it is spelt, which a double forgets. So such numbers become text. */

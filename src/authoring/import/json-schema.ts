@@ -1,10 +1,10 @@
 import { basename } from 'node:path';
 import { isLosslessNumber } from 'lossless-json';
+import { allowsNull, isObject, listOf, References, typesIn, valuesOf, type Json } from '../../contract/json-refs.ts';
 import type { LogicalType } from '../../contract/model.ts';
 import { InputError } from '../../contract/problem.ts';
 import { idMaker, newDraft, newField, type DraftField, type ImportDraft } from './draft.ts';
-import { isListed, isNameable, isObject, listOf, textOf, withinRoom, type Json, type Room } from './json.ts';
-import { constantsIn, References, type Conjunction } from './json-refs.ts';
+import { isListed, isNameable, textOf, withinRoom, type Room } from './json.ts';
 
 const TYPES = ['string', 'integer', 'number', 'boolean', 'object', 'array'] as const;
 const TIMES = new Map<unknown, LogicalType>([
@@ -35,8 +35,8 @@ const SETTLED = new Set(
 );
 
 /** A schema of a record, or of a list of records, makes one contract. A file of definitions alone makes one for each. */
-export function readJsonSchema(root: Json, file: string): ImportDraft[] {
-  const references = new References(root);
+export function readJsonSchema(root: Json, file: string, others?: Map<string, unknown>): ImportDraft[] {
+  const references = new References(root, others);
   const recordIn = (schema: unknown): unknown[] | undefined => {
     const { parts } = references.conjunction([schema]);
     const candidates = [[schema], parts.map(({ items }) => items)];
@@ -150,25 +150,6 @@ function readRecord(record: unknown[], references: References, room: Room, draft
   }
 
   return readField(undefined, record, { path: [], above: [] });
-}
-
-const typesIn = ({ type }: Json): unknown[] | undefined => (type === undefined ? undefined : [type].flat());
-const valuesIn = (part: Json): unknown[] | undefined =>
-  'const' in part ? [part.const] : Array.isArray(part.enum) ? listOf(part.enum) : constantsIn(part.oneOf ?? part.anyOf);
-
-function valuesOf(parts: Json[]): unknown[] | undefined {
-  const [first, ...others] = parts.map(valuesIn).filter((list) => list !== undefined);
-  const spelt = others.map((list) => new Set(list.map(String)));
-  return first?.filter((value) => spelt.every((list) => list.has(String(value))));
-}
-
-function allowsNull({ parts, orNull }: Conjunction): boolean {
-  return parts.every(
-    (part) =>
-      orNull.has(part) ||
-      part.nullable === true ||
-      ((typesIn(part)?.includes('null') ?? true) && (valuesIn(part)?.includes(null) ?? true)),
-  );
 }
 
 function typeOf(parts: Json[], values: unknown[] | undefined, lose: (what: string) => void): LogicalType | undefined {

@@ -2,16 +2,12 @@ import { isLosslessNumber, type LosslessNumber } from 'lossless-json';
 import { InputError } from '../../contract/problem.ts';
 import type { ImportDraft } from './draft.ts';
 
-/** What the readers of JSON Schema and Avro share. */
+/** What the readers of schemas share. */
 
-export type Json = Record<string, unknown>;
 type Listed = string | number | boolean | LosslessNumber;
 
-export const isObject = (value: unknown): value is Json =>
-  typeof value === 'object' && value !== null && !Array.isArray(value) && !isLosslessNumber(value);
 export const isListed = (value: unknown): value is Listed =>
   ['string', 'number', 'boolean'].includes(typeof value) || isLosslessNumber(value);
-export const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 export const textOf = (value: unknown): string | undefined =>
   typeof value === 'string' && value.trim() ? value.trim() : undefined;
 

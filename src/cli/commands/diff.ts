@@ -1,25 +1,61 @@
 import { stat } from 'node:fs/promises';
 import { relative, sep } from 'node:path';
-import { diffFiles, diffFolders, type ContractText, type DiffOptions, type DiffReport } from '../../authoring/diff.ts';
+import {
+  diffFiles,
+  diffFolders,
+  readRevision,
+  type ContractText,
+  type DiffOptions,
+  type DiffReport,
+} from '../../authoring/diff.ts';
 import type { Compatibility } from '../../contract/diff/change.ts';
 import type { Pin } from '../../contract/diff/review.ts';
 import { findContractFiles, readText } from '../../contract/files.ts';
 import { InputError } from '../../contract/problem.ts';
 import { contractPath } from '../../http/url.ts';
+import { parseJson } from '../../text/json.ts';
 import { renderDiff, renderDiffMarkdown } from '../render/diff.ts';
+import { renderProposal } from '../render/proposal.ts';
 import { filesAtRef } from '../shared/git.ts';
 import { timeOption } from '../shared/options.ts';
 import { EXIT, report, type ExitCode, type Formatted } from '../shared/output.ts';
+import type { RegistryOptions } from '../shared/registry.ts';
 
-export async function diff(
-  old: string,
-  next: string,
-  options: Formatted & { compatibility: Compatibility; at?: string },
-): Promise<ExitCode> {
+interface Options extends Formatted, RegistryOptions {
+  compatibility: Compatibility;
+  at?: string;
+  subject?: string;
+  table?: string;
+}
+
+export async function diff(old: string, next: string, options: Options): Promise<ExitCode> {
+  if (await isSchema(next)) return diffSchema(old, next, options);
+  if ((options.registry ?? options.subject ?? options.table) !== undefined)
+    throw new InputError(
+      '--registry, --subject and --table are for a contract and a .avsc, .proto or JSON Schema file.',
+    );
   const now = timeOption('--at', options.at) ?? new Date();
   const subscribers = process.env.TRIPLINE_URL ? askDaemon : undefined;
   const outcome = await compare(old, next, { compatibility: options.compatibility, now, subscribers });
   report(options, outcome, () => (options.format === 'markdown' ? renderDiffMarkdown : renderDiff)(outcome));
+  return outcome.ok ? EXIT.ok : EXIT.breach;
+}
+
+/** A contract may be written in JSON too. */
+async function isSchema(file: string): Promise<boolean> {
+  if (!/\.json$/i.test(file) || (await kindOf(file)) !== 'file') return /\.(avsc|proto)$/i.test(file);
+  const json = Object(parseJson(await readText(file))) as object;
+  return !('kind' in json) && ['$schema', '$ref', 'properties', 'type'].some((key) => key in json);
+}
+
+async function diffSchema(file: string, schema: string, options: Options): Promise<ExitCode> {
+  if (options.subject !== undefined && options.registry === undefined)
+    throw new InputError('--subject needs --registry.');
+  const { judgeProposal } = await import('../../authoring/proposal.ts');
+  const { withRegistry } = await import('../shared/registry.ts');
+  const { contract } = readRevision(await readText(file), file);
+  const outcome = await withRegistry(options, (registry) => judgeProposal(contract, schema, { ...options, registry }));
+  report(options, outcome, () => renderProposal(outcome, options.format === 'markdown'));
   return outcome.ok ? EXIT.ok : EXIT.breach;
 }
 

@@ -2,12 +2,13 @@ import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Imported } from '../../authoring/import/draft.ts';
-import { importFile } from '../../authoring/import/import.ts';
+import { importFile, importSubject } from '../../authoring/import/import.ts';
 import { InputError } from '../../contract/problem.ts';
 import { describeError } from '../../telemetry/secrets.ts';
 import { plain, remark, report, type Formatted } from '../shared/output.ts';
+import { withRegistry, type RegistryOptions } from '../shared/registry.ts';
 
-interface ImportOptions extends Formatted {
+interface ImportOptions extends Formatted, RegistryOptions {
   out?: string;
   server: string;
 }
@@ -16,7 +17,9 @@ export { importContracts as import };
 
 async function importContracts(file: string, options: ImportOptions): Promise<void> {
   const { out, server } = options;
-  const imported = await importFile(file, server);
+  const imported = await withRegistry(options, (registry) =>
+    registry ? importSubject(registry, file) : importFile(file, server),
+  );
   const { contracts } = imported;
   if (out !== undefined) await save(contracts, out);
 

@@ -35,6 +35,12 @@ export interface ProtoField {
   options: string[];
 }
 
+const numbered = (symbols: string): string =>
+  symbols
+    .split(' ')
+    .map((symbol, number) => `${symbol} = ${number};`)
+    .join(' ');
+
 /** The types that every registry knows without a reference, by package, as far as their encoding goes. */
 const BUILT_IN = {
   'google.protobuf': `
@@ -57,6 +63,19 @@ const BUILT_IN = {
     message Decimal { string value = 1; }
     message Money { string currency_code = 1; int64 units = 2; int32 nanos = 3; }
     message LatLng { double latitude = 1; double longitude = 2; }
+    message Fraction { int64 numerator = 1; int64 denominator = 2; }
+    message Quaternion { double x = 1; double y = 2; double z = 3; double w = 4; }
+    message Color { float red = 1; float green = 2; float blue = 3; google.protobuf.FloatValue alpha = 4; }
+    message Expr { string expression = 1; string title = 2; string description = 3; string location = 4; }
+    message TimeZone { string id = 1; string version = 2; }
+    message DateTime { int32 year = 1; int32 month = 2; int32 day = 3; int32 hours = 4; int32 minutes = 5;
+      int32 seconds = 6; int32 nanos = 7; oneof time_offset { google.protobuf.Duration utc_offset = 8; TimeZone time_zone = 9; } }
+    message PostalAddress { int32 revision = 1; string region_code = 2; string language_code = 3; string postal_code = 4;
+      string sorting_code = 5; string administrative_area = 6; string locality = 7; string sublocality = 8;
+      repeated string address_lines = 9; repeated string recipients = 10; string organization = 11; }
+    enum DayOfWeek { ${numbered('DAY_OF_WEEK_UNSPECIFIED MONDAY TUESDAY WEDNESDAY THURSDAY FRIDAY SATURDAY SUNDAY')} }
+    enum Month { ${numbered('MONTH_UNSPECIFIED JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER')} }
+    enum CalendarPeriod { ${numbered('CALENDAR_PERIOD_UNSPECIFIED DAY WEEK FORTNIGHT MONTH QUARTER HALF YEAR')} }
     message Interval { google.protobuf.Timestamp start_time = 1; google.protobuf.Timestamp end_time = 2; }`,
   'confluent.type': 'message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }',
 };
@@ -147,8 +166,26 @@ function readField(field: Field, type: ProtoType): ProtoField {
 
 export const shortName = ({ name }: ProtoMessage): string => name.slice(name.lastIndexOf('.') + 1);
 
-/** The message that a contract's object speaks of: the one that is named like it, else the first. */
-export function messageFor(messages: ProtoMessage[], object = ''): ProtoMessage | undefined {
-  const plain = (name: string): string => name.replace(/[_-]/g, '').toLowerCase();
-  return messages.find((each) => [each.name, shortName(each)].map(plain).includes(plain(object))) ?? messages[0];
+/** Those that are no other's part, and so may be a topic's records. */
+export function recordsAmong(messages: ProtoMessage[]): ProtoMessage[] {
+  const parts = new Set<ProtoType>();
+  const note = (message: ProtoMessage, top: ProtoMessage): void => {
+    for (const { type, rule } of message.fields) {
+      const part = rule === 'map' && type.kind === 'message' ? type.fields[1]?.type : type;
+      if (part && part !== top) parts.add(part);
+    }
+    for (const inner of message.nested) note(inner, top);
+  };
+  for (const message of messages) note(message, message);
+  const records = messages.filter((message) => !parts.has(message));
+  return records.length > 0 ? records : messages;
 }
+
+/** The message that is named like a contract's object, if one is. */
+export function messageNamed(messages: ProtoMessage[], object = ''): ProtoMessage | undefined {
+  const plain = (name: string): string => name.replace(/[_-]|s$/g, '').toLowerCase();
+  return messages.find((each) => [each.name, shortName(each)].map(plain).includes(plain(object)));
+}
+
+export const messageFor = (messages: ProtoMessage[], object?: string): ProtoMessage | undefined =>
+  messageNamed(messages, object) ?? recordsAmong(messages)[0];

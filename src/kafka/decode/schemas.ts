@@ -1,7 +1,9 @@
+import type { DataObject } from '../../contract/model.ts';
 import { InputError } from '../../contract/problem.ts';
 import { MINUTE, SECOND } from '../../time/duration.ts';
 import { Registry, SchemaError, type Format, type SchemaSettings } from '../registry.ts';
 import { codecOf, Decoder, FORMAT_NAMES, type Codec } from './decoder.ts';
+import { departures, type Departure } from './departures.ts';
 import { readTopicSchema } from './files.ts';
 
 export interface Topic {
@@ -10,6 +12,12 @@ export interface Topic {
   format?: string;
   /** The name of the contract's object, which picks among the messages of a `.proto` file. */
   message?: string;
+}
+
+export interface Comparison {
+  /** Such as `version 3 of orders-value`. */
+  label: string;
+  departures: Departure[];
 }
 
 const FORMATS = new Map<string, Format>([
@@ -62,6 +70,15 @@ export class Schemas {
       );
     }
     return new Decoder(format, file && codecOf(file, message), registry && ((id) => this.#lookup(registry, id)));
+  }
+
+  /**
+   * How the latest schema of the subject `TOPIC-value` departs from a contract's object. Undefined if there is no
+   * registry, or no such subject.
+   */
+  async registered(topic: string, object: DataObject, stated?: string): Promise<Comparison | undefined> {
+    const schema = await this.#registry?.bySubject(`${topic}-value`);
+    return schema && { label: schema.label, departures: departures(object, schema, formatOf(stated)) };
   }
 
   async close(): Promise<void> {

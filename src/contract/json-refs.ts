@@ -1,8 +1,14 @@
 import { unescape } from 'node:querystring';
-import { isObject, listOf, type Json } from './json.ts';
+import { isLosslessNumber } from 'lossless-json';
+
+export type Json = Record<string, unknown>;
+
+export const isObject = (value: unknown): value is Json =>
+  typeof value === 'object' && value !== null && !Array.isArray(value) && !isLosslessNumber(value);
+export const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 
 /** The schemas that all hold for one value. */
-export interface Conjunction {
+interface Conjunction {
   parts: Json[];
   /** Those among them that stand beside a `null` in an `anyOf` or `oneOf`, or within one that does. */
   orNull: Set<Json>;
@@ -17,7 +23,7 @@ const isNull = (schema: unknown): boolean =>
     (listOf(schema.enum).length === 1 && listOf(schema.enum)[0] === null));
 
 /** The values of a choice between constants, which is how an enum gets its labels. */
-export function constantsIn(branches: unknown): unknown[] | undefined {
+function constantsIn(branches: unknown): unknown[] | undefined {
   const lists = listOf(branches).map((branch) => {
     if (!isObject(branch)) return [];
     return isNull(branch) ? [null] : 'const' in branch ? [branch.const] : listOf(branch.enum);
@@ -25,17 +31,24 @@ export function constantsIn(branches: unknown): unknown[] | undefined {
   return lists.length > 0 && lists.every((list) => list.length > 0) ? lists.flat() : undefined;
 }
 
-/** Follows references within one file. Nothing else is ever opened or fetched. */
+/** Follows a JSON Schema's references within one file, and to `others` by their names. Nothing is ever opened or fetched. */
 export class References {
   readonly #root: Json;
   readonly #named = new Map<string, Json>();
   /** The nearest schema with an `$id` of its own, from which a pointer starts. */
   readonly #resource = new Map<Json, { root: Json; base: string }>();
 
-  constructor(root: Json) {
+  constructor(root: Json, others = new Map<string, unknown>()) {
     this.#root = root;
     const queue = [{ node: root as unknown, within: { root, base: 'file:///schema' } }];
     this.#named.set('file:///schema', root);
+    const home = typeof root.$id === 'string' && URL.canParse(root.$id) ? root.$id : 'file:///schema';
+    for (const [name, other] of others) {
+      const base = URL.parse(name, home)?.href;
+      if (base === undefined || !isObject(other)) continue;
+      this.#named.set(base, other);
+      queue.push({ node: other, within: { root: other, base } });
+    }
     for (const { node, within: outer } of queue) {
       let within = outer;
       if (isObject(node)) {
@@ -102,4 +115,23 @@ export class References {
       ? (follow(root) ?? follow(this.#root))
       : follow(this.#named.get(href.replace(/#.*/, '')));
   }
+}
+
+export const typesIn = ({ type }: Json): unknown[] | undefined => (type === undefined ? undefined : [type].flat());
+const valuesIn = (part: Json): unknown[] | undefined =>
+  'const' in part ? [part.const] : Array.isArray(part.enum) ? listOf(part.enum) : constantsIn(part.oneOf ?? part.anyOf);
+
+export function valuesOf(parts: Json[]): unknown[] | undefined {
+  const [first, ...others] = parts.map(valuesIn).filter((list) => list !== undefined);
+  const spelt = others.map((list) => new Set(list.map(String)));
+  return first?.filter((value) => spelt.every((list) => list.has(String(value))));
+}
+
+export function allowsNull({ parts, orNull }: Conjunction): boolean {
+  return parts.every(
+    (part) =>
+      orNull.has(part) ||
+      part.nullable === true ||
+      ((typesIn(part)?.includes('null') ?? true) && (valuesIn(part)?.includes(null) ?? true)),
+  );
 }
