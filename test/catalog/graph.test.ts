@@ -4,7 +4,7 @@ import { readManifest } from '../../src/catalog/dbt-manifest.ts';
 import { Graph } from '../../src/catalog/graph.ts';
 import { Names, namespaceOf, spellDataset, spellTable } from '../../src/catalog/names.ts';
 import { flowOf, jobLineage, lineageEvent } from '../../src/catalog/openlineage/events.ts';
-import { BOX, layOut } from '../../src/console/page/base/layout.ts';
+import { BOX_HEIGHT, layOut } from '../../src/console/page/base/layout.ts';
 import { inputsOf } from '../../src/contract/inputs.ts';
 import { parseContract } from '../../src/contract/load.ts';
 
@@ -199,8 +199,9 @@ it('draws a graph with a cycle so that data flows to the right and no boxes over
     [5, 4],
     [4, 1],
   ].map(([from, to]) => ({ from, to }));
-  const { boxes, lines } = layOut([1, 2, 3, 4, 5], edges);
+  const { boxes, lines } = layOut([1, 2, 3, 4, 5], edges, (id) => (id === 3 ? 400 : 0));
+  expect(boxes.get(5).x).toBeGreaterThan(boxes.get(3).x + 400);
   expect(lines.filter(({ backward }) => backward)).toMatchObject([{ from: 4, to: 1 }]);
   for (const { from, to, backward } of lines) expect(boxes.get(from).x > boxes.get(to).x).toBe(backward);
-  expect(Math.abs(boxes.get(2).y - boxes.get(3).y)).toBeGreaterThan(BOX.height);
+  expect(Math.abs(boxes.get(2).y - boxes.get(3).y)).toBeGreaterThan(BOX_HEIGHT);
 });

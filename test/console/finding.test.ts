@@ -112,6 +112,8 @@ describeWith(['postgres', 'chromium'], 'finding things', () => {
     const limited = (await daemon.api('GET', '/search', undefined, as(SALES))).body;
     expect(JSON.stringify({ ...limited, contracts: [] })).not.toMatch(/presales|finance|golden|lake/);
     expect(await ids('table=orders', SALES)).toEqual(['orders']);
+    expect((await daemon.get('/search?table=orders')).leads).toEqual([]);
+    expect(await ids(`table=${new URL(shop.url()).pathname.slice(1)}.sales.big orders`)).toEqual(['orders']);
 
     const [all, mine, view, none, typo, stray] = await Promise.all([
       daemon.cli('status', '--state', 'attention'),
@@ -158,13 +160,32 @@ describeWith(['postgres', 'chromium'], 'finding things', () => {
     await daemon.api('PUT', '/contracts/orders/override', { access: 'allow', reason: 'Needed', for: '1h' });
     await expect.poll(() => ids('state=blocked')).toEqual([]);
     expect([await ids('state=overridden'), await ids('state=healthy')]).toEqual([['orders'], ['sharer', 'tax']]);
+    const overdue =
+      "UPDATE tripline_store.schedules SET overdue_at = now() - interval '1 second' WHERE contract_id = 'tax'";
+    await sql(shop.config.store, overdue);
+    await expect.poll(() => ids('state=blind&warehouse=shop')).toEqual(['tax']);
     daemon.remove('contracts/tax.yaml');
-    await expect.poll(() => ids('state=healthy')).toEqual(['sharer']);
+    await expect.poll(() => ids('domain=sales_tax')).toEqual([]);
 
     await button(page, 'Sign out').click();
     await signIn(page, STRAY);
     await page.goto(`${daemon.url}/#/`);
     await heading(page, 'No contract is in your domains');
+  });
+
+  it('finds the contracts that hide rows, on the embedded store', async () => {
+    const shop = await shops.open();
+    await shop.spoil();
+    const hiding = on('orders', { table: 'orders', settings: { onBreach: 'hide', hideLimit: '60%' } });
+    const { store, ...embedded } = shop.config;
+    const daemon = await (await installation(embedded, filesOf([hiding, on('refunds')]))).start();
+    const ids = async (state) => (await daemon.get(`/search?state=${state}`)).contracts.map(({ id }) => id);
+    await expect.poll(() => ids('hidden')).toEqual(['orders']);
+    await expect.poll(() => ids('healthy')).toEqual(['refunds']);
+    await shop.repair();
+    await daemon.cli('run', 'orders');
+    await expect.poll(() => ids('hidden')).toEqual([]);
+    expect((await daemon.get('/audit/choices')).actions).toContain('rows-hidden');
   });
 
   it("shows a domain's operator the files and silences of that domain, and no others", async () => {
@@ -443,7 +464,7 @@ describeWith(['postgres', 'chromium'], 'finding things', () => {
     const page = await browser.blank();
     await page.setContent(readFileSync(join(home.folder, 'report.html'), 'utf8'));
     const headline = page.getByRole('heading', { level: 2 }).first();
-    expect(await headline.innerText()).toMatch(/^No replayed check would have tripped.*1 check fails today\.$/);
+    expect(await headline.innerText()).toMatch(/^1 check fails today\. No replayed check would have tripped/);
     expect(await headline.getAttribute('class')).toBe('bad');
     await look(page, 'backtest');
     await page.setViewportSize(PHONE.viewport);

@@ -93,6 +93,8 @@ describeWith(['postgres'], 'an agent', () => {
       state: 'tripped',
       access: 'allowed',
     });
+    const found = async (filter) => (await ask('list_contracts', filter)).total;
+    expect([await found({ state: 'attention', table: 'PEOPLE' }), await found({ state: 'healthy' })]).toEqual([1, 0]);
     await expect
       .poll(() => ask('explain_incident', { contract: 'people' }))
       .toMatchObject({

@@ -94,8 +94,8 @@ ${table(['Window', 'Status', 'What was found'], rows)}</details>`;
       results[0]?.kind ?? ''
     ] ?? 'share of rows that moved';
   const ofWhom = results.some(({ segment }) => segment !== undefined) ? ', in the worst segment' : '';
-  const key = `<span class="pass">●</span> ${measure}${ofWhom} &ensp; <span class="swatch">■</span> expected &ensp;
-<span class="warn">◆</span> warned &ensp; <span class="fail">●</span> failed &ensp; <span class="skipped">●</span> not judged`;
+  const key = `<span class="pass">●</span>&nbsp;${measure}${ofWhom} &ensp; <span class="swatch">■</span>&nbsp;expected &ensp;
+<span class="warn">◆</span>&nbsp;warned &ensp; <span class="fail">●</span>&nbsp;failed &ensp; <span class="skipped">●</span>&nbsp;not judged`;
   return `<section>${heading}<p>${quantity(results.length, 'window')}: ${counts}</p>
 <figure>${draw(chart, counts)}<figcaption class="faint">${key}</figcaption></figure>${odd.length > 0 ? details : ''}</section>`;
 }

@@ -60,10 +60,13 @@ export function storyOf(
   const today = found.today.filter(({ status }) => status === 'fail' || status === 'error');
   const past = pastOf(charts, found);
   const isBad = trips.length > 0 || today.some(({ status }) => status === 'fail');
+  // A clean past must not be the first thing said of a contract that fails today.
+  const present = presentOf(found);
+  const first = isBad && trips.length === 0 ? present.splice(-1) : [];
   return {
     title: `${id} ${version}`,
     period: `${brief(range.from)} to ${brief(range.to)}, ${settings.timezone}`,
-    headline: [...past.sentences, ...presentOf(found)].join(' '),
+    headline: [...first, ...past.sentences, ...present].join(' '),
     tone: isBad ? 'bad' : past.isWhole && today.length === 0 ? 'good' : 'unsure',
     today,
     trips: trips.map(({ start, checks, windows, message }) => ({

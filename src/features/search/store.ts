@@ -25,12 +25,17 @@ export async function stampContracts(db: Db, now: Date): Promise<{ id: string; s
 
 /** The doors of the blocks that are wanted now, whose own name ends one of these, which are in lower case. */
 export async function doorsEnding(db: Db, names: string[]): Promise<{ contract: string; door: Door }[]> {
-  const { rows } = await sql<{ contract: string; door: Door }>`
-    SELECT contract_id AS contract, door
-    FROM ${storeTable('seals')} JOIN ${storeTable('enforcement')} USING (contract_id, enforcer),
+  const { rows } = await sql<{ contract: string; door: Door; database: string | null }>`
+    SELECT id AS contract, door, contracts.tables->0->>'database' AS database
+    FROM ${storeTable('seals')} JOIN ${storeTable('enforcement')} USING (contract_id, enforcer)
+      JOIN ${storeTable('contracts')} ON id = contract_id,
       jsonb_array_elements(doors) door, lower(door->'table'->>'name') own
     WHERE access = 'blocked' AND EXISTS (SELECT FROM unnest(${names}::text[]) given WHERE right(given, length(own)) = own)
-    ORDER BY contract_id
+    ORDER BY id
   `.execute(db);
-  return rows;
+  // An enforcer that works within one database leaves it out of its doors' names.
+  return rows.map(({ contract, door, database }) => ({
+    contract,
+    door: { ...door, table: { database: database ?? undefined, ...door.table } },
+  }));
 }
