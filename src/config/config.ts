@@ -10,6 +10,7 @@ import { engineFor, URL_REMEDY } from '../warehouse/all/engines.ts';
 import type { Warehouse } from '../warehouse/warehouse.ts';
 import { openCatalog } from './catalogs.ts';
 import { openEnforcer } from './enforcers.ts';
+import { bindFilters, type FilterBinding } from './filters.ts';
 import { openNotifier } from './notifiers.ts';
 import type { Environment } from './plain-http.ts';
 import { parseConfig, type ConfigKeys } from './read.ts';
@@ -50,6 +51,7 @@ export interface Config extends Omit<ConfigSettings, 'store' | 'warehouses' | 'e
   store: StoreLocation;
   warehouses: Map<string, WarehouseBinding>;
   enforcers: Map<string, EnforcerBinding>;
+  filters: FilterBinding[];
   close(): Promise<void>;
 }
 
@@ -59,7 +61,7 @@ export async function loadConfig(file: string, environment: Environment, only?: 
 
   const warehouses = new Map<string, WarehouseBinding>();
   const addresses: WarehouseAddress[] = [];
-  for (const [name, { url, timeout, namespaces, ...rest }] of Object.entries(settings.warehouses)) {
+  for (const [name, { url, timeout, namespaces, filters, ...rest }] of Object.entries(settings.warehouses)) {
     const warehouse = await engineFor(url)?.open(url, { timeout, serial: true }, base);
     if (!warehouse) throw new InputError([{ file, message: `warehouses.${name}.url ${URL_REMEDY}.` }]);
     warehouses.set(name, { name, warehouse, timeout, ...rest });
@@ -103,6 +105,7 @@ export async function loadConfig(file: string, environment: Environment, only?: 
     store: settings.store === undefined ? { folder: resolve(base, settings.dataDir) } : { url: settings.store },
     warehouses,
     enforcers,
+    filters: bindFilters(settings.warehouses, base),
     async close() {
       await Promise.allSettled([
         ...[...warehouses.values()].map(({ warehouse }) => warehouse.close()),

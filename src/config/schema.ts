@@ -9,6 +9,7 @@ import { calendarSettings } from './calendars.ts';
 import { catalogSettings } from './catalogs.ts';
 import { enforcerSettings } from './enforcers.ts';
 import { countField, durationField } from './fields.ts';
+import { filterSettings, vetFilters } from './filters.ts';
 
 const SHORTEST_TOKEN = 8;
 
@@ -67,14 +68,17 @@ const route = z.strictObject({
   notify: names,
 });
 
-const warehouse = z.strictObject({
-  url: z.string().refine(engineFor, URL_REMEDY),
-  enforcers: z.array(z.string()).default([]),
-  contracts: z.array(z.string()).default([]),
-  namespaces: names.default([]),
-  timeout: durationField(SECOND, DAY).prefault('5m'),
-  concurrency: countField(1, 64).default(4),
-});
+const warehouse = z
+  .strictObject({
+    url: z.string().refine(engineFor, URL_REMEDY),
+    enforcers: z.array(z.string()).default([]),
+    contracts: z.array(z.string()).default([]),
+    namespaces: names.default([]),
+    timeout: durationField(SECOND, DAY).prefault('5m'),
+    concurrency: countField(1, 64).default(4),
+    filters: z.array(filterSettings).default([]),
+  })
+  .superRefine(vetFilters);
 
 export const configSchema = z
   .strictObject({
