@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { durationField } from '../config/fields.ts';
 import { previewBlock } from '../loop/blocks/preview.ts';
 import { viewSeries } from '../loop/history.ts';
+import { seriesView } from '../loop/incident-views.ts';
 import { overview } from '../loop/overview.ts';
 import { demandContract, type Runtime } from '../loop/runtime.ts';
 import { viewContract, viewContracts } from '../loop/status.ts';
@@ -10,7 +11,6 @@ import {
   contractDetail,
   contractView,
   overviewView,
-  pointView,
   previewView,
   resultView,
   statusView,
@@ -72,13 +72,14 @@ export function contractRoutes(api: Routes, runtime: Runtime): void {
 
   api.get(
     '/contracts/:id/series',
-    answers("Give a check's latest 2,000 values, oldest first", z.object({ points: z.array(pointView) }), {
+    answers("Give a check's values over a period, thinned if there are many", seriesView, {
       params,
       querystring: z.object({ check: name, since: durationField(SECOND, 36500 * DAY).prefault('7d') }),
     }),
     async ({ params: { id }, query: { check, since } }) => {
       await demandContract(db, id);
-      return { points: await viewSeries(db, id, check, new Date(runtime.now().getTime() - since)) };
+      const to = runtime.now();
+      return viewSeries(db, id, check, { from: new Date(Number(to) - since), to });
     },
   );
 

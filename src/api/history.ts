@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { viewIncident, viewTimeline } from '../loop/history.ts';
+import { incidentDetail, incidentView } from '../loop/incident-views.ts';
+import { viewIncidents, viewRecord } from '../loop/incidents.ts';
 import { recordedRun, viewRuns } from '../loop/runs/queries.ts';
 import { demandContract, type Runtime } from '../loop/runtime.ts';
-import { incidentDetail, incidentView } from '../loop/views.ts';
 import { listIncidents } from '../store/incidents.ts';
 import { demandReach } from './auth.ts';
 import { answers, contractParams, incidentParams, limit, name, next, page, serial, type Routes } from './routing.ts';
@@ -30,14 +30,14 @@ export function historyRoutes(api: Routes, runtime: Runtime): void {
       const open = state && state === 'open';
       const fetch = (limit: number) => listIncidents(db, { contract, domains, open, before: cursor, limit });
       const { items, next } = await page(limit, fetch, ({ id }) => id);
-      return { incidents: items.map(viewIncident), next };
+      return { incidents: await viewIncidents(runtime, items), next };
     },
   );
 
   api.get(
     '/incidents/:incident',
-    answers('Show an incident, with its timeline', incidentDetail, { params: incidentParams }),
-    ({ params, caller }) => viewTimeline(db, params.incident, caller.domains),
+    answers('Show an incident, with its record', incidentDetail, { params: incidentParams }),
+    ({ params, caller }) => viewRecord(runtime, params.incident, caller.domains),
   );
 
   api.get(

@@ -2,10 +2,11 @@ import type { FastifyInstance } from 'fastify';
 import { z } from 'zod';
 import { durationField } from '../config/fields.ts';
 import { acknowledge, buttons, endSilence, findSilence, silence } from '../loop/alerts/respond.ts';
-import { viewTimeline } from '../loop/history.ts';
+import { incidentDetail } from '../loop/incident-views.ts';
+import { viewRecord } from '../loop/incidents.ts';
 import { viewSilence } from '../loop/overview.ts';
 import type { Runtime } from '../loop/runtime.ts';
-import { incidentDetail, silenceView } from '../loop/views.ts';
+import { silenceView } from '../loop/views.ts';
 import { DAY, SECOND } from '../time/duration.ts';
 import { demandReach } from './auth.ts';
 import { answers, HttpProblem, incidentParams, name, optionalReason, reason, serial, type Routes } from './routing.ts';
@@ -21,7 +22,7 @@ export function onCallRoutes(api: Routes, runtime: Runtime): void {
     answers('Say that someone is on it', incidentDetail, { params: incidentParams, body: optionalReason }),
     async ({ params: { incident }, body, caller }) => {
       await acknowledge(runtime, incident, caller.name, body?.reason);
-      return viewTimeline(runtime.store.db, incident, caller.domains);
+      return viewRecord(runtime, incident, caller.domains);
     },
   );
 

@@ -59,7 +59,8 @@ export type BreakerEvent =
   | { type: 'load'; load: Load }
   | { type: 'loaded'; name: string; failed: boolean };
 
-export type Resolution = 'repaired' | 'accepted' | 'released' | 'withdrawn';
+/** A breaker knows no limits, so it says `repaired` where the loop may find `relaxed` or `edited`. */
+export type Resolution = 'repaired' | 'accepted' | 'relaxed' | 'edited' | 'released' | 'withdrawn';
 
 export interface Growth extends Subject {
   from: number;

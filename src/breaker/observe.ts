@@ -20,7 +20,7 @@ const clears = (status: Status): boolean => status === 'pass' || status === 'war
 /** Counts a run's results into a draft of the breaker. */
 export function observe(draft: Breaker, event: RunEvent, now: number): Transition[] {
   const news = noteLatest(draft, event);
-  if (!draft.incident) return suspect(draft, news, now);
+  if (!draft.incident) return suspect(draft, news, event.run, now);
 
   const complete = event.full && news.length === event.observations.length;
   const failing = news.filter(({ status }) => status === 'fail');
@@ -66,14 +66,14 @@ function noteLatest(draft: Breaker, { run, observations }: RunEvent): Observatio
   return news;
 }
 
-function suspect(draft: Breaker, news: Observation[], now: number): Transition[] {
+function suspect(draft: Breaker, news: Observation[], run: number, now: number): Transition[] {
   const suspects = new Map(draft.suspects.map((each) => [subjectKey(each), each]));
   for (const observation of news) {
     const key = subjectKey(observation);
     if (clears(observation.status)) suspects.delete(key);
     if (observation.status !== 'fail') continue;
-    const failures = (suspects.get(key)?.failures ?? 0) + 1;
-    suspects.set(key, { ...failingOf(observation), failures, lastFailedAt: now });
+    const { failures = 0, firstRun = run } = suspects.get(key) ?? {};
+    suspects.set(key, { ...failingOf(observation), failures: failures + 1, lastFailedAt: now, firstRun });
   }
   draft.suspects = [...suspects.values()];
   // The failure after the `tripAfter`th is the confirming re-run.

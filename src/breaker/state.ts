@@ -100,6 +100,8 @@ export interface Suspect extends Failing {
   /** In a row. */
   failures: number;
   lastFailedAt: number;
+  /** The run of the first of them. One from 0.2.0 does not say. */
+  firstRun?: number;
 }
 
 export interface Failure extends Failing {

@@ -269,6 +269,7 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
     anyLimit(),
     format(),
   ]);
+  add('incident <number>', "print an incident's record, for a post-mortem", load.report, [format('markdown')]);
   add('impact <contract>', 'list everything downstream, with its owners', load.lineage, [
     flag('--upstream', 'list what feeds it instead'),
     format(),

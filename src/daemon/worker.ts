@@ -3,6 +3,7 @@ import { announceAccess } from '../features/consumers/access.ts';
 import { sendReminders } from '../features/consumers/sunsets.ts';
 import { forgetLineage, requestPasses, runPass } from '../features/lineage/catalogs.ts';
 import { settleHolds } from '../features/lineage/holds.ts';
+import { traceOrigins } from '../features/lineage/origins.ts';
 import { reconcileMasks } from '../features/masks/reconcile.ts';
 import { prunePublishes } from '../features/publish/store.ts';
 import { deliver, retryDeliveries } from '../loop/alerts/deliver.ts';
@@ -71,6 +72,7 @@ export async function startWorker(runtime: Runtime): Promise<Worker> {
   const stopping = new AbortController();
   const leadsHolds = leadOf(store.db, 'holds', SECOND);
   const leadsNotices = leadOf(store.db, 'notices', 5 * SECOND);
+  const leadsOrigins = leadOf(store.db, 'origins', 2 * SECOND);
   const runner = new JobRunner(runtime, tasksOf(runtime));
   const vital = [
     timer(2 * SECOND, 'pulse', () => outages.beat()),
@@ -80,6 +82,7 @@ export async function startWorker(runtime: Runtime): Promise<Worker> {
   ];
   const others = [
     timer(SECOND, 'holds', () => settleHolds(runtime, leadsHolds)),
+    timer(2 * SECOND, 'origins', () => traceOrigins(runtime, leadsOrigins)),
     ...[...config.warehouses.values()].flatMap(({ name, warehouse: { versions } }) => {
       const changes = versions && new ChangeWatcher(runtime, name, versions);
       return changes ? timer(versions.every, `changes ${name}`, () => changes.turn(stopping.signal)) : [];

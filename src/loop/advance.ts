@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { accessOf, rolesLetIn, unexcused, wantByItself, wantOf } from '../breaker/access.ts';
+import { accessOf, blockingHolds, rolesLetIn, unexcused, wantByItself, wantOf } from '../breaker/access.ts';
 import type { BreakerEvent, Transition } from '../breaker/events.ts';
 import { allowOf, blockOf, newBreaker, standingHolds, type Breaker } from '../breaker/state.ts';
 import { step } from '../breaker/step.ts';
@@ -13,9 +13,11 @@ import type { Job } from '../store/queue.ts';
 import { lastClearAt } from '../store/results.ts';
 import { change } from './change.ts';
 import { checksOf, hidingOf } from './hiding.ts';
+import { howCleared } from './incidents.ts';
 import { blockJob, loadJob, reconcileJob } from './jobs.ts';
 import { narrate } from './narrate.ts';
 import { demandLockedContract, Refusal, type Change, type Runtime } from './runtime.ts';
+import { noteStep } from './spells.ts';
 
 /**
  * Takes a locked contract through one step of its breaker, with all that follows in the same transaction:
@@ -37,19 +39,21 @@ export async function advance(
   const wake = Math.min(nextWake(breaker) ?? Infinity, ...row.relaxations.map(({ until }) => Date.parse(until)));
   row.recheck_at = recheck === undefined ? null : new Date(Math.min(recheck, row.recheck_at?.getTime() ?? Infinity));
   row.wake_at = wake === Infinity ? null : new Date(wake);
-  row.incident_id = await recordTransitions(tx, row, transitions);
+  row.incident_id = await recordTransitions(tx, before, row, transitions);
+  await noteStep(tx, before, row);
 
   if (!isDeepStrictEqual(orderOf(before), orderOf(row))) {
     row.revision++;
     await requestEnforcement(tx, before, row);
-  } else if (!isDeepStrictEqual(checksOf(unexcused(before.breaker)), checksOf(unexcused(breaker))))
-    renewNotice(tx, row);
+  } else if (!isDeepStrictEqual(groundsOf(before.breaker), groundsOf(breaker))) renewNotice(tx, row);
   if (breaker.loaded?.at !== before.breaker.loaded?.at && !breaker.loading && breaker.policy.runnable)
     tx.enqueue([loadJob(tx.config, row)]);
   if (allowOf(breaker) ?? breaker.incident?.released ?? hidingOf(row)) await watchNewRows(tx, row);
   await saveContract(tx.db, row);
   return row;
 }
+
+const groundsOf = (breaker: Breaker): unknown => [checksOf(unexcused(breaker)), blockingHolds(breaker)];
 
 /** Has the enforcers bring what readers are told up to date. The block itself stays as it was read back. */
 export function renewNotice(tx: Change, { id, want, profile }: ContractRow): void {
@@ -76,7 +80,12 @@ async function watchNewRows(tx: Change, { id }: ContractRow): Promise<void> {
 }
 
 /** Returns the id of the incident that is open afterwards. */
-async function recordTransitions(tx: Change, row: ContractRow, transitions: Transition[]): Promise<number | null> {
+async function recordTransitions(
+  tx: Change,
+  before: ContractRow,
+  row: ContractRow,
+  transitions: Transition[],
+): Promise<number | null> {
   let incident = row.incident_id;
   if (incident === null && transitions.some(({ type }) => type === 'tripped' || type === 'adopted')) {
     const lastGood = await lastClearAt(tx.db, row.id, row.breaker.incident?.failures[0]?.check ?? '');
@@ -84,6 +93,8 @@ async function recordTransitions(tx: Change, row: ContractRow, transitions: Tran
   }
   for (const transition of transitions) {
     if (transition.type === 'resolved' && incident !== null) {
+      if (transition.resolution === 'repaired')
+        transition.resolution = await howCleared(tx, incident, before.breaker, row);
       await resolveIncident(tx.db, incident, transition.resolution, tx.now);
     }
     await tx.record({ ...narrate(transition, row.breaker), contract: row.id, incident });

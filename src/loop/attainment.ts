@@ -18,12 +18,33 @@ export function attainmentOf(
   return { attained: (100 * met) / runs, budgetLeft: Math.round(1e8 * (1 - spent)) / 1e6 + 0 };
 }
 
+/**
+ * Whether a target was kept. Null if that cannot be told: there is no verdict, or it would be missed had the runs that
+ * could not measure been misses.
+ */
+export function wasKept(
+  target: Pick<Target, 'percent'>,
+  counts: Record<'met' | 'missed' | 'errored', number>,
+): boolean | null {
+  const { budgetLeft } = attainmentOf(target, counts);
+  if (budgetLeft === null || budgetLeft < 0) return budgetLeft === null ? null : false;
+  const atWorst = attainmentOf(target, { met: counts.met, missed: counts.missed + counts.errored });
+  return (atWorst.budgetLeft ?? -1) >= 0 || null;
+}
+
 /** Each of a contract's targets, over today and the days before it. */
 export function attainment(db: Db, { id, profile }: ContractRow, now: Date): Promise<ContractDetail['attainment']> {
   return Promise.all(
     profile.targets.map(async ({ check, percent, days }) => {
       const counts = await countsSince(db, id, check, new Date(now.getTime() - (days - 1) * DAY));
-      return { check, target: percent, days, ...counts, ...attainmentOf({ percent }, counts) };
+      return {
+        check,
+        target: percent,
+        days,
+        ...counts,
+        ...attainmentOf({ percent }, counts),
+        kept: wasKept({ percent }, counts),
+      };
     }),
   );
 }

@@ -15,9 +15,10 @@ export async function change<T>(runtime: Runtime, work: (tx: Change) => Promise<
       hooks: runtime.hooks,
       enqueue: (more) => void jobs.push(...more),
       async record(entry) {
-        const { action, message, contract, incident, actor = 'tripline', reason, heldBy } = entry;
+        const { action, message, contract, incident, actor = 'tripline', reason, heldBy, silence } = entry;
         const row = { at: now, contract_id: contract, incident_id: incident, actor, action, reason, message };
-        recorded.push([await appendAudit(db, { ...row, held_by: heldBy && JSON.stringify(heldBy) }), entry]);
+        const json = { held_by: heldBy && JSON.stringify(heldBy), silence: silence && JSON.stringify(silence) };
+        recorded.push([await appendAudit(db, { ...row, ...json }), entry]);
       },
     };
     const result = await work(tx);

@@ -1,5 +1,3 @@
-import type { ContractRow } from '../store/contracts.ts';
-
 /** Stands for a name that the caller may not know. */
 export const FOREIGN = '(in another domain)';
 
@@ -9,6 +7,9 @@ export function isWithin(domains: string[] | undefined, domain: string | undefin
 }
 
 /** The caller still learns that there are such contracts, though not which ones outside its `domains`. */
-export function visibleIds(rows: ContractRow[], domains: string[] | undefined): string[] {
+export function visibleIds(
+  rows: { id: string; profile: { domain?: string } }[],
+  domains: string[] | undefined,
+): string[] {
   return [...new Set(rows.map(({ id, profile }) => (isWithin(domains, profile.domain) ? id : FOREIGN)))];
 }

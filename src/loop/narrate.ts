@@ -23,6 +23,8 @@ export function describeLoss(contract: string, readers: string[]): string {
 const RESOLUTIONS = {
   repaired: 'The checks are clear again, and the incident is resolved.',
   accepted: 'What failed was accepted, and the incident is resolved.',
+  relaxed: 'The checks are clear under a relaxed limit, and the incident is resolved.',
+  edited: 'The checks are clear since the contract was edited, and the incident is resolved.',
   released: 'The incident is closed by the release.',
   withdrawn: 'The incident is closed, because the contract is no longer run.',
 };

@@ -7,7 +7,7 @@ import type { AuditRow } from '../store/audit.ts';
 import type { AuditAction } from '../store/audit-actions.ts';
 import { findContract, lockContract, type ContractRow } from '../store/contracts.ts';
 import type { Job } from '../store/queue.ts';
-import type { Db } from '../store/schema.ts';
+import type { Db, SilenceMark } from '../store/schema.ts';
 import type { Store } from '../store/store.ts';
 import type { Log } from '../telemetry/log.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
@@ -68,6 +68,7 @@ export interface Entry {
   reason?: string;
   /** The other contracts that still hold a table. They are kept out of `message`, as not everyone may know them. */
   heldBy?: string[];
+  silence?: SilenceMark;
   /** Whether someone needs to look at it. */
   alarming?: boolean;
 }

@@ -21,6 +21,7 @@ import { blankRow, inDoubt, NO_BLOCK } from './advance.ts';
 import { attainment } from './attainment.ts';
 import { FOREIGN, isWithin, visibleIds } from './domains.ts';
 import { checksOf } from './hiding.ts';
+import { unjudgedFailures } from './incidents.ts';
 import { demandContract, Refusal, type Runtime } from './runtime.ts';
 import type { ContractDetail, ContractView } from './views.ts';
 
@@ -235,5 +236,6 @@ export async function viewContract(runtime: Runtime, id: string, domains?: strin
   ]);
   if (!view) throw Refusal.unknownContract(id);
   const masking = await runtime.hooks.masksOf(runtime.store.db, id);
-  return { ...view, results, masking, attainment: await attainment(runtime.store.db, row, runtime.now()) };
+  const trippedBy = await unjudgedFailures(runtime.store.db, row, results);
+  return { ...view, results, trippedBy, masking, attainment: await attainment(runtime.store.db, row, runtime.now()) };
 }

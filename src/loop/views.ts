@@ -191,6 +191,7 @@ export const contractView = z
     tags: z.array(z.string()),
     sunset: time.optional().describe('From when the whole contract may be changed or removed.'),
     warehouse: z.string().optional(),
+    timezone: z.string().optional().describe('In which its messages name days and hours. Left out for UTC.'),
     tables: z.array(z.string()),
     file: z.string().nullable().describe('Null once the file is gone.'),
     problem: z.string().nullable().describe('Why the file cannot be used. The last good version is running.'),
@@ -250,6 +251,9 @@ export const contractDetail = contractView.extend({
   results: z
     .array(resultView)
     .describe('The latest of each check. A drift check has one for each window that it judged.'),
+  trippedBy: z
+    .array(resultView)
+    .describe('The first result of each failure that keeps it tripped, and is not among `results`.'),
   attainment: z.array(
     z.object({
       check: z.string(),
@@ -257,6 +261,8 @@ export const contractDetail = contractView.extend({
       days: z.number(),
       met: z.number(),
       missed: z.number(),
+      errored: z.number().describe('The runs that could not measure it.'),
+      kept: z.boolean().nullable().describe('Null with no verdict, or if it rests on what could not be measured.'),
       attained: z.number().nullable().describe('In percent; null before the first verdict.'),
       budgetLeft: z
         .number()
@@ -265,10 +271,6 @@ export const contractDetail = contractView.extend({
     }),
   ),
 });
-
-export const pointView = resultView
-  .pick({ status: true, value: true, baseline: true, band: true, limits: true })
-  .extend({ at: time.describe("When the run began, or the window's start.") });
 
 const exception = z.object({ who: z.string(), why: z.string() });
 export const previewView = z.object({
@@ -293,21 +295,6 @@ export const gateView = z.object({
   link: z.string().describe("The contract's page in the console."),
 });
 
-export const incidentView = z
-  .object({
-    id: z.number(),
-    contract: z.string(),
-    state: z.enum(['open', 'resolved']),
-    openedAt: time,
-    acknowledgedAt: time.nullable(),
-    acknowledgedBy: z.string().nullable(),
-    resolvedAt: time.nullable(),
-    resolution: z.enum(['repaired', 'accepted', 'released', 'withdrawn']).nullable(),
-    failures: z.array(resultView).describe('The first failing result of each check that failed.'),
-    holding: z.number().describe('How many contracts downstream it holds. Until none is left, it is listed as open.'),
-  })
-  .meta({ id: 'Incident' });
-
 export const entryView = z
   .object({
     id: z.number(),
@@ -321,10 +308,6 @@ export const entryView = z
     heldBy: z.array(z.string()).describe('For a restore: the other contracts that still held one of its tables.'),
   })
   .meta({ id: 'AuditEntry' });
-
-export const incidentDetail = incidentView.extend({
-  timeline: z.array(entryView).describe('Its latest 1,000 entries, oldest first.'),
-});
 
 export const silenceView = z.object({
   id: z.number(),
@@ -356,11 +339,9 @@ export type Effect = z.infer<typeof effectView>;
 export type ContractView = z.infer<typeof contractView>;
 export type ContractDetail = z.infer<typeof contractDetail>;
 export type GateView = z.infer<typeof gateView>;
-export type IncidentView = z.infer<typeof incidentView>;
+export type { IncidentDetail, IncidentView } from './incident-views.ts';
 export type EntryView = z.infer<typeof entryView>;
 export type OverviewView = z.infer<typeof overviewView>;
-export type IncidentDetail = z.infer<typeof incidentDetail>;
-export type PointView = z.infer<typeof pointView>;
 export type PreviewView = z.infer<typeof previewView>;
 export type CallerView = z.infer<typeof callerView>;
 export type SilenceView = z.infer<typeof silenceView>;

@@ -2,7 +2,8 @@ import { z } from 'zod';
 import { InputError } from '../contract/problem.ts';
 import { deployView, impactView, type ImpactView } from '../features/lineage/views.ts';
 import { contractPath } from '../http/url.ts';
-import { contractDetail, type ContractDetail, type IncidentView, type ResultView } from '../loop/views.ts';
+import { incidentDetail, type IncidentDetail, type IncidentView } from '../loop/incident-views.ts';
+import { contractDetail, type ContractDetail, type ResultView } from '../loop/views.ts';
 import { purposeOfRemedy, remedyFor } from '../loop/wording.ts';
 import { shellWord } from '../text/words.ts';
 import { DAY, formatDuration, MINUTE } from '../time/duration.ts';
@@ -21,11 +22,13 @@ const status = summary.extend({
   upstreamHolds,
   loads,
   results: z.array(agentResult),
+  trippedBy: z.array(agentResult).describe('The failures that keep it tripped, and are not among `results`.'),
 });
 
 async function statusOf(workspace: Workspace, id: string): Promise<z.infer<typeof status>> {
   const detail = await workspace.daemon.call<ContractDetail>('GET', contractPath(id));
-  return { ...detail, results: await liveResults(workspace, detail, detail.results) };
+  const shown = (results: ResultView[]) => liveResults(workspace, detail, results);
+  return { ...detail, results: await shown(detail.results), trippedBy: await shown(detail.trippedBy) };
 }
 
 const impactOf = ({ daemon }: Workspace, id: string, limit: number): Promise<ImpactView> =>
@@ -40,10 +43,12 @@ async function latestIncident({ daemon }: Workspace, id: string | undefined): Pr
   return latest.id;
 }
 
-function likelyCause({ openedAt, failures, state }: IncidentView, { causes, deploys }: ImpactView): string {
-  const [upstream] = causes;
-  if (upstream && state === 'open')
-    return `${upstream.contract}, upstream, is tripped (incident ${upstream.incident}).`;
+function likelyCause({ openedAt, failures, state, origin }: IncidentDetail, now: ImpactView): string {
+  const [tripped] = state === 'open' ? now.causes : [];
+  const upstream = tripped ?? origin?.upstream[0];
+  if (upstream)
+    return `${upstream.contract}, upstream, ${tripped ? 'is' : 'was'} tripped (incident ${upstream.incident}).`;
+  const { deploys } = origin ?? now;
   const before = ({ at }: { at: string }): number => Date.parse(openedAt) - Date.parse(at);
   const deploy = deploys.find((each) => before(each) >= 0 && before(each) < DAY);
   if (deploy) {
@@ -109,7 +114,7 @@ export const watching = [
     name: 'explain_incident',
     title: 'Explain an incident',
     description:
-      'Says what failed and since when, who is blocked, the likely cause, the latest deploy, and what to do. Give an incident, or a contract for its latest one.',
+      'Says what failed and since when, who is blocked, who lost access and for how long, the likely cause, the latest deploy, and what to do. Give an incident, or a contract for its latest one.',
     input: z.strictObject({ contract: contract.optional(), incident: z.int32().min(1).optional() }),
     output: z.object({
       incident: z.number(),
@@ -117,9 +122,19 @@ export const watching = [
       state: z.enum(['tripped', 'recovering', 'resolved']),
       since: z.string().describe('When it tripped.'),
       resolvedAt: z.string().nullable(),
+      ...incidentDetail.pick({
+        firstFailedAt: true,
+        resolution: true,
+        blockedSeconds: true,
+        hiddenSeconds: true,
+        losses: true,
+        exposure: true,
+      }).shape,
       acknowledgedBy: z.string().nullable(),
       failed: z.array(agentResult).describe('The first failing result of each check.'),
-      blocked: z.array(z.string()).describe('Who is shut out now, as the enforcers have read back.'),
+      blocked: z
+        .array(z.string())
+        .describe('Who is shut out now, as the enforcers have read back. `losses` has who was.'),
       wouldBeBlocked: z.array(z.string()).describe('Who would be, if the contract did not only observe.'),
       enforcement: enforcement.describe('Empty once it is resolved.'),
       holding: z
@@ -132,7 +147,7 @@ export const watching = [
     }),
     async run(workspace, given) {
       const number = given.incident ?? (await latestIncident(workspace, given.contract));
-      const incident = await workspace.daemon.call<IncidentView>('GET', `/incidents/${number}`);
+      const incident = await workspace.daemon.call<IncidentDetail>('GET', `/incidents/${number}`);
       const { contract: id, failures } = incident;
       if (given.contract !== undefined && given.contract !== id)
         throw new InputError(`Incident ${number} is of ${id}. Give only the contract, or only the incident.`);

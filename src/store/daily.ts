@@ -60,12 +60,13 @@ export function countsSince(
   contract: string,
   check: string,
   first: Date,
-): Promise<{ met: number; missed: number }> {
+): Promise<{ met: number; missed: number; errored: number }> {
   return db
     .selectFrom('daily')
     .select([
       sql<number>`coalesce(sum(met), 0)::int`.as('met'),
       sql<number>`coalesce(sum(missed), 0)::int`.as('missed'),
+      sql<number>`coalesce(sum(errored), 0)::int`.as('errored'),
     ])
     .where('contract_id', '=', contract)
     .where('check_id', '=', check)

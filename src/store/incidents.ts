@@ -1,16 +1,19 @@
-import type { Selectable } from 'kysely';
+import { sql, type Selectable } from 'kysely';
 import type { Resolution } from '../breaker/events.ts';
 import type { HistoryFilter } from './audit.ts';
 import { idsInDomains } from './contracts.ts';
 import type { StoredResult } from './results.ts';
-import type { Db, Fault, Tables } from './schema.ts';
+import type { Db, Fault, Origin, Tables } from './schema.ts';
 
 export type IncidentRow = Selectable<Tables['incidents']>;
+
+/** After any other ending the data still breaks the contract, or nobody knows. */
+export const RECOVERIES: IncidentRow['resolution'][] = ['repaired', 'accepted', 'edited'];
 
 export async function openIncident(tx: Db, contract: string, at: Date, lastGood?: Date): Promise<number> {
   const { id } = await tx
     .insertInto('incidents')
-    .values({ contract_id: contract, opened_at: at, last_good_at: lastGood, failures: '[]' })
+    .values({ contract_id: contract, opened_at: at, last_good_at: lastGood, failures: '[]', recorded: true })
     .returning('id')
     .executeTakeFirstOrThrow();
   return id;
@@ -28,12 +31,37 @@ export async function saveFailures(tx: Db, id: number, failures: StoredResult[])
     .execute();
 }
 
+/** A fault that was repaired is kept when a relapse takes its place. */
 export async function saveFault(tx: Db, id: number, fault: Fault): Promise<void> {
+  const isRelapse = sql`fault->>'repairedAt' IS NOT NULL AND ${fault.repairedAt === undefined}`;
   await tx
     .updateTable('incidents')
-    .set({ fault: JSON.stringify(fault) })
+    .set({
+      fault: JSON.stringify(fault),
+      past_faults: sql`CASE WHEN ${isRelapse} THEN past_faults || fault::jsonb ELSE past_faults END`,
+    })
     .where('id', '=', id)
     .execute();
+}
+
+/** Those whose origin has not been looked for. The condition is that of an index. */
+export function untracedIncidents(db: Db): Promise<{ incident: number; contract: string }[]> {
+  const untraced = sql<boolean>`recorded AND origin IS NULL`;
+  return db.selectFrom('incidents').select(['id as incident', 'contract_id as contract']).where(untraced).execute();
+}
+
+export async function saveOrigin(db: Db, id: number, origin: Origin): Promise<void> {
+  await db
+    .updateTable('incidents')
+    .set({ origin: JSON.stringify(origin) })
+    .where('id', '=', id)
+    .execute();
+}
+
+/** Whether a new text of its contract was loaded during an incident. */
+export async function wasEdited(db: Db, id: number): Promise<boolean> {
+  const entries = db.selectFrom('audit').select('id').where('incident_id', '=', id);
+  return (await entries.where('action', 'in', ['edited', 'added']).limit(1).execute()).length > 0;
 }
 
 export async function saveHolding(tx: Db, id: number, holding: number): Promise<void> {

@@ -7,8 +7,8 @@ import { fromNow, storeTable } from './sql.ts';
 const RUNS_PER_BATCH = 2000;
 
 /**
- * Deletes a batch of old runs with their results, but never a check's latest, nor one that held until `before` or
- * later. Returns whether there may be more.
+ * Deletes a batch of old runs with their results, but never a check's latest, the first of a failure that may yet trip,
+ * or one that held until `before` or later. Returns whether there may be more.
  */
 export async function pruneRuns(db: Db, before: Date): Promise<boolean> {
   const { rows } = await sql<{ runs: number }>`
@@ -19,7 +19,10 @@ export async function pruneRuns(db: Db, before: Date): Promise<boolean> {
           SELECT FROM ${storeTable('spans')} WHERE run_id = run.id AND until >= ${before} OFFSET 0
         ) AND NOT EXISTS (
           SELECT FROM ${storeTable('contracts')} contract, json_array_elements(contract.breaker->'sightings') sighting
-          WHERE contract.id = run.contract_id AND (sighting->>'run')::bigint = run.id OFFSET 0)
+          WHERE contract.id = run.contract_id AND (sighting->>'run')::bigint = run.id OFFSET 0
+        ) AND NOT EXISTS (
+          SELECT FROM ${storeTable('contracts')} contract, json_array_elements(contract.breaker->'suspects') suspect
+          WHERE contract.id = run.contract_id AND (suspect->>'firstRun')::bigint = run.id OFFSET 0)
         ORDER BY started_at LIMIT ${RUNS_PER_BATCH} FOR UPDATE SKIP LOCKED))
       RETURNING contract_id, id
     ), gone AS (

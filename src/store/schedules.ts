@@ -41,15 +41,23 @@ export async function advanceSchedules(tx: Db, schedules: ScheduleRow[]): Promis
   await upsert(tx, 'schedules', ['contract_id', 'cron'], schedules, { update: ['next_at', 'overdue_at'] });
 }
 
+/** For schedules that a run has answered. The time for which one was overdue is kept as a spell. */
 export async function saveOverdueAt(
   db: Db,
   schedules: Pick<ScheduleRow, 'contract_id' | 'cron' | 'overdue_at'>[],
+  now: Date,
 ): Promise<void> {
   if (schedules.length === 0) return;
   await sql`
+    WITH given AS (
+      SELECT * FROM json_populate_recordset(NULL::${storeTable('schedules')}, ${JSON.stringify(schedules)}::json)
+    ), missed AS (
+      INSERT INTO ${storeTable('spells')} (contract_id, enforcer, kind, since, until)
+      SELECT contract_id, '', 'blind', schedule.overdue_at, ${now}
+      FROM ${storeTable('schedules')} schedule JOIN given USING (contract_id, cron) WHERE schedule.overdue_at < ${now}
+    )
     UPDATE ${storeTable('schedules')} schedule SET overdue_at = given.overdue_at
-    FROM json_populate_recordset(NULL::${storeTable('schedules')}, ${JSON.stringify(schedules)}::json) given
-    WHERE (schedule.contract_id, schedule.cron) = (given.contract_id, given.cron)
+    FROM given WHERE (schedule.contract_id, schedule.cron) = (given.contract_id, given.cron)
   `.execute(db);
 }
 

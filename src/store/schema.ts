@@ -12,6 +12,7 @@ import type { AuditAction } from './audit-actions.ts';
 import type { Mark } from './marks.ts';
 import type { PulseTables } from './pulse.ts';
 import type { ResultTables, StoredResult } from './results.ts';
+import type { SpellTables } from './spells.ts';
 import type { Moment, WatchTables } from './watches.ts';
 
 export const STORE_SCHEMA = 'tripline_store';
@@ -28,6 +29,8 @@ export interface Profile {
   /** That of the whole contract, in ISO 8601. */
   sunset?: string;
   exempt: string[];
+  /** Left out for UTC. */
+  timezone?: string;
   /** Only with `onBreach: hide`: the percentage of a table's rows that row rules may hide. */
   hideLimit?: number;
   /** Its SQL rules and the tables that it is reconciled with, in which an enforcer looks for views. */
@@ -107,12 +110,30 @@ export interface Fault {
   checks: string[];
   /** The last time at which the rows are known to have been good. */
   good: Moment;
+  /** When the first run began that saw it. */
+  foundAt: number;
   /** When the last run began that saw it, and the text and relaxations that it ran under. */
   failedAt: number;
   basis: string;
+  /** The repair came between these two. */
+  badUntil?: number;
   repairedAt?: number;
   /** It ended since the contract came to ask for less, so nothing that was built from it needs building again. */
   excused?: true;
+}
+
+/** What may have caused an incident, as it was known then. */
+export interface Origin {
+  upstream: { contract: string; incident: number }[];
+  deploys: (Record<'contract' | 'at' | 'actor', string> & Record<'revision' | 'message' | 'url', string | null>)[];
+}
+
+/** The silence that an audit entry is about, by which it is found for the incidents that it covered. */
+export interface SilenceMark {
+  id: number;
+  owner: string | null;
+  tag: string | null;
+  until: string;
 }
 
 /** The search for the cause of one failure or warning, at about one size. */
@@ -134,7 +155,7 @@ export interface Withheld {
 }
 
 /** The loop's tables. A feature adds its own to this interface, in its `store.ts`. */
-export interface Tables extends AlertTables, PulseTables, ResultTables, WatchTables {
+export interface Tables extends AlertTables, PulseTables, ResultTables, SpellTables, WatchTables {
   contracts: {
     id: string;
     /** Relative to the contracts folder; null once the file is gone. */
@@ -192,6 +213,11 @@ export interface Tables extends AlertTables, PulseTables, ResultTables, WatchTab
     /** How many contracts downstream it still holds. */
     holding: Generated<number>;
     fault: ColumnType<Fault | null, never, string>;
+    /** Those before it, each of which was repaired before a relapse. */
+    past_faults: ColumnType<Fault[], never, string>;
+    origin: ColumnType<Origin | null, never, string>;
+    /** False for one of 0.2.0 or earlier, which has no origin, no first failure and no spells. */
+    recorded: Generated<boolean>;
   };
   audit: {
     id: Generated<string>;
@@ -204,6 +230,7 @@ export interface Tables extends AlertTables, PulseTables, ResultTables, WatchTab
     message: string;
     /** For a restore: the other contracts that still held a table. Null in an entry of 0.2.0, whose message names them. */
     held_by: ColumnType<string[] | null, string | undefined, never>;
+    silence: ColumnType<SilenceMark | null, string | undefined, never>;
   };
   enforcement: {
     contract_id: string;

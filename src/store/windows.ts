@@ -36,22 +36,6 @@ export async function loadWindows(
   }));
 }
 
-/** The newest `limit` of a check's windows since `from`, newest first. */
-export async function windowPoints(
-  db: Db,
-  contract: string,
-  check: string,
-  from: Date,
-  limit: number,
-): Promise<(KeptWindow['point'] & { at: Date })[]> {
-  const rows = await windowsOf(db, contract, check, from)
-    .select(['starts_at', 'point'])
-    .orderBy('starts_at', 'desc')
-    .limit(limit)
-    .execute();
-  return rows.map(({ starts_at, point }) => ({ ...point, at: starts_at }));
-}
-
 /** More than any baseline looks back over, in windows of time and in loads. */
 const KEPT_FOR = 200 * DAY;
 const KEPT_AT_LEAST = 200;

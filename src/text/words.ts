@@ -37,3 +37,15 @@ export function clipLine(text: string, length: number): string {
 export function capitalise(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
+
+/** Users' text on one line, with nothing in it that a terminal would obey. */
+export function plain(text: string): string {
+  return text
+    .replace(/\s+/g, (gap) => (gap.includes('\n') ? ' ' : gap))
+    .replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, '\ufffd');
+}
+
+/** Rounded down, so that a miss never reads as 100%, or as a target met. */
+export function percentDown(share: number): string {
+  return `${Math.floor(share * 100 + 1e-9) / 100}%`;
+}

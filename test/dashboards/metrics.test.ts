@@ -97,6 +97,7 @@ describeWith(['postgres'], 'the fleet metrics', () => {
         'sla_attainment_ratio{contract="a",owner="web",check="c"} 0.95',
         'sla_error_budget_left_ratio{contract="a",owner="web",check="c"} 0.5',
         'sla_target_ratio{contract="a",owner="web",check="c"} 0.9',
+        `sla_unmeasured_ratio{contract="a",owner="web",check="c"} ${100 / 120}`,
       ]);
   });
 

@@ -49,7 +49,7 @@ const DECISIONS = [
     READERS,
     `GET ~/incidents/:incident, GET @, GET @/gate, GET @/preview, GET @/series, GET @/results, GET @/runs, GET @/grants,
      GET @/versions, GET @/versions/:version, GET @/consumers, GET @/sunsets, GET @/publishes, GET @/impact,
-     GET @/deploys, POST @/gate`,
+     GET @/deploys, GET @/reliability, POST @/gate`,
   ],
   [
     ['producer', ...OPERATORS],

@@ -8,7 +8,7 @@ export const fixture = (name) => readFileSync(join(import.meta.dirname, 'release
 export const halves = (name) => String(fixture(name)).split('-- The block.\n');
 
 /** What migrations change on purpose, as `table.column` or a whole `table`. A test of its meaning takes its place. */
-const REWRITTEN: string[] = ['contracts.breaker', 'jobs', 'workers'];
+const REWRITTEN: string[] = ['contracts.breaker', 'incidents.resolution', 'jobs', 'workers'];
 
 /** Every row of the store as JSON, by table, and the queue's jobs as `jobs`. `query` gives the rows of a statement. */
 export async function contents(query) {

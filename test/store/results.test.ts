@@ -207,12 +207,12 @@ async function track(db) {
           .flatMap(({ at, heldUntil = at, status, value }) =>
             [...new Set([iso(Math.max(Date.parse(at), since)), heldUntil])].map((at) => ({ at, status, value })),
           );
-        expect(await viewSeries(db, contract, check, new Date(since))).toEqual(
+        expect((await viewSeries(db, contract, check, { from: new Date(since), to: new Date() })).points).toEqual(
           points.sort((a, b) => Date.parse(a.at) - Date.parse(b.at)),
         );
 
         const days = recent.filter(({ id }) => id === check);
-        expect(await countsSince(db, contract, check, new Date(since))).toEqual(verdicts(days));
+        expect(await countsSince(db, contract, check, new Date(since))).toMatchObject(verdicts(days));
         expect(report.filter((row) => row.contract_id === contract && row.check_id === check)).toMatchObject(
           days.length > 0 ? [{ ...verdicts(days), errored: sum(days, ({ status }) => status === 'error') }] : [],
         );
@@ -312,7 +312,10 @@ function suite(open, numRuns) {
       (_, slot) => one.hold(START + (slot + 1) * HOUR, `${slot}`, [], resultsOf('fresh', slot % 16)).run,
     );
     await store.db.transaction().execute((tx) => stored.saveHeldRuns(tx, batch));
-    const points = await viewSeries(store.db, batch[0].contract, 'fresh', new Date(START + 11 * HOUR));
+    const { points } = await viewSeries(store.db, batch[0].contract, 'fresh', {
+      from: new Date(START + 11 * HOUR),
+      to: new Date(),
+    });
     expect(points.map(({ at }) => at)).toEqual(batch.slice(10).map(({ at }) => at.toISOString()));
   });
 

@@ -32,6 +32,11 @@ async function upgrade(shops, dump) {
     for (const cover of breaker.override?.covers ?? []) cover.size = 1;
     expect(after.contracts.find((row) => row.id === id).breaker, id).toEqual(breaker);
   }
+  // The incident of prices ended by a relaxation.
+  for (const { id, contract_id, resolution } of before.incidents) {
+    const isRelaxed = contract_id === 'prices' && resolution === 'repaired';
+    expect(after.incidents.find((row) => row.id === id).resolution).toBe(isRelaxed ? 'relaxed' : resolution);
+  }
   const automatic = after.enforcement.filter((row) => row.automatic.length > 0).map((row) => row.contract_id);
   const tripped = before.contracts.filter(({ want }) => want === 'automatic').map(({ id }) => id);
   expect(automatic.sort()).toEqual(tripped.sort());
@@ -144,9 +149,10 @@ describeWith(['postgres'], 'what 0.2.0 stored', () => {
     expect((await daemon.get('/overview')).silences).toMatchObject([
       { contract: 'returns', reason: 'planned move', until: moved('2027-01-30T13:32:15.270Z') },
     ]);
+    expect(await daemon.get('/incidents/5')).toMatchObject({ recorded: false, origin: null, exposure: null });
     expect((await daemon.get('/incidents')).incidents).toMatchObject([
       { id: 6, contract: 'returns', state: 'open' },
-      { id: 5, contract: 'visits', resolution: 'accepted' },
+      { id: 5, contract: 'visits', resolution: 'accepted', firstFailedAt: null, blockedSeconds: null },
       { id: 4, contract: 'prices', state: 'resolved' },
       { id: 3, contract: 'payments', resolvedAt: null, acknowledgedBy: 'on-call' },
       { id: 2, contract: 'refunds', state: 'open' },

@@ -1,5 +1,6 @@
 import { announceAccess } from '../../src/features/consumers/access.ts';
 import { settleHolds } from '../../src/features/lineage/holds.ts';
+import { traceOrigins } from '../../src/features/lineage/origins.ts';
 import { deliver } from '../../src/loop/alerts/deliver.ts';
 import { watchAlerts } from '../../src/loop/alerts/watch.ts';
 import { reconcile } from '../../src/loop/blocks/reconcile.ts';
@@ -49,7 +50,16 @@ export async function byHand(given, start = Date.now()) {
       for (const length of lengths) {
         now += length;
         for (const watcher of watchers) await watcher.turn(signal);
-        for (const timer of [wakeContracts, takeDueWork, work, settleHolds, watchAlerts, announceAccess, work])
+        for (const timer of [
+          wakeContracts,
+          takeDueWork,
+          work,
+          settleHolds,
+          traceOrigins,
+          watchAlerts,
+          announceAccess,
+          work,
+        ])
           await timer(runtime);
       }
     },

@@ -1,3 +1,4 @@
+import { describeAttained } from '../../features/report/words.ts';
 import { describeLoss } from '../../loop/narrate.ts';
 import { isPastSunset, urgency } from '../../loop/standing.ts';
 import type { ContractDetail, ContractView, OverviewView } from '../../loop/views.ts';
@@ -9,9 +10,9 @@ import {
   purposeOfRemedy,
   remedyFor,
 } from '../../loop/wording.ts';
-import { shellWord } from '../../text/words.ts';
+import { shellWord, percentDown } from '../../text/words.ts';
 import { formatInstant } from '../../time/instant.ts';
-import { columns, indent, paint, percentDown, plain, relativeTime, table, type Style } from '../shared/output.ts';
+import { columns, indent, paint, plain, relativeTime, table, type Style } from '../shared/output.ts';
 import { renderResults, tally } from './results.ts';
 
 type Override = NonNullable<ContractView['override']>;
@@ -161,14 +162,19 @@ export function renderAccess(view: ContractView & Partial<Pick<ContractDetail, '
 }
 
 function renderAttainment({ attainment }: ContractDetail): string[] {
-  const percent = (share: number | null): string => (share === null ? '-' : percentDown(share));
-  const rows = attainment.map(({ check, target, days, attained, budgetLeft }) => [
-    plain(check),
-    `${target}% over ${days}d`,
-    paint((budgetLeft ?? 0) < 0 ? 'red' : 'green', percent(attained)),
-    percent(budgetLeft),
+  const rows = attainment.map((each) => [
+    plain(each.check),
+    `${each.target}% over ${each.days}d`,
+    paint(each.kept === null ? 'yellow' : each.kept ? 'green' : 'red', describeAttained(each)),
+    each.kept === null || each.budgetLeft === null ? '-' : percentDown(each.budgetLeft),
+    `${each.errored} of ${each.met + each.missed + each.errored} runs`,
   ]);
-  return rows.length === 0 ? [] : [...table(['SLA', 'TARGET', 'ATTAINED', 'BUDGET LEFT'], rows), ''];
+  return rows.length === 0 ? [] : [...table(['SLA', 'TARGET', 'ATTAINED', 'BUDGET LEFT', 'NOT MEASURED'], rows), ''];
+}
+
+function renderTrippedBy({ trippedBy }: ContractDetail): string[] {
+  const lines = trippedBy.map(({ id, at, message }) => plain(`${id}, ${formatInstant(at)}: ${message}`));
+  return lines.length === 0 ? [] : ['Tripped by these, which have not passed since:', ...indent(lines), ''];
 }
 
 export function renderContract(detail: ContractDetail, verbose: boolean): string[] {
@@ -181,6 +187,7 @@ export function renderContract(detail: ContractDetail, verbose: boolean): string
   return [
     ...renderAccess(detail),
     '',
+    ...renderTrippedBy(detail),
     ...renderResults(detail.results, verbose),
     ...renderAttainment(detail),
     `Checks: ${tally(checks)}${times.length > 0 ? ` (${times.join(', ')})` : ''}`,

@@ -3,7 +3,8 @@ import { placeLabel, type ChangeClass } from '../../contract/diff/change.ts';
 import type { Impact } from '../../contract/diff/review.ts';
 import { formatProblem } from '../../contract/problem.ts';
 import { quantity } from '../../text/words.ts';
-import { columns, escapeMarkdown, indent, markdownTable, paint, plain, type Style } from '../shared/output.ts';
+import { escapeMarkdown, markdownTable } from '../../text/markdown.ts';
+import { columns, indent, paint, plain, type Style } from '../shared/output.ts';
 
 type ContractDiff = DiffReport['contracts'][0];
 

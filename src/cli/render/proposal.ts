@@ -1,5 +1,6 @@
 import type { Proposal } from '../../authoring/proposal.ts';
-import { escapeMarkdown, plain } from '../shared/output.ts';
+import { escapeMarkdown } from '../../text/markdown.ts';
+import { plain } from '../shared/output.ts';
 
 export function renderProposal({ contract, departures, subject }: Proposal, markdown: boolean): string[] {
   const show = markdown ? escapeMarkdown : plain;

@@ -1,6 +1,9 @@
 import { stripVTControlCharacters, styleText } from 'node:util';
 import type { Status } from '../../breaker/state.ts';
+import { plain } from '../../text/words.ts';
 import { formatDuration, SECOND } from '../../time/duration.ts';
+
+export { plain };
 
 export const EXIT = { ok: 0, breach: 1, badInput: 2, noVerdict: 3 } as const;
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
@@ -20,13 +23,6 @@ export interface Formatted {
 /** Colours text when standard output is a terminal that shows colour. */
 export function paint(style: Style, text: string): string {
   return process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text;
-}
-
-/** Users' text on one line, with nothing in it that a terminal would obey. */
-export function plain(text: string): string {
-  return text
-    .replace(/\s+/g, (gap) => (gap.includes('\n') ? ' ' : gap))
-    .replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, '\ufffd');
 }
 
 /** Prints `data` as JSON, or `lines` for a person. */
@@ -64,21 +60,4 @@ export function relativeTime(time: string): string {
   const ahead = Math.round((Date.parse(time) - Date.now()) / SECOND) * SECOND;
   if (ahead === 0) return 'now';
   return ahead > 0 ? `in ${formatDuration(ahead)}` : `${formatDuration(-ahead)} ago`;
-}
-
-/** Rounded down, so that a miss never reads as 100%, or as a target met. */
-export function percentDown(share: number): string {
-  return `${Math.floor(share * 100 + 1e-9) / 100}%`;
-}
-
-/** Users' text stays text: it makes no markup, link or mention. GitHub finds the last two even through a backslash. */
-export function escapeMarkdown(text: string): string {
-  return plain(text)
-    .replace(/[\\`*_[\]<>|&~$!#]/g, '\\$&')
-    .replace(/@|#(?=\d)|:(?=\/\/)|www(?=\.)/gi, '$&&#8203;');
-}
-
-/** The cells are Markdown already. */
-export function markdownTable(headings: string[], rows: string[][]): string[] {
-  return [headings, headings.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`);
 }

@@ -12,6 +12,7 @@ import { ContractPage } from './pages/contract.tsx';
 import { ContractsPage } from './pages/contracts.tsx';
 import { IncidentPage } from './pages/incident.tsx';
 import { IncidentsPage } from './pages/incidents.tsx';
+import { ReportPage } from './pages/report.tsx';
 import { SignIn } from './pages/sign-in.tsx';
 import { Banners } from './parts/banners.tsx';
 
@@ -62,6 +63,7 @@ function Page({ section, item, query }: Route): JSX.Element {
   if (section === 'contracts') return item ? <ContractPage id={item} /> : <ContractsPage query={query} />;
   if (section === 'incidents' && item === '') return <IncidentsPage query={query} />;
   if (section === 'incidents' && /^\d+$/.test(item)) return <IncidentPage id={item} />;
+  if (section === 'report') return <ReportPage query={query} />;
   if (section === 'audit') return <AuditPage query={query} />;
   return (
     <>
@@ -74,6 +76,7 @@ function Page({ section, item, query }: Route): JSX.Element {
 const SECTIONS = [
   { section: 'contracts', name: 'Contracts', href: link.contracts() },
   { section: 'incidents', name: 'Incidents', href: link.incidents() },
+  { section: 'report', name: 'Report', href: link.report() },
   { section: 'audit', name: 'Audit log', href: link.audit() },
 ];
 

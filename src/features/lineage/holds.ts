@@ -26,10 +26,13 @@ import {
 /** The rerun that repairs a table has mostly rebuilt those below it by then. */
 const REBUILD_GRACE = 2 * MINUTE;
 
+/** Whether a looser limit excused the bad rows is for the fault to say. */
+const CLEARED: Spreading['resolution'][] = ['repaired', 'relaxed', 'edited'];
+
 /** The bad data of an incident, unless there is none or a person has let it through. */
 export function sourceOf({ id, contract_id, fault, resolved_at, resolution, breaker }: Spreading): Source | undefined {
   if (!fault || fault.excused) return undefined;
-  const blocks = resolved_at ? resolution === 'repaired' : accessOf(wantOfIncident(breaker)) === 'blocked';
+  const blocks = resolved_at ? CLEARED.includes(resolution) : accessOf(wantOfIncident(breaker)) === 'blocked';
   const until = fault.repairedAt ?? resolved_at?.getTime() ?? Infinity;
   return blocks ? { contract: contract_id, incident: id, from: fault.good.at, until } : undefined;
 }

@@ -7,7 +7,7 @@ import { openTrips, type Trip } from '../../store/pages.ts';
 import { DAY } from '../../time/duration.ts';
 import { currentGraph } from './graph.ts';
 import { viewDeploy } from './receive.ts';
-import { listDeploys, passNotes } from './store.ts';
+import { latestDeploys, passNotes } from './store.ts';
 import type { ImpactView, NodeView } from './views.ts';
 
 interface Scope {
@@ -42,11 +42,7 @@ export async function impact(runtime: Runtime, id: string, { limit, domains }: S
   const downstream = below.map(view);
   const shown = new Set([...own, ...below.slice(0, limit), ...above.slice(0, limit)].map(({ node }) => node));
   const feeding = new Set(above.flatMap(({ node }) => node.contracts.filter(visible).map((each) => each.id)));
-  const [[latest], [latestAbove]] = [
-    await listDeploys(store.db, [id], 1),
-    await listDeploys(store.db, [...feeding], 1),
-  ];
-  const newer = latestAbove && (!latest || latestAbove.at > latest.at) ? latestAbove : undefined;
+  const deploys = await latestDeploys(store.db, id, [...feeding]);
   const faults = (await passNotes(store.db, [...config.catalogs.keys()])).filter(({ subject }) => subject === 'read');
 
   return {
@@ -60,7 +56,7 @@ export async function impact(runtime: Runtime, id: string, { limit, domains }: S
     total: { downstream: below.length, upstream: above.length },
     owners: [...new Set(downstream.flatMap(({ owners }) => owners))].sort(),
     causes: causes(graph, id, open, feeding),
-    deploys: [latest, newer].flatMap((each) => (each ? viewDeploy(each) : [])),
+    deploys: deploys.map(viewDeploy),
     warnings: [
       ...faults.flatMap(({ catalog, fault }) =>
         fault === null ? [] : `The lineage of ${catalog} may be out of date: ${fault}`,
@@ -73,7 +69,7 @@ export async function impact(runtime: Runtime, id: string, { limit, domains }: S
 }
 
 /** The farthest first, since trouble flows down from there. In a cycle, only an earlier incident can be the cause. */
-function causes(graph: Graph, id: string, open: Trip[], feeding: Set<string>): ImpactView['causes'] {
+export function causes(graph: Graph, id: string, open: Trip[], feeding: Set<string>): ImpactView['causes'] {
   const own = open.find(({ contract }) => contract === id);
   const tripped = open.filter((trip) => feeding.has(trip.contract) && !(own && wasLivedWith(trip, own.openedAt)));
   if (tripped.length === 0) return [];

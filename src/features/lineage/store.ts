@@ -220,6 +220,15 @@ export function listDeploys(db: Db, contracts: string[], limit: number, before?:
   return (before === undefined ? query : query.where('id', '<', String(before))).execute();
 }
 
+/** A contract's latest deploy, then the latest of those `upstream` if that is newer. With `by`, as they stood then. */
+export async function latestDeploys(db: Db, contract: string, upstream: string[], by?: Date): Promise<DeployRow[]> {
+  const all = db.selectFrom('deploys').selectAll().orderBy('id', 'desc').limit(1);
+  const latest = (ids: string[]) =>
+    (by ? all.where('at', '<=', by) : all).where('contract_id', '=', anyOf(ids)).executeTakeFirst();
+  const [own, above] = [await latest([contract]), await latest(upstream)];
+  return [own ?? [], above && (!own || above.at > own.at) ? above : []].flat();
+}
+
 export type Spreading = Pick<IncidentRow, 'id' | 'contract_id' | 'fault' | 'resolved_at' | 'resolution' | 'holding'> &
   Pick<ContractRow, 'breaker'>;
 

@@ -1,5 +1,6 @@
 import { DateTime } from 'luxon';
 import { attainmentOf } from '../../loop/attainment.ts';
+import { downtimesIn } from '../../loop/downtime.ts';
 import type { Db } from '../../store/schema.ts';
 import type { Exposition, Labels } from '../../telemetry/exposition.ts';
 import { DAY, SECOND } from '../../time/duration.ts';
@@ -20,6 +21,7 @@ export async function historyReport(out: Exposition, db: Db, now: Date): Promise
   const series: Series = (contract) => labels.get(contract) ?? [];
   await targets(out, db, now, contracts, series);
   await recent(out, db, firstOfLast(RECENT_DAYS, now), series);
+  await downtime(out, db, now, contracts, series);
   await publishesReport(out, db, firstOfLast(RECENT_DAYS, now));
   await monthly(out, db, now, series);
 }
@@ -34,6 +36,7 @@ async function targets(out: Exposition, db: Db, now: Date, contracts: Contracts,
   const target = out.gauge('tripline_sla_target_ratio', 'The share of its runs that the check is promised to meet.');
   const attainment = out.gauge('tripline_sla_attainment_ratio', "The share that it met, over the target's period.");
   const budget = out.gauge('tripline_sla_error_budget_left_ratio', 'The share of the allowed misses that is unspent.');
+  const unmeasured = out.gauge('tripline_sla_unmeasured_ratio', 'The share of its runs that could not measure it.');
   const spans = contracts
     .filter(({ file }) => file !== null)
     .flatMap(({ id, profile }) =>
@@ -46,6 +49,7 @@ async function targets(out: Exposition, db: Db, now: Date, contracts: Contracts,
       target(labels, ratio(tally.percent));
       attainment(labels, ratio(attained));
       budget(labels, ratio(budgetLeft));
+      if (tally.errored > 0) unmeasured(labels, tally.errored / (tally.met + tally.missed + tally.errored));
     }
   }
 }
@@ -72,6 +76,22 @@ async function recent(out: Exposition, db: Db, first: Date, series: Series): Pro
       incidents({ ...labels, stage }, times.incidents);
       took({ ...labels, stage }, times.seconds);
     }
+  }
+}
+
+async function downtime(out: Exposition, db: Db, now: Date, contracts: Contracts, series: Series): Promise<void> {
+  const gauge = (name: string, what: string) =>
+    out.gauge(`tripline_recent_${name}_seconds`, `How long ${what}, in the last ${RECENT_DAYS} days. Absent at zero.`);
+  const gauges = [
+    ['blockedSeconds', gauge('blocked', 'a block or a hold was on its tables')],
+    ['hiddenSeconds', gauge('hidden', 'rows of its tables were hidden')],
+    ['unmeasuredSeconds', gauge('unmeasured', 'a check could not run, or was overdue')],
+  ] as const;
+  const downtimes = await downtimesIn(db, { from: firstOfLast(RECENT_DAYS, now), to: now }, now);
+  for (const contract of contracts) {
+    const times = downtimes.of(contract);
+    for (const [key, set] of gauges)
+      if (times[key] > 0) for (const labels of series(contract.id)) set(labels, times[key]);
   }
 }
 

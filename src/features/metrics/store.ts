@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
 import type { ContractRow } from '../../store/contracts.ts';
 import { dayOf } from '../../store/daily.ts';
+import { RECOVERIES } from '../../store/incidents.ts';
 import type { Db } from '../../store/schema.ts';
 import { storeTable } from '../../store/sql.ts';
 
@@ -45,8 +46,8 @@ export function surveyContracts(db: Db): Promise<Surveyed[]> {
 }
 
 /** Removed contracts too: their past still counts. */
-export function allProfiles(db: Db): Promise<Pick<ContractRow, 'id' | 'file' | 'profile'>[]> {
-  return db.selectFrom('contracts').select(['id', 'file', 'profile']).execute();
+export function allProfiles(db: Db): Promise<Pick<ContractRow, 'id' | 'file' | 'profile' | 'tables'>[]> {
+  return db.selectFrom('contracts').select(['id', 'file', 'profile', 'tables']).execute();
 }
 
 /** The oldest slot that has not been queued. */
@@ -75,19 +76,24 @@ export async function contractTallies(db: Db, first: Date): Promise<(Tally & { r
 export async function checkTallies<Span extends { contract: string; check: string; first: Date }>(
   db: Db,
   spans: Span[],
-): Promise<(Span & Tally)[]> {
-  const { rows } = await sql<Pick<Tally, 'met' | 'missed'>>`
+): Promise<(Span & Tally & { errored: number })[]> {
+  const { rows } = await sql<Record<'met' | 'missed' | 'errored', number | null>>`
     SELECT tally.* FROM unnest(
       ${spans.map(({ contract }) => contract)}::text[],
       ${spans.map(({ check }) => check)}::text[],
       ${spans.map(({ first }) => dayOf(first))}::date[]
     ) WITH ORDINALITY AS span (contract, name, first, place), LATERAL (
-      SELECT sum(met)::float8 AS met, sum(missed)::float8 AS missed
+      SELECT sum(met)::float8 AS met, sum(missed)::float8 AS missed, sum(errored)::float8 AS errored
       FROM ${daily} WHERE contract_id = contract AND day >= first AND check_id = name
     ) AS tally
     ORDER BY place
   `.execute(db);
-  return spans.map((span, index) => ({ ...span, met: rows[index]?.met ?? 0, missed: rows[index]?.missed ?? 0 }));
+  return spans.map((span, index) => ({
+    ...span,
+    met: rows[index]?.met ?? 0,
+    missed: rows[index]?.missed ?? 0,
+    errored: rows[index]?.errored ?? 0,
+  }));
 }
 
 interface StageTimes {
@@ -106,7 +112,7 @@ export async function stageTimes(db: Db, since: Date): Promise<StageTimes[]> {
       WHERE opened_at >= ${since} AND last_good_at IS NOT NULL
       UNION ALL
       SELECT contract_id, 'recover', resolved_at - opened_at FROM ${incidents}
-      WHERE resolved_at >= ${since} AND resolution IN ('repaired', 'accepted')
+      WHERE resolved_at >= ${since} AND resolution = ANY(${RECOVERIES})
     ) AS stages
     GROUP BY 1, 2
   `.execute(db);

@@ -1,14 +1,26 @@
 import { z } from 'zod';
 import { demandReach } from '../../api/auth.ts';
-import { answers, HttpProblem, instant, name, type Routes } from '../../api/routing.ts';
+import { answers, contractParams, HttpProblem, instant, name, type Routes } from '../../api/routing.ts';
 import { durationField } from '../../config/fields.ts';
 import type { Runtime } from '../../loop/runtime.ts';
 import { DAY, SECOND } from '../../time/duration.ts';
 import { parseInstant } from '../../time/instant.ts';
-import { healthReport } from './report.ts';
-import { reportView } from './views.ts';
+import { healthReport, reliability } from './report.ts';
+import { reliabilityView, reportView } from './views.ts';
 
 export function reportRoutes(api: Routes, runtime: Runtime): void {
+  api.get(
+    '/contracts/:id/reliability',
+    answers('Say how reliable a contract has been, up to now', reliabilityView, {
+      params: contractParams,
+      querystring: z.object({ period: durationField(SECOND, 3660 * DAY).prefault('30d') }),
+    }),
+    ({ params, query }) => {
+      const to = runtime.now();
+      return reliability(runtime, params.id, { from: new Date(Number(to) - query.period), to });
+    },
+  );
+
   api.get(
     '/report',
     answers("Report each owner's data health over a period", reportView, {

@@ -2,6 +2,7 @@ import type { Buttons } from '../../notify/notifier.ts';
 import { activeSilences, addSilence, deleteSilence, findAlert, type SilenceRow } from '../../store/alerts.ts';
 import { listContracts, lockContract, type ContractRow } from '../../store/contracts.ts';
 import { acknowledgeIncident, findIncident } from '../../store/incidents.ts';
+import type { SilenceMark } from '../../store/schema.ts';
 import { formatInstant } from '../../time/instant.ts';
 import { advance, renewNotice } from '../advance.ts';
 import { change } from '../change.ts';
@@ -61,6 +62,8 @@ function scopeOf({ contract, owner, tag }: SilenceOrder | SilenceRow): string {
   return parts.filter(Boolean).join(' among ') || 'everything';
 }
 
+const markOf = ({ id, owner, tag, until }: SilenceRow): SilenceMark => ({ id, owner, tag, until: until.toISOString() });
+
 /** Holds back new alerts for a time. Checks and blocks go on, and what is still open afterwards is raised then. */
 export function silence(runtime: Runtime, actor: string, order: SilenceOrder): Promise<SilenceRow> {
   const { for: length, ...scope } = order;
@@ -71,7 +74,14 @@ export function silence(runtime: Runtime, actor: string, order: SilenceOrder): P
     }
     const row = await addSilence(tx.db, { ...scope, actor, until: new Date(tx.now.getTime() + length) });
     const message = `New alerts about ${scopeOf(row)} are held back until ${formatInstant(row.until)}.`;
-    await tx.record({ action: 'silenced', contract: row.contract, actor, reason: row.reason, message });
+    await tx.record({
+      action: 'silenced',
+      contract: row.contract,
+      actor,
+      reason: row.reason,
+      message,
+      silence: markOf(row),
+    });
     return row;
   });
 }
@@ -90,6 +100,7 @@ export function endSilence(runtime: Runtime, row: SilenceRow, actor: string): Pr
       contract: row.contract,
       actor,
       message: `Alerts about ${scopeOf(row)} are sent again.`,
+      silence: markOf(row),
     });
   });
 }

@@ -7,6 +7,7 @@ import { describeError } from '../../telemetry/secrets.ts';
 import { NO_BLOCK } from '../advance.ts';
 import { change } from '../change.ts';
 import { demandContract, Refusal, type Entry, type Runtime } from '../runtime.ts';
+import { noteLost } from '../spells.ts';
 
 export interface EnforcerGrant extends HeldGrant {
   enforcer: string;
@@ -118,6 +119,7 @@ export async function reviewLost(
     const stale =
       !last.stage && last.status === 'enforced' && last.access === 'allowed' && lost.length < last.lost.length;
     await saveEnforcement(tx.db, { ...last, lost, ...(stale && { detail: NO_BLOCK }) });
+    await noteLost(tx, { ...last, lost });
   });
 }
 

@@ -25,6 +25,7 @@ import { readMemo, writeMemo } from '../memo.ts';
 import { describeLoss } from '../narrate.ts';
 import { pageOf, type Change, type Entry, type Runtime } from '../runtime.ts';
 import { describeFallback } from '../wording.ts';
+import { noteReadBack, purposeOf, type Purpose } from '../spells.ts';
 import { describeReopening, doorsLeft, isRoutine, reopenings } from './doors.ts';
 import { lostReaders } from './grants.ts';
 import { decide, noticeOf, outsideScope, type Order } from './orders.ts';
@@ -40,6 +41,7 @@ interface Plan {
   turn: number;
   /** Whether the block is the incident's, and has passed the brakes. */
   automatic: boolean;
+  purpose: Purpose;
   at: Date;
 }
 
@@ -160,7 +162,7 @@ async function prepare(
     [next.stage, next.block] = [last.stage ?? 'attempted', order.block];
   }
   await saveEnforcement(tx.db, next);
-  return { order, revision: row.revision, turn: next.turn, automatic, at: tx.now };
+  return { order, revision: row.revision, turn: next.turn, automatic, purpose: purposeOf(row), at: tx.now };
 }
 
 const failed = (detail: string): Report => ({ status: 'failed', detail });
@@ -262,6 +264,8 @@ async function conclude(tx: Change, name: string, contract: string, plan: Plan, 
   const news = current && !told && newsOf(order, stands ? { ...last, status: seal.told } : last, next, stands);
   const tables = order.type === 'block' ? order.block.tables : [];
   const openings = seal && doors ? reopenings(seal, tables, doors) : [];
+  const intactAt = openings.length > 0 ? seal?.intact_at : undefined;
+  await noteReadBack(tx, { last, next, report, tables, intactAt, at: plan.at, purpose: plan.purpose });
   if (news) await reviewFilters(tx, next.block ? next : last);
   if (!news && !loss && openings.length === 0) return current;
   const incident = order.type === 'open' && row.incident_id === null ? await justResolved(tx, last) : row.incident_id;

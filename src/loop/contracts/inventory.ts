@@ -169,6 +169,7 @@ export function listingOf(config: Config, contract: Contract, file: string, sour
         .find(({ object }) => object === undefined)
         ?.date?.toISOString(),
       exempt: settings.exempt,
+      timezone: settings.timezone === 'UTC' ? undefined : settings.timezone,
       hideLimit: settings.onBreach === 'hide' ? Number(settings.hideLimit) : undefined,
       reads: readsOf(contract),
       warehouse: binding?.name,

@@ -241,6 +241,7 @@ async function record(tx: Change, all: Carried[], at: Date, lag: number): Promis
         ? { contract_id: row.id, cron, overdue_at: overdueAt({ cron, timezone: contract.settings.timezone }, tx.now) }
         : [],
     ),
+    tx.now,
   );
   return slots;
 }

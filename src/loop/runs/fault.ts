@@ -70,6 +70,7 @@ export function nextFault(last: Fault | undefined, findings: Findings): Fault | 
     return {
       checks: [...new Set([...left, ...failing.map(({ id }) => id)])],
       good: { at: good.at, moment },
+      foundAt: last && last.repairedAt === undefined ? last.foundAt : started,
       failedAt: started,
       basis,
     };
@@ -77,7 +78,9 @@ export function nextFault(last: Fault | undefined, findings: Findings): Fault | 
   if (!last || last.repairedAt !== undefined) return last;
   if (left.length > 0) return { ...last, checks: left };
   const repairedAt = changedAt !== undefined && changedAt > last.failedAt ? Math.min(changedAt, started) : started;
-  return { ...last, checks: [], repairedAt, ...(basis !== last.basis && { excused: true }) };
+  const stood = last.checks.map((check) => findings.stoodUntil(check)?.at ?? last.failedAt);
+  const badUntil = Math.min(Math.max(last.failedAt, ...stood), repairedAt);
+  return { ...last, checks: [], badUntil, repairedAt, ...(basis !== last.basis && { excused: true }) };
 }
 
 /** What was never seen good is dated by its finding, so that a new rule does not hold all that was ever built. */

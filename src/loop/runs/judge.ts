@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { subjectKey, unconfirmed } from '../../breaker/state.ts';
+import { subjectKey, unconfirmed, type Suspect } from '../../breaker/state.ts';
 import type { CheckResult } from '../../checks/result.ts';
 import type { ContractRow } from '../../store/contracts.ts';
 import { stallingBlocks } from '../../store/enforcement.ts';
 import { findIncident, saveFailures, saveFault } from '../../store/incidents.ts';
 import { loadMarks, saveMarks } from '../../store/marks.ts';
 import { dropRepeatedRun } from '../../store/prune.ts';
-import { latestResults } from '../../store/results.ts';
+import { latestResults, resultsOfRuns } from '../../store/read-results.ts';
 import type { Signals, Trigger } from '../../store/schema.ts';
 import { findWatch, saveWatch } from '../../store/watches.ts';
 import { saveWindows } from '../../store/windows.ts';
@@ -103,7 +103,7 @@ export async function judge(tx: Change, before: ContractRow, saved: Saved, outco
   if (open !== null && fault && (open !== before.incident_id || !isDeepStrictEqual(fault, before.signals.fault)))
     await saveFault(tx.db, open, fault);
   if (row.incident_id !== null && results.some(({ status }) => status === 'fail'))
-    await keepEvidence(tx, row, row.incident_id);
+    await keepEvidence(tx, row, row.incident_id, suspects);
   // Bad rows can be read until a failure is confirmed, so that re-run does not wait for the scheduler's next turn.
   if (row.recheck_at && unconfirmed(before.breaker).length === 0 && unconfirmed(row.breaker).length > 0)
     tx.enqueue([{ ...freshRunJob(tx.config, row, 'recheck'), at: row.recheck_at }]);
@@ -136,7 +136,12 @@ async function moveMarks(
 }
 
 /** Results are pruned and incidents are not, so an incident keeps the first failing result of each of its failures. */
-async function keepEvidence(tx: Change, { id, breaker }: ContractRow, incident: number): Promise<void> {
+async function keepEvidence(
+  tx: Change,
+  { id, breaker }: ContractRow,
+  incident: number,
+  suspects: Suspect[],
+): Promise<void> {
   const kept = (await findIncident(tx.db, incident))?.failures ?? [];
   const missing = new Set(breaker.incident?.failures.map(subjectKey));
   for (const result of kept) missing.delete(subjectKey(observationOf(result)));
@@ -146,5 +151,18 @@ async function keepEvidence(tx: Change, { id, breaker }: ContractRow, incident: 
   const fresh = (await latestResults(tx.db, id, failing)).filter(
     (result) => result.status === 'fail' && missing.has(subjectKey(observationOf(result))),
   );
-  await saveFailures(tx.db, incident, [...kept, ...fresh]);
+  const firstRuns = new Map(suspects.map((each) => [subjectKey(each), each.firstRun]));
+  const earlier = await resultsOfRuns(
+    tx.db,
+    [id],
+    [...firstRuns.values()].flatMap((run) => run ?? []),
+  );
+  const firsts = fresh.map((latest) => {
+    const key = subjectKey(observationOf(latest));
+    const first = earlier
+      .get(firstRuns.get(key) ?? latest.run)
+      ?.find((each) => each.id === latest.id && each.window?.start === latest.window?.start);
+    return first ? { ...first, cause: first.cause ?? latest.cause } : latest;
+  });
+  await saveFailures(tx.db, incident, [...kept, ...firsts]);
 }

@@ -139,6 +139,7 @@ async function putOffOverdue(
   await saveOverdueAt(
     db,
     answered.map((schedule) => ({ ...schedule, overdue_at: overdueAt(schedule, now, took) })),
+    now,
   );
 }
 

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import type { ContractDetail } from '../../../loop/views.ts';
 import { CauseLine } from './cause.tsx';
-import { count } from './format.ts';
+import { count, exactTime, inPageZone } from './format.ts';
 import { checksOf } from './labels.ts';
 
 const MOST_NAMED = 3;
@@ -10,18 +10,30 @@ export function Failures({ contract }: { contract: ContractDetail }): JSX.Elemen
   const results = checksOf(contract.results).map(({ result }) => result);
   const failed = results.filter(({ status }) => status === 'fail');
   const errors = results.filter(({ status }) => status === 'error');
-  if (failed.length + errors.length === 0 && !contract.overdue)
+  const { trippedBy } = contract;
+  if (failed.length + errors.length + trippedBy.length === 0 && !contract.overdue)
     return <p>{contract.checkedAt === null ? 'No check has run yet.' : 'No check is failing now.'}</p>;
   return (
     <ul class="stack">
       {failed.slice(0, MOST_NAMED).map(({ id, message, cause }) => (
         <li key={id}>
           <code class="toned bad">{id}</code>
-          <p>{message}</p>
+          <p>{inPageZone(message)}</p>
           <CauseLine cause={cause} />
         </li>
       ))}
       {failed.length > MOST_NAMED && <li class="muted">and {count(failed.length - MOST_NAMED, 'more check')}</li>}
+      {trippedBy.slice(0, MOST_NAMED).map(({ id, at, window, message, cause }) => (
+        <li key={`${id} ${window?.start ?? ''}`}>
+          <code class="toned bad">{id}</code>
+          <p>{inPageZone(message)}</p>
+          <p class="muted">It failed so at {exactTime(at)}, and has not passed since.</p>
+          <CauseLine cause={cause} />
+        </li>
+      ))}
+      {trippedBy.length > MOST_NAMED && (
+        <li class="muted">and {count(trippedBy.length - MOST_NAMED, 'more failure')}</li>
+      )}
       {contract.overdue && (
         <li>
           <strong class="toned blind">Its checks are overdue</strong>
@@ -31,7 +43,7 @@ export function Failures({ contract }: { contract: ContractDetail }): JSX.Elemen
       {errors[0] && (
         <li>
           <strong class="toned blind">{count(errors.length, 'check')} could not run</strong>
-          <p>{errors[0].message}</p>
+          <p>{inPageZone(errors[0].message)}</p>
         </li>
       )}
     </ul>

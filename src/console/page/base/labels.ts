@@ -23,6 +23,8 @@ export function incidentLabel({ state, resolution, acknowledgedAt, holding }: In
   if (state === 'open') return acknowledgedAt ? { tone: 'warn', text: 'Acknowledged' } : { tone: 'bad', text: 'Open' };
   if (holding > 0) return { tone: 'warn', text: 'Still holding' };
   if (resolution === 'accepted') return { tone: 'good', text: 'Accepted' };
+  if (resolution === 'relaxed') return { tone: 'warn', text: 'Relaxed' };
+  if (resolution === 'edited') return { tone: 'info', text: 'Edited' };
   if (resolution === 'repaired') return { tone: 'good', text: 'Resolved' };
   return { tone: 'idle', text: resolution === 'released' ? 'Released' : 'Withdrawn' };
 }

@@ -7,11 +7,13 @@ import { Ago, Chips, Fact, OutsideLink, Tally } from '../base/atoms.tsx';
 import { useLive, useLoader } from '../base/live.ts';
 import { Empty, Loaded, PageTitle, Section } from '../base/page.tsx';
 import { link } from '../base/route.ts';
+import { PageZone } from '../base/zone.tsx';
 import { Banner, Clues, Relaxations, StillHolding } from '../parts/banners.tsx';
 import { Consumers, Description, Sunsets, Upcoming, useSunsets, Versions } from '../parts/changes.tsx';
-import { Attainment, CheckList } from '../parts/checks.tsx';
+import { CheckList } from '../parts/checks.tsx';
 import { Lineage, useImpact } from '../parts/lineage.tsx';
 import { Publishes } from '../parts/publishes.tsx';
+import { Reliability } from '../parts/reliability.tsx';
 import { Timeline } from '../parts/timeline.tsx';
 import { Verdict } from '../parts/verdict.tsx';
 
@@ -33,6 +35,7 @@ export function ContractPage({ id }: { id: string }): JSX.Element {
     <>
       <PageTitle title={id} parent={{ name: 'Contracts', href: link.contracts() }}>
         <span class="muted">{live.data?.contract.name}</span>
+        {live.data && <PageZone zone={live.data.contract.timezone} />}
       </PageTitle>
       <Loaded live={live}>{(story) => <Body {...story} />}</Loaded>
     </>
@@ -41,7 +44,7 @@ export function ContractPage({ id }: { id: string }): JSX.Element {
 
 /** In the order of a person who was just paged: the verdict, its cause, the evidence, whom it reaches, and the rest. */
 function Body({ contract, incident, latest }: Story): JSX.Element {
-  const { id, results, attainment } = contract;
+  const { id, results } = contract;
   const impact = useImpact(id);
   const sunsets = useSunsets(contract);
   return (
@@ -65,12 +68,8 @@ function Body({ contract, incident, latest }: Story): JSX.Element {
         <Section title="About">
           <About contract={contract} />
         </Section>
+        <Reliability contract={contract} />
         <Publishes contract={id} />
-        {attainment.length > 0 && (
-          <Section title="Attainment">
-            <Attainment targets={attainment} />
-          </Section>
-        )}
         <Versions contract={id} />
         <Consumers contract={id} />
         <Sunsets live={sunsets} />

@@ -1,16 +1,21 @@
 import type { JSX } from 'preact';
-import type { ContractDetail, IncidentDetail } from '../../../loop/views.ts';
+import type { IncidentDetail } from '../../../loop/incident-views.ts';
+import { describeOmitted, ENDINGS, postMortem, titleOfFailures } from '../../../loop/post-mortem.ts';
+import type { ContractDetail } from '../../../loop/views.ts';
 import { describeAccess } from '../../../loop/wording.ts';
+import { toMarkdown } from '../../../text/markdown.ts';
 import { contractPath, get } from '../base/api.ts';
 import { Badge } from '../base/atoms.tsx';
-import { fullTime, roughly } from '../base/format.ts';
 import { incidentLabel, stateLabel } from '../base/labels.ts';
 import { useLoader } from '../base/live.ts';
 import { Empty, Loaded, PageTitle, Section } from '../base/page.tsx';
 import { link } from '../base/route.ts';
+import { PageZone } from '../base/zone.tsx';
 import { Banner, Clues, Relaxations, StillHolding } from '../parts/banners.tsx';
 import { CheckList } from '../parts/checks.tsx';
+import { Copy } from '../parts/copy.tsx';
 import { Lineage, useImpact } from '../parts/lineage.tsx';
+import { IncidentRecord } from '../parts/record.tsx';
 import { Timeline } from '../parts/timeline.tsx';
 import { Verdict } from '../parts/verdict.tsx';
 
@@ -36,16 +41,25 @@ export function IncidentPage({ id }: { id: string }): JSX.Element {
               {header.contract}
             </a>
             <Badge {...incidentLabel(header)} />
+            <PageZone zone={header.timezone} />
+            <div class="title-action">
+              <Copy
+                what="record"
+                label="Copy as Markdown"
+                kind=""
+                text={() => toMarkdown(postMortem(header, Date.now()))}
+              />
+            </div>
           </>
         )}
       </PageTitle>
       <Loaded live={live}>
         {({ incident, contract }) =>
-          incident.resolvedAt === null ? (
+          incident.resolution === null ? (
             <Open incident={incident} contract={contract} />
           ) : (
             <>
-              <Ending incident={incident} contract={contract} at={incident.resolvedAt} />
+              <Ending contract={contract} how={ENDINGS[incident.resolution]} />
               <StillHolding incident={incident} />
               <Course incident={incident} />
             </>
@@ -61,7 +75,7 @@ function Open({ incident, contract }: Story): JSX.Element {
   return (
     <>
       <Verdict contract={contract} incident={incident} />
-      {impact.data && <Clues impact={impact.data} tripped />}
+      {impact.data && !incident.recorded && <Clues impact={impact.data} tripped />}
       <Relaxations contract={contract} />
       <Course incident={incident} />
       <Lineage live={impact} />
@@ -69,32 +83,38 @@ function Open({ incident, contract }: Story): JSX.Element {
   );
 }
 
-function Course({ incident: { contract, failures, timeline } }: Pick<Story, 'incident'>): JSX.Element {
+function Course({ incident }: Pick<Story, 'incident'>): JSX.Element {
+  const { contract, failures, timeline } = incident;
+  const omitted = describeOmitted(incident);
   return (
-    <div class="columns">
-      <Section title="As the checks first failed">
-        {failures.length > 0 ? (
-          <CheckList contract={contract} results={failures} />
-        ) : (
-          <Empty title="No failed check is on record" />
-        )}
-      </Section>
-      <Section title="Timeline">
-        <Timeline entries={timeline} />
-      </Section>
-    </div>
+    <>
+      <IncidentRecord incident={incident} />
+      <div class="columns">
+        <Section title={titleOfFailures(incident)}>
+          {failures.length > 0 ? (
+            <CheckList contract={contract} results={failures} />
+          ) : (
+            <Empty title="No failed check is on record" />
+          )}
+        </Section>
+        <Section title="Timeline" note={<a href={link.audit({ contract })}>All entries</a>}>
+          <div class="stack">
+            {omitted !== undefined && <p class="muted note">{omitted}</p>}
+            <Timeline entries={timeline} about={contract} />
+          </div>
+        </Section>
+      </div>
+    </>
   );
 }
 
 /** An old alert may lead here while the contract is in trouble again, so it says how that stands now. */
-function Ending({ incident, contract, at }: Story & { at: string }): JSX.Element {
+function Ending({ contract, how }: { contract: ContractDetail; how: string }): JSX.Element {
   const access = describeAccess(contract.account);
   return (
     <Banner tone={access.tone}>
-      <strong>
-        This incident ended after {roughly(Date.parse(at) - Date.parse(incident.openedAt))}, at {fullTime(at)}.
-      </strong>{' '}
-      <a href={link.contract(contract.id)}>The contract now</a>: {stateLabel(contract).text}. {access.sentence}.
+      <strong>This incident ended when {how}.</strong> <a href={link.contract(contract.id)}>The contract now</a>:{' '}
+      {stateLabel(contract).text}. {access.sentence}.
     </Banner>
   );
 }

@@ -1,12 +1,14 @@
 import type { JSX } from 'preact';
-import type { IncidentView } from '../../../loop/views.ts';
+import type { IncidentView } from '../../../loop/incident-views.ts';
+import { describeDuration, describeLength } from '../../../loop/post-mortem.ts';
 import { withQuery } from '../base/api.ts';
 import { Badge } from '../base/atoms.tsx';
-import { fullTime, roughly, shortTime } from '../base/format.ts';
+import { fullTime, shortTime } from '../base/format.ts';
 import { incidentLabel } from '../base/labels.ts';
 import { useLive } from '../base/live.ts';
 import { Empty, Loaded, OnlyContract, Pager, PageTitle, Table } from '../base/page.tsx';
 import { link } from '../base/route.ts';
+import { PageZone } from '../base/zone.tsx';
 
 const STATES = [
   { value: null, name: 'All' },
@@ -22,6 +24,7 @@ export function IncidentsPage({ query }: { query: URLSearchParams }): JSX.Elemen
   return (
     <>
       <PageTitle title="Incidents">
+        <PageZone />
         <nav class="title-action segments" aria-label="Filter by state">
           {STATES.map(({ value, name }) => (
             <a key={name} href={link.incidents({ state: value, contract })} aria-current={value === state}>
@@ -51,9 +54,9 @@ export function IncidentsPage({ query }: { query: URLSearchParams }): JSX.Elemen
 
 function Rows({ incidents }: { incidents: IncidentView[] }): JSX.Element {
   return (
-    <Table kind="incidents" names={['Incident', 'State', 'Opened', 'Duration', 'Acknowledged by']}>
+    <Table kind="incidents" names={['Incident', 'State', 'Opened', 'Duration', 'Readers blocked', 'Acknowledged by']}>
       {incidents.map((incident) => {
-        const { id, contract, failures, openedAt, resolvedAt, acknowledgedBy, holding } = incident;
+        const { id, contract, failures, openedAt, blockedSeconds, hiddenSeconds, acknowledgedBy, holding } = incident;
         const [first] = failures;
         return (
           <tr key={id}>
@@ -75,9 +78,10 @@ function Rows({ incidents }: { incidents: IncidentView[] }): JSX.Element {
             <td class="muted" title={fullTime(openedAt)}>
               {shortTime(openedAt)}
             </td>
-            <td>
-              {roughly((resolvedAt === null ? Date.now() : Date.parse(resolvedAt)) - Date.parse(openedAt))}
-              {resolvedAt === null && ' so far'}
+            <td>{describeDuration(incident, Date.now())}</td>
+            <td data-name="Blocked">
+              {describeLength(blockedSeconds)}
+              {Boolean(hiddenSeconds) && <span class="muted line">rows hidden {describeLength(hiddenSeconds)}</span>}
             </td>
             <td class="muted wide-only">{acknowledgedBy}</td>
           </tr>

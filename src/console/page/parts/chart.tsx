@@ -1,14 +1,15 @@
 import type { JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import uPlot from 'uplot';
-import type { PointView, ResultView } from '../../../loop/views.ts';
+import type { PointView, SeriesView } from '../../../loop/incident-views.ts';
+import type { ResultView } from '../../../loop/views.ts';
 import { DAY, HOUR, MINUTE, SECOND } from '../../../time/duration.ts';
-import { formatTick } from '../base/format.ts';
+import { formatTick, pageZone } from '../base/format.ts';
 
 const HEIGHT = 190;
 
 interface ChartProps {
-  points: PointView[];
+  series: SeriesView;
   unit: ResultView['unit'];
   label: string;
   /** Is given the index of the point under the pointer. */
@@ -22,9 +23,12 @@ const durationSteps = [SECOND, MINUTE, HOUR]
   .map((length) => length / SECOND);
 const STEPS = { rows: wholeSteps, seconds: durationSteps, percent: undefined };
 
+/** A date whose local fields are those of the page's zone. */
+const tzDate = (seconds: number): Date => uPlot.tzDate(new Date(seconds * SECOND), pageZone());
+
 /** `step` is in seconds. Midnight is named by its date. */
 function timeTick(tick: number, step: number): string {
-  const time = new Date(tick * SECOND);
+  const time = tzDate(tick);
   if (step * SECOND < MINUTE) return uPlot.fmtDate('{HH}:{mm}:{ss}')(time);
   return uPlot.fmtDate(time.getHours() + time.getMinutes() === 0 ? '{MMM} {D}' : '{HH}:{mm}')(time);
 }
@@ -41,10 +45,14 @@ function columnsOf(points: PointView[]): uPlot.AlignedData {
     column(({ value }) => value),
     column(({ status, value }) => (status === 'warn' ? value : null)),
     column(({ status, value }) => (status === 'fail' ? value : null)),
+    column(({ status }) => (status === 'error' ? 0 : null)),
+    column(({ accepted, value }) => (accepted ? value : null)),
   ];
 }
 
-function optionsFor(host: HTMLElement, { unit, onHover }: Pick<ChartProps, 'unit' | 'onHover'>): uPlot.Options {
+function optionsFor(host: HTMLElement, { series, unit, onHover }: Omit<ChartProps, 'label'>): uPlot.Options {
+  // A window may have begun before the period.
+  const from = Math.min(Date.parse(series.from), Date.parse(series.points[0]?.at ?? series.from));
   const style = getComputedStyle(host);
   const colour = (name: string) => () => style.getPropertyValue(`--${name}`);
   const edge = { stroke: 'transparent', points: { show: false } };
@@ -59,7 +67,11 @@ function optionsFor(host: HTMLElement, { unit, onHover }: Pick<ChartProps, 'unit
     padding: [10, 24, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: false, y: false } },
-    scales: { y: { range: (_, low, high) => [Math.min(low, 0), high > 0 ? high * 1.08 : 1] } },
+    tzDate,
+    scales: {
+      x: { range: [from / SECOND, Date.parse(series.to) / SECOND] },
+      y: { range: (_, low, high) => [Math.min(low, 0), high > 0 ? high * 1.08 : 1] },
+    },
     axes: [
       {
         ...axis,
@@ -86,6 +98,8 @@ function optionsFor(host: HTMLElement, { unit, onHover }: Pick<ChartProps, 'unit
       { stroke: colour('accent'), width: 1.75, points: { size: 4, fill: colour('accent') } },
       marks('warn'),
       marks('bad'),
+      marks('blind'),
+      { paths: () => null, points: { show: true, size: 12, width: 2, stroke: colour('info'), fill: 'transparent' } },
     ],
     bands: [
       { series: [1, 3], fill: colour('limits') },
@@ -96,12 +110,12 @@ function optionsFor(host: HTMLElement, { unit, onHover }: Pick<ChartProps, 'unit
   };
 }
 
-export function Chart({ points, unit, label, onHover }: ChartProps): JSX.Element {
+export function Chart({ series, unit, label, onHover }: ChartProps): JSX.Element {
   const host = useRef<HTMLDivElement>(null);
   useEffect(() => {
     const element = host.current;
     if (!element) return undefined;
-    const plot = new uPlot(optionsFor(element, { unit, onHover }), columnsOf(points), element);
+    const plot = new uPlot(optionsFor(element, { series, unit, onHover }), columnsOf(series.points), element);
     const resizes = new ResizeObserver(() => plot.setSize({ width: element.clientWidth, height: HEIGHT }));
     const scheme = matchMedia('(prefers-color-scheme: dark)');
     resizes.observe(element);
@@ -111,6 +125,6 @@ export function Chart({ points, unit, label, onHover }: ChartProps): JSX.Element
       resizes.disconnect();
       plot.destroy();
     };
-  }, [points, unit]);
+  }, [series, unit]);
   return <div ref={host} class="chart" role="img" aria-label={label} />;
 }

@@ -1,9 +1,9 @@
 import type { JSX, RenderableProps } from 'preact';
 import { useState } from 'preact/hooks';
-import type { ContractDetail, ResultView } from '../../../loop/views.ts';
+import type { ResultView } from '../../../loop/views.ts';
 import { Badge, Icon, Titled } from '../base/atoms.tsx';
 import { CauseLine } from '../base/cause.tsx';
-import { count, formatNumber, shortTime } from '../base/format.ts';
+import { count, dayAndTime, inPageZone } from '../base/format.ts';
 import { checksOf, STATUSES } from '../base/labels.ts';
 import { Evidence } from './evidence.tsx';
 import { History } from './history.tsx';
@@ -58,7 +58,7 @@ function CheckRow({ result, opened, children }: RenderableProps<{ result: Result
         <Badge {...STATUSES[result.status]} />
         <span>
           <code>{result.id}</code>
-          <span class="muted">{result.message}</span>
+          <span class="muted">{inPageZone(result.message)}</span>
         </span>
         <Icon name="chevron" />
       </summary>
@@ -74,42 +74,13 @@ function OtherWindows({ results }: { results: ResultView[] }): JSX.Element {
         {results.map(({ window, at, status, message, cause }) => (
           <li key={window?.start}>
             <strong class={`toned ${STATUSES[status].tone}`}>
-              {shortTime(window?.start ?? at)} {STATUSES[status].text}:
+              {dayAndTime(window?.start ?? at)} {STATUSES[status].text}:
             </strong>{' '}
-            {message}
+            {inPageZone(message)}
             <CauseLine cause={cause} />
           </li>
         ))}
       </ul>
     </Titled>
-  );
-}
-
-export function Attainment({ targets }: { targets: ContractDetail['attainment'] }): JSX.Element {
-  return (
-    <ul class="card panel stack">
-      {targets.map(({ check, target, days, met, missed, attained, budgetLeft }) => (
-        <li key={check} class={`target ${attained !== null && attained < target ? 'bad' : 'good'}`}>
-          <div class="spread">
-            <code>{check}</code>
-            {/* Rounded down, so that a miss never reads as the target met. */}
-            {attained !== null && (
-              <strong class="toned">{formatNumber(Math.floor(attained * 100 + 1e-9) / 100)}%</strong>
-            )}
-          </div>
-          {budgetLeft !== null && (
-            <progress max={100} value={Math.max(budgetLeft, 0)} aria-label={`Error budget left of ${check}`} />
-          )}
-          <p class="muted">
-            Target {target}% over {count(days, 'day')}.{' '}
-            {attained === null ? 'No verdict yet.' : `Missed ${formatNumber(missed)} of ${formatNumber(met + missed)}.`}{' '}
-            {budgetLeft !== null &&
-              (budgetLeft > 0
-                ? `${Math.floor(budgetLeft)}% of the error budget is left.`
-                : 'The error budget is spent.')}
-          </p>
-        </li>
-      ))}
-    </ul>
   );
 }

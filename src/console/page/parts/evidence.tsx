@@ -1,10 +1,9 @@
 import type { JSX } from 'preact';
-import { useContext, useRef } from 'preact/hooks';
 import type { ResultView } from '../../../loop/views.ts';
-import { SessionContext } from '../base/api.ts';
 import { Fact, Titled } from '../base/atoms.tsx';
-import { formatNumber, fullTime, shortTime } from '../base/format.ts';
+import { dayAndTime, formatNumber, fullTime, inPageZone } from '../base/format.ts';
 import { Table } from '../base/page.tsx';
+import { Copy } from './copy.tsx';
 
 const CLAUSES = { schema: 'Schema', semantics: 'Semantics', sla: 'SLA' };
 
@@ -26,13 +25,13 @@ export function Evidence({ result }: { result: ResultView }): JSX.Element {
   return (
     <>
       <dl class="facts">
-        <Fact name="Expected">{expected}</Fact>
+        <Fact name="Expected">{inPageZone(expected)}</Fact>
         <Fact name="Clause">
           {CLAUSES[clause]}, severity {severity}
         </Fact>
         {window && (
           <Fact name="Window">
-            {shortTime(window.start)} to {shortTime(window.end)}
+            {dayAndTime(window.start)} to {dayAndTime(window.end)}
           </Fact>
         )}
         {coverage && !window && <Fact name="Covers">{describeCoverage(coverage)}</Fact>}
@@ -75,27 +74,13 @@ function Cell({ value }: { value: string | null }): JSX.Element {
 }
 
 function Sql({ title, action, sql }: Record<'title' | 'action' | 'sql', string>): JSX.Element {
-  const { announce } = useContext(SessionContext);
-  const block = useRef<HTMLPreElement>(null);
-  const copy = async (): Promise<void> => {
-    try {
-      await navigator.clipboard.writeText(sql);
-      announce('The SQL is copied.');
-    } catch {
-      // Browsers offer the clipboard only on HTTPS and localhost.
-      if (block.current) getSelection()?.selectAllChildren(block.current);
-      announce('The browser refused to copy the SQL. It is selected for you to copy.');
-    }
-  };
   return (
     <div>
       <div class="spread">
         <h3>{title}</h3>
-        <button type="button" class="plain" onClick={() => void copy()}>
-          {action}
-        </button>
+        <Copy what="SQL" label={action} text={() => sql} />
       </div>
-      <pre ref={block}>{sql}</pre>
+      <pre>{sql}</pre>
     </div>
   );
 }
