@@ -1,4 +1,4 @@
-# An example: a stream that is fresh within 30 seconds, and holds no phone numbers.
+# An example: a Kafka topic that is fresh within 30 seconds, and holds no phone numbers.
 apiVersion: v3.1.0
 kind: DataContract
 id: events
@@ -7,24 +7,29 @@ version: 1.0.0
 status: active
 domain: customer-data
 description:
-  purpose: One row for each thing that a visitor did on the site or in the app.
+  purpose: One record for each thing that a visitor did on the site or in the app.
 
 servers:
-  - server: customer-data # tripline.yaml says where this is, and which enforcers guard it
-    type: postgres
-    host: localhost
-    port: 5432
-    database: customers
-    schema: public
+  - server: customer-events # tripline.yaml says where this is, and which enforcers guard it
+    type: kafka
+    host: localhost:9092
+    format: json
 
 schema:
   - name: events
+    physicalName: customer.events # the topic
+    physicalType: topic
     customProperties:
       - property: tripline
         value:
-          # No column can be added unseen. Those that are known to be tempting are named in the alert.
+          # No field can be added unseen. Those that are known to be tempting are named in the alert.
           closed: true
           forbidden: [phone, phone_number, mobile]
+    quality:
+      - name: The usual traffic
+        type: custom
+        engine: tripline
+        implementation: { check: volume, timeColumn: published_at, window: 1h, delay: 1m }
     properties:
       - name: event_id
         logicalType: string
@@ -56,6 +61,10 @@ schema:
       - name: received_at
         logicalType: timestamp
         required: true
+      - name: published_at
+        description: The record's own timestamp, which is no field of its value.
+        physicalName: _kafka_timestamp
+        logicalType: timestamp
 
 slaProperties:
   - property: latency

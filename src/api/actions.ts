@@ -64,7 +64,7 @@ export function actionRoutes(api: Routes, runtime: Runtime): void {
 
   api.post(
     '/contracts/:id/accept',
-    answers('Let a breached drift window pass', contractDetail, {
+    answers("Let a breached drift window, or a topic's bad records, pass", contractDetail, {
       description: 'Where several are breached, name one by `check` and `window` (its start), or set `every`.',
       params,
       body: z.strictObject({
@@ -76,6 +76,7 @@ export function actionRoutes(api: Routes, runtime: Runtime): void {
           .transform((time) => new Date(time))
           .optional(),
         every: z.boolean().optional(),
+        records: z.int().min(0).optional().describe('Refuses if more bad records stand than this.'),
       }),
     }),
     async ({ params: { id }, body, caller }) => {

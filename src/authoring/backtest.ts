@@ -5,7 +5,7 @@ import { planToRun } from '../checks/run/plan.ts';
 import { runChecks, type RunOptions } from '../checks/run/run.ts';
 import type { Contract } from '../contract/model.ts';
 import { MINUTE } from '../time/duration.ts';
-import { withSource, type RunChoice } from './check.ts';
+import { asRunOn, withSource, type RunChoice } from './check.ts';
 import { replaysOf } from './lateness.ts';
 
 interface BacktestRequest {
@@ -41,7 +41,7 @@ const PAST = '\0';
 
 /** Judges each past window from what lay before it, and the other checks now. Stores nothing and blocks nobody. */
 export function backtest(contract: Contract, request: BacktestRequest & RunChoice): Promise<Backtest> {
-  return withSource(contract, request, (source) => backtestWith(contract, source, request));
+  return withSource(contract, request, (source) => backtestWith(asRunOn(contract, source.warehouse), source, request));
 }
 
 /** The same, on a warehouse that is open already. */

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
+import { hasTopics } from '../checks/kinds/topic.ts';
 import { logged, type TimedQuery } from '../checks/query-log.ts';
 import type { CheckResult } from '../checks/result.ts';
 import { runChecks, type RunOptions } from '../checks/run/run.ts';
@@ -27,13 +28,9 @@ interface Named {
 type RunSource = Named & Pick<RunOptions, 'warehouse' | 'schema' | 'referenced'>;
 
 /** Runs a contract once, with no store and no breaker. Its queries are added to `log`, if there is one. */
-export function checkOnce(
-  contract: Contract,
-  choice: RunChoice,
-  now: Date,
-  log?: TimedQuery[],
-): Promise<CheckResult[]> {
-  return withSource(contract, choice, async (source) => {
+export function checkOnce(stated: Contract, choice: RunChoice, now: Date, log?: TimedQuery[]): Promise<CheckResult[]> {
+  return withSource(stated, choice, async (source) => {
+    const contract = asRunOn(stated, source.warehouse);
     const logging = log && {
       warehouse: logged(source.warehouse, log),
       async elsewhere(name: string) {
@@ -47,6 +44,12 @@ export function checkOnce(
     const { withCauses } = await import('../checks/cause/find.ts');
     return withCauses(contract, results, options);
   });
+}
+
+/** With `--source`, a contract that names no Kafka server may be run on topics, and gets their checks too. */
+export function asRunOn(contract: Contract, { topics }: Warehouse): Contract {
+  if (!topics || hasTopics(contract)) return contract;
+  return { ...contract, servers: [...contract.servers, { name: '', type: 'kafka', line: 1 }] };
 }
 
 /** For a command with no daemon: opens the contract's warehouse and whatever else it names, and closes them after `work`. */

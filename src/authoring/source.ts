@@ -85,6 +85,16 @@ function connectionOf({ file }: Contract, server: Server | undefined): string {
 
   if (server.type === 'local') return resolve(dirname(file), field('path'));
   if (!engineFor(`${server.type}://`)) throw refuse(`Tripline cannot read a server of the type ${server.type}.`);
+  if (server.type === 'kafka') {
+    // ODCS has the port in the host, and may list several brokers there.
+    const port = field('port', '');
+    const brokers = field('host')
+      .split(',')
+      .map((each) => each.trim());
+    if (!brokers.every((each) => /^([\w.-]+|\[[\da-f:.]+\])(:\d+)?$/i.test(each)) || !/^\d*$/.test(port))
+      throw refuse(`The host of the server ${server.name} is not HOST:PORT, or several of those with commas.`);
+    return `kafka://${brokers.map((each) => (port && !/:\d+$/.test(each) ? `${each}:${port}` : each)).join(',')}`;
+  }
   const host = field('host').includes(':') ? `[${field('host')}]` : encodeURIComponent(field('host'));
   const port = field('port', '');
   if (!/^\d*$/.test(port)) throw refuse(`The port of the server ${server.name} is not a number.`);

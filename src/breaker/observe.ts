@@ -45,9 +45,10 @@ function measure({ failures }: Incident, failing: Observation[]): Transition[] {
   return growths.length > 0 ? [{ type: 'grown', growths }] : [];
 }
 
-const failingOf = ({ mayBeLoad, ...subject }: Failing): Failing => ({
+const failingOf = ({ mayBeLoad, stands, ...subject }: Failing): Failing => ({
   ...sized(subject),
   ...(mayBeLoad && { mayBeLoad }),
+  ...(stands && { stands }),
 });
 
 function newFailure(subject: Failing): Failure {
@@ -104,6 +105,8 @@ function pursue(draft: Breaker, incident: Incident, news: Observation[], complet
     const key = subjectKey(subject);
     const failure = { ...(failures.get(key) ?? newFailure(subject)), clear: 0 };
     if (!subject.mayBeLoad) delete failure.mayBeLoad;
+    if (subject.stands) failure.stands = true;
+    else delete failure.stands;
     failures.set(key, failure);
   }
 

@@ -94,6 +94,8 @@ export type Cover = Sized;
 export interface Failing extends Sized {
   /** A load in progress would explain it, each time that it was seen: the table is missing, empty or short. */
   mayBeLoad?: true;
+  /** It lies in a topic's records, which nobody can repair. */
+  stands?: true;
 }
 
 export interface Suspect extends Failing {
@@ -205,7 +207,22 @@ export function unconfirmed({ suspects, policy }: Breaker): Suspect[] {
 }
 
 /** The drift windows that have failed, and have neither passed since nor been accepted. */
-export function breachedWindows({ suspects, incident }: Breaker): Required<Subject>[] {
-  const failing = [...suspects, ...(incident?.failures.filter(({ clear }) => clear === 0) ?? [])];
-  return failing.flatMap(({ check, window }) => (window === undefined ? [] : { check, window }));
+export function breachedWindows(breaker: Breaker): Required<Subject>[] {
+  return failingNow(breaker).flatMap(({ check, window }) => (window === undefined ? [] : { check, window }));
+}
+
+/** The checks whose bad records stand on a topic. */
+export function badRecords(breaker: Breaker): Sized[] {
+  return failingNow(breaker)
+    .filter(({ stands }) => stands)
+    .map(sized);
+}
+
+/** All that a person can accept. */
+export function acceptable(breaker: Breaker): Subject[] {
+  return [...breachedWindows(breaker), ...badRecords(breaker).map(subjectOf)];
+}
+
+function failingNow({ suspects, incident }: Breaker): Failing[] {
+  return [...suspects, ...(incident?.failures.filter(({ clear }) => clear === 0) ?? [])];
 }

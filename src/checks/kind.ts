@@ -73,6 +73,12 @@ export type Use =
 /** All that a verdict may depend on while no table changes. */
 export type Later = Pick<Context, 'contract' | 'now' | 'calendar'>;
 
+/** A topic's table has all the records from `complete` on. Before `gone`, some have left the topic itself. */
+export interface Horizon {
+  gone: number;
+  complete: number;
+}
+
 /** What a check is given to run with. */
 export interface Context extends Given {
   contract: Contract;
@@ -84,6 +90,8 @@ export interface Context extends Given {
   tolerance: Decimal | undefined;
   /** The rows of an object; for a per-row check in the daemon, perhaps only some. Undefined if its table is missing. */
   find(object: DataObject, owner?: Referenced): Promise<Source | undefined>;
+  /** On a topic: which times the table holds whole. */
+  horizon?: Horizon;
   /** Adds a window to `Run.windows`, unless the check ends in an error. */
   keep(window: KeptWindow): void;
   /** Says what the verdict rests on, besides the tables that `find` gave. */
@@ -102,6 +110,8 @@ export interface CheckDraft extends Omit<Check, 'severity'> {
   allowance?: Allowance;
   /** For a drift check: what it watches. */
   drift?: DriftTarget;
+  /** For any other check of a period: the earliest time that it reads, in epoch milliseconds. */
+  since?: (later: Later) => number;
   line: number;
   /** Left out, the check is reported as skipped. A drift check gives a verdict for each window. */
   run?: (context: Context) => Promise<Verdict | Verdict[]>;

@@ -1,3 +1,4 @@
+import type { Verdict } from './kind.ts';
 import type { CheckResult } from './result.ts';
 
 export type Acceptance = 'one-off' | 'new-normal';
@@ -63,4 +64,56 @@ export interface IncrementalState {
   checkpoints: ReadonlyMap<string, Checkpoint>;
   /** The checks that pass only if the whole table does. */
   fullScan: ReadonlySet<string>;
+}
+
+/** Records of a topic that have failed a check. Nothing can repair them. Offsets are listed by partition. */
+export interface Standing {
+  /** When the first and the last of them were found. */
+  since: number;
+  lastAt: number;
+  /** What was said of the first. */
+  first: Pick<Verdict, 'message' | 'samples' | 'value' | 'unit'>;
+  /** The bad records, where the check counts them, and those that they were read with. */
+  found: number;
+  rows: number;
+  /** How many came after the first reading, or else how often it has failed again. */
+  more: number;
+  /** Where the first reading began. */
+  from: number[];
+  /** The last bad offset of each partition that has one. */
+  places: { partition: number; last: number; count: number }[];
+  /** Some of the bad records, by which to tell that compaction has taken them. */
+  listed: [partition: number, offset: number][];
+}
+
+/** How far one check has come on a topic. It is stored as JSON, so later releases must read it. */
+export interface Progress {
+  topic: string;
+  /** The topic's own id. */
+  id: string;
+  /** Changes with the check's terms. */
+  rule: string;
+  /** The first offset that it has not read, for each partition. */
+  next?: number[];
+  /** How many offsets it left unread, and the bytes that one took. */
+  behind?: number;
+  weight?: number;
+  /** For a rule on several records: the end of the last that failed together. */
+  floor?: number[];
+  /** For a rule that allows a share: the latest records, and the bad ones among those that passed. */
+  recent?: { rows: number; found: number };
+  /** For freshness: the newest time that it has seen. */
+  newest?: number;
+  standing?: Standing;
+  /** For a check of a period: the end of the last window that it judged, and the verdicts that hold `until` a time. */
+  period?: { through?: number; last?: { verdicts: Verdict[]; until: number; isSettled: boolean } };
+  remadeAt?: number;
+}
+
+/** What the daemon brings to a run on topics. Without it, each check reads the newest records. */
+export interface TopicState {
+  /** By the check's id. The run replaces the entries of those that have moved on. */
+  progress: Map<string, Progress>;
+  /** After this many milliseconds, the run leaves the rest of a backlog to the next. */
+  budget: number;
 }

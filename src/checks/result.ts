@@ -1,6 +1,7 @@
 import type { Status } from '../breaker/state.ts';
 import type { Clause, Severity } from '../contract/model.ts';
 import type { Range } from '../drift/model.ts';
+import type { Span } from '../warehouse/topics.ts';
 import type { WarehouseError } from '../warehouse/warehouse.ts';
 
 /** One thing that a contract promises. */
@@ -26,7 +27,9 @@ export interface Check {
 /** The rows that a result speaks of. */
 export interface Coverage {
   /** `batch` is the rows that a publish appends. `period` is a drift check's `window`, or the time that an SLA names. `schema` is no rows at all. */
-  scope: 'table' | 'range' | 'batch' | 'period' | 'schema';
+  scope: 'table' | 'range' | 'batch' | 'period' | 'schema' | 'offsets';
+  /** For a topic's `offsets`. The daemon leaves them out of a pass. */
+  offsets?: Span[];
   /** For a `range`: the rows whose `column` is from `start` and before `end`, in ISO 8601. With no `start`, also those without a time. */
   column?: string;
   start?: string;
@@ -56,6 +59,8 @@ export interface CheckResult extends Omit<Check, 'schedule' | 'skipped' | 'targe
   countsFaults?: boolean;
   /** For a `rowCount` that is missed: more rows would meet it. */
   tooFew?: true;
+  /** For a failure on a topic: no repair can end it, so a person may accept it. */
+  stands?: true;
   /** A few of the rows that break it, by column, with classified columns hidden. */
   samples?: Record<string, string | null>[];
   /** A query that shows the rows that break it. */

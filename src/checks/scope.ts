@@ -54,3 +54,17 @@ export function coverageOf(check: Pick<CheckDraft, 'kind' | 'scope'>, { rows }: 
   if (scope === 'row') return { scope: rows === undefined ? 'schema' : 'table' };
   return { scope: scope === 'edge' ? 'table' : scope };
 }
+
+/** At a run every five minutes, chance alone reaches this about once in ten years. */
+const RAREST_CHANCE = 1e-6;
+
+/**
+ * Whether a sound table could show so many bad rows among so few: where 30% are null, two of three new rows often are.
+ * It takes Chernoff's bound on the binomial tail, which errs towards chance.
+ */
+export function mayBeChance({ rows = 0, failingRows = 0 }: Verdict, usual: number): boolean {
+  const seen = failingRows / rows;
+  if (!(seen > usual)) return true;
+  const term = (share: number, expected: number): number => (share > 0 ? share * Math.log(share / expected) : 0);
+  return Math.exp(-rows * (term(seen, usual) + term(1 - seen, 1 - usual))) > RAREST_CHANCE;
+}

@@ -1,8 +1,9 @@
 import pLimit from 'p-limit';
-import type { DataObject, Property } from '../contract/model.ts';
+import type { Contract, DataObject, Property } from '../contract/model.ts';
 import { getOrAdd } from '../text/lists.ts';
 import type { Dialect } from '../warehouse/dialect.ts';
 import { columnSql, findByName } from '../warehouse/names.ts';
+import { RECORD_COLUMNS } from '../warehouse/topics.ts';
 import {
   WarehouseError,
   type Column,
@@ -10,6 +11,7 @@ import {
   type Row,
   type Session,
   type Table,
+  type TableRef,
 } from '../warehouse/warehouse.ts';
 import { fromClause, type RowCondition, type RowSet } from './condition.ts';
 import { dateFormat } from './formats.ts';
@@ -46,7 +48,7 @@ export class Source {
   ): Promise<Source | undefined> {
     const { physicalName: name, properties } = object;
     const describe = (columns: ColumnHint[]): Promise<Table | undefined> =>
-      session.describe({ schema: owner.schema, name, columns });
+      session.describe({ schema: owner.schema, name, columns, ...valuesOf(owner.contract, object) });
     // A file's dates with a declared format stay as written for the checks, and are real dates for the contract's SQL.
     const asWritten = (each: Property): ColumnHint => ({
       ...hintOf(each),
@@ -151,7 +153,11 @@ export class Source {
 
   /** Only what the contract declares: an undeclared column may be a classified one under a new name. */
   #shownColumns(focus: string[]): { name: string; column: Column }[] {
-    const shown = [];
+    const places = this.table.records ? [RECORD_COLUMNS.partition, RECORD_COLUMNS.offset] : [];
+    const shown = places.map((name): { name: string; column: Column } => ({
+      name,
+      column: { name, type: { family: 'integer', name: 'BIGINT' } },
+    }));
     const { properties } = this.object;
     const first = properties.filter(({ name, primaryKey }) => primaryKey !== undefined || focus.includes(name));
     for (const { name, physicalName } of new Set([...first, ...properties])) {
@@ -174,6 +180,12 @@ export class Source {
       return undefined;
     }
   }
+}
+
+/** How a topic's values are written. Where its servers disagree, each value's schema says. */
+function valuesOf({ servers }: Contract, { name }: DataObject): Pick<TableRef, 'values'> {
+  const formats = [...new Set(servers.filter(({ type }) => type === 'kafka').map(({ format }) => format))];
+  return formats.length > 0 ? { values: { format: formats.length === 1 ? formats[0] : undefined, message: name } } : {};
 }
 
 /** A format that Tripline does not know settles nothing, and the values then show their style themselves. */

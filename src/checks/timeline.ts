@@ -1,8 +1,9 @@
 import { DateTime } from 'luxon';
 import { formatDuration, HOUR, MINUTE, SECOND } from '../time/duration.ts';
 import type { Value } from '../warehouse/dialect.ts';
+import type { Records } from '../warehouse/topics.ts';
 import { fieldOf, isPresent, misfit, type Field } from './field.ts';
-import { Skipped, type Context } from './kind.ts';
+import { Skipped, type Context, type Horizon } from './kind.ts';
 import type { TimeRange } from './memory.ts';
 import type { PropertyPath } from './paths.ts';
 import { timesOf, wallClock, zoneOf } from './times.ts';
@@ -203,4 +204,10 @@ export function ruleOutReplica(lag: number | undefined, found: string, explains:
   if (lag === Infinity) throw new Error(`${found}, but this replica is cut off from its primary.`);
   if (lag && explains(lag))
     throw new Error(`${found}, but this replica may be ${formatDuration(lag)} behind its primary.`);
+}
+
+/** `remadeAt` is when the topic was found to have been made anew. */
+export function horizonOf({ goneUntil, unreadUntil }: Records, remadeAt = -Infinity): Horizon {
+  const gone = Math.max(goneUntil + CLOCK_SKEW, remadeAt);
+  return { gone, complete: Math.max(gone, unreadUntil + CLOCK_SKEW) };
 }

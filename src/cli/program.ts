@@ -3,6 +3,7 @@ import { STATE_KEYS } from '../loop/standing.ts';
 import { redact } from '../telemetry/secrets.ts';
 import { VERSION } from '../telemetry/version.ts';
 import { DAY, MINUTE, parseDuration } from '../time/duration.ts';
+import type { Last } from '../warehouse/topics.ts';
 import { EXIT, type ExitCode } from './shared/output.ts';
 
 function duration(text: string): number {
@@ -10,6 +11,13 @@ function duration(text: string): number {
   if (!length || length > DAY)
     throw new InvalidArgumentError('Give a duration with a unit, such as 30s or 5m, of a day at most.');
   return length;
+}
+
+function reach(text: string): Last {
+  const time = /^\d+$/.test(text) ? undefined : parseDuration(text);
+  if (time) return { time };
+  if (text === 'all' || /^[1-9]\d*$/.test(text)) return { records: count(text) };
+  throw new InvalidArgumentError('Give a number of records, a duration such as 24h, or all.');
 }
 
 function count(text: string): number {
@@ -44,6 +52,8 @@ const source = (value = 'url|file'): Option[] => [
   new Option(`--source <${value}>`, "where the data is, in place of the server's connection"),
   new Option('--server <name>', "which of the contract's servers to use"),
 ];
+const last = (): Option =>
+  new Option('--last <count|duration|all>', "how many of a topic's newest records to read").argParser(reach);
 const drafting = (): Option[] => [
   new Option('--loads <rhythm>', "continuous, nightly, weekdays, 'nightly by 06:00', or an interval such as 1h"),
   new Option('--timezone <zone>', "the zone of the table's days, and of timestamps that carry none (default: UTC)"),
@@ -151,6 +161,7 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
     serverName("the name of the draft's server, as in the config"),
     ...drafting(),
     at(),
+    last(),
     timeout(30),
     format(),
   ]);
@@ -163,6 +174,7 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
   add('check <file>', 'run a contract once; stores nothing and blocks nobody', load.check, [
     ...source(),
     at(),
+    last(),
     timeout(5),
     new Option('--explain', 'print each query that it runs, with its time'),
     config(),
@@ -174,6 +186,7 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
     new Option('--to <time>', 'its end, which is not part of it (default: now)'),
     ...source(),
     new Option('--html <file>', 'also write a report that needs no other file'),
+    last(),
     timeout(30),
     config(),
     format(),
@@ -291,12 +304,12 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
       format(),
     ],
   );
-  add('accept [contract]', 'let a breached drift window pass, because its data is right', load.onCall, [
+  add('accept [contract]', "let a breached drift window, or a topic's bad records, pass", load.onCall, [
     reason().makeOptionMandatory(),
     flag('--new-normal', 'expect later windows to be like it; otherwise it was a one-off'),
-    new Option('--check <id>', 'which check, when several windows are breached'),
+    new Option('--check <id>', 'which check, when several have failed'),
     new Option('--window <start>', 'which window, when several are breached'),
-    flag('--every', 'all the breached windows'),
+    flag('--every', 'all the breached windows and bad records'),
     ...selection(),
     format(),
   ]);

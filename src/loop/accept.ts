@@ -1,10 +1,13 @@
-import { breachedWindows } from '../breaker/state.ts';
+import { acceptable, type Subject } from '../breaker/state.ts';
 import type { Acceptance } from '../checks/memory.ts';
+import { loadProgress, saveProgress } from '../store/topics.ts';
 import { acceptWindow } from '../store/windows.ts';
+import { formatCount, quantity } from '../text/words.ts';
 import { advance } from './advance.ts';
 import { change } from './change.ts';
+import { freshRunJob } from './jobs.ts';
 import { listSubjects } from './narrate.ts';
-import { demandLockedContract, Refusal, type Runtime } from './runtime.ts';
+import { demandLockedContract, Refusal, type Change, type Runtime } from './runtime.ts';
 
 export interface AcceptOrder {
   reason: string;
@@ -14,38 +17,48 @@ export interface AcceptOrder {
   window?: Date;
   /** Takes all that match, where there are several. */
   every?: boolean;
+  /** On a topic: how many bad records the person saw. More are refused. */
+  records?: number;
 }
 
 const MOST_LISTED = 20;
 
-/** Lets breached drift windows pass, because a person knows that the data in them is right. */
+/** Lets breached drift windows and a topic's bad records pass, because a person knows that readers may have them. */
 export function accept(runtime: Runtime, id: string, actor: string, order: AcceptOrder): Promise<void> {
   return change(runtime, async (tx) => {
     const row = await demandLockedContract(tx.db, id);
-    const breached = breachedWindows(row.breaker);
+    const breached = acceptable(row.breaker);
     if (breached.length === 0) {
       throw new Refusal(
         'conflict',
-        `${id} has no breached drift window. For other failures, repair the data or use override.`,
+        `${id} has no breached drift window, and no bad records on a topic. For other failures, repair the data or use override.`,
       );
     }
 
     const subjects = breached.filter(
-      ({ check, window }) => check === (order.check ?? check) && window === Number(order.window ?? window),
+      ({ check, window }) => check === (order.check ?? check) && (!order.window || window === Number(order.window)),
     );
     if (subjects.length === 0 || (subjects.length > 1 && !order.every)) {
       const choices = (subjects.length > 0 ? subjects : breached).map(
-        ({ check, window }) => `\n  --check ${check} --window ${new Date(window).toISOString()}`,
+        ({ check, window }) =>
+          `\n  --check ${check}${window === undefined ? '' : ` --window ${new Date(window).toISOString()}`}`,
       );
+      const what = breached.every(({ window }) => window !== undefined) ? 'breached window' : 'failure';
       const why =
         subjects.length > 0
-          ? 'has several breached windows. Name one, or take them all with --every'
-          : 'has no such breached window. It has these';
+          ? `has several ${what}s. Name one, or take them all with --every`
+          : `has no such ${what}. It has these`;
       throw new Refusal('conflict', `${id} ${why}:${choices.slice(0, MOST_LISTED).join('')}`);
     }
 
-    for (const subject of subjects) await acceptWindow(tx.db, id, subject, order.as);
-    const message = `Accepted ${listSubjects(subjects)} as ${order.as === 'one-off' ? 'a one-off' : 'the new normal'}.`;
+    if (order.as === 'new-normal' && subjects.every(({ window }) => window === undefined))
+      throw new Refusal('conflict', 'Bad records cannot be the new normal. To allow more, change the contract.');
+
+    const records = await acceptOnTopics(tx, id, subjects, order.records);
+    for (const { check, window } of subjects)
+      if (window !== undefined) await acceptWindow(tx.db, id, { check, window }, order.as);
+    const counted = records > 0 ? `, with ${quantity(records, 'bad record')}` : '';
+    const message = `Accepted ${listSubjects(subjects)} as ${order.as === 'one-off' ? 'a one-off' : 'the new normal'}${counted}.`;
     await tx.record({
       action: 'accepted',
       contract: id,
@@ -55,5 +68,27 @@ export function accept(runtime: Runtime, id: string, actor: string, order: Accep
       message,
     });
     await advance(tx, row, { type: 'accept', subjects }, { recheck_at: null });
+    // Without an incident nothing is run again, and a still topic's failure would be carried forward.
+    if (!row.breaker.incident && row.signals.unchecked) tx.enqueue([freshRunJob(tx.config, row, 'manual')]);
   });
+}
+
+/** Ends the failures that stand, and has windows judged anew. Gives the number of bad records, counted for each check. */
+async function acceptOnTopics(tx: Change, id: string, subjects: Subject[], seen = Infinity): Promise<number> {
+  const progress = await loadProgress(tx.db, id);
+  let records = 0;
+  for (const { check } of subjects) {
+    const own = progress.get(check);
+    if (!own) continue;
+    records += own.standing?.found ?? 0;
+    const period = own.period && { through: own.period.through };
+    progress.set(check, { ...own, standing: undefined, period, revision: (own.revision ?? 0) + 1 });
+  }
+  if (records > seen)
+    throw new Refusal(
+      'conflict',
+      `There are now ${formatCount(records)} bad records, not ${formatCount(seen)}. Look at them first.`,
+    );
+  if (progress.size > 0) await saveProgress(tx.db, id, progress);
+  return records;
 }

@@ -9,7 +9,7 @@ import {
   type Want,
 } from '../breaker/access.ts';
 import type { BreakerEvent } from '../breaker/events.ts';
-import { breachedWindows, stateOf, type Breaker, type Override } from '../breaker/state.ts';
+import { acceptable, stateOf, type Breaker, type Override } from '../breaker/state.ts';
 import { step } from '../breaker/step.ts';
 import type { ContractRow } from '../store/contracts.ts';
 import type { EnforcementRow } from '../store/enforcement.ts';
@@ -220,7 +220,7 @@ function actionsOf(contract: Reported, byOthers: ByOthers, brakes: Brakes, now: 
     after({ type: 'override', override: { access, actor: '', reason: '', expiresAt: Infinity } });
 
   const resolved = wantOf({ ...breaker, incident: undefined });
-  const subjects = breachedWindows(breaker);
+  const subjects = acceptable(breaker);
   const accepted = subjects.length > 0 && step(breaker, { type: 'accept', subjects }, now).breaker;
   const run = accessOf(want) === 'blocked' ? resolved : WANT_OF_REACH[breaker.policy.reach];
   return {

@@ -1,5 +1,6 @@
 import { accessOf, pastAllow, wantByItself, wantOf } from '../breaker/access.ts';
 import {
+  badRecords,
   breachedWindows,
   FORGOTTEN_INCIDENT,
   standingHolds,
@@ -192,6 +193,7 @@ function viewBreaker(
     loads: loading?.loads.map((load) => ({ ...load, until: new Date(load.until).toISOString() })) ?? [],
     releasedBy: incident?.released?.actor ?? null,
     incident: row.incident_id,
+    badRecords: badRecords(row.breaker).map(({ check, size }) => ({ check, records: size })),
     breachedWindows: breachedWindows(row.breaker).map(({ check, window }) => ({
       check,
       start: new Date(window).toISOString(),

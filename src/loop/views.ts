@@ -35,13 +35,17 @@ export const resultView = z
     message: z.string(),
     coverage: z
       .object({
-        scope: z.enum(['table', 'range', 'batch', 'period', 'schema']),
+        scope: z.enum(['table', 'range', 'batch', 'period', 'schema', 'offsets']),
+        offsets: z.array(z.object({ partition: z.number(), from: z.number(), to: z.number() })).optional(),
         column: z.string().optional(),
         start: time.optional(),
         end: time.optional(),
       })
       .optional()
-      .describe('The rows that it speaks of: all, a range of `column`, the period that the rule names, or none.'),
+      .describe(
+        'The rows that it speaks of: all, a range of `column`, the period that the rule names, some offsets of a topic, or none.',
+      ),
+    stands: z.literal(true).optional().describe('For a failure on a topic: no repair can end it, and `accept` can.'),
     rows: z.number().optional(),
     failingRows: z.number().optional(),
     samples: z.array(z.record(z.string(), z.string().nullable())).optional(),
@@ -226,6 +230,9 @@ export const contractView = z
     relaxations: z.array(relaxationView).describe('The checks that have a looser limit for a time.'),
     releasedBy: z.string().nullable(),
     incident: z.number().nullable(),
+    badRecords: z
+      .array(z.object({ check: z.string(), records: z.number().optional() }))
+      .describe('The failures that stand on a topic, which `accept` can act on too.'),
     breachedWindows: z.array(z.object({ check: z.string(), start: time })).describe('What `accept` can act on.'),
     runbook: z.string().optional(),
     checks: z.record(statusView, z.number()).describe('How many checks last had each status.'),

@@ -65,7 +65,7 @@ function likelyCause({ openedAt, failures, state, origin }: IncidentDetail, now:
 }
 
 function whatToDo(detail: ContractDetail, failures: ResultView[]): string[] {
-  const { id, state, runbook, owners, breachedWindows } = detail;
+  const { id, state, runbook, owners, breachedWindows, badRecords } = detail;
   if (state === 'recovering') return ['Wait: the checks pass again, and it resolves if they stay clear.'];
   const [word, remedy] = [shellWord(id), remedyFor(detail)];
   const checks = [...new Set(failures.map((each) => each.id))].join(', ');
@@ -73,6 +73,8 @@ function whatToDo(detail: ContractDetail, failures: ResultView[]): string[] {
     runbook && `Follow the runbook: ${runbook}`,
     `Have ${owners.join(', ') || "the table's producer"} repair the data. Tripline runs ${checks || 'its checks'} again, and recovers by itself.`,
     `A person can see the failing rows with: tripline status ${word}`,
+    badRecords.length > 0 &&
+      `Records on a topic cannot be repaired. Once the producer is mended, a person runs: tripline accept ${word} --every --reason "WHY"`,
     breachedWindows.length > 0 &&
       `If the drift is real and right, a person runs: tripline accept ${word} --reason "WHY"`,
     `If a limit is too tight for now, a person runs: tripline relax ${word} CHECK --to LIMIT --for 2h --reason "WHY"`,

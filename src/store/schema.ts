@@ -13,6 +13,7 @@ import type { Mark } from './marks.ts';
 import type { PulseTables } from './pulse.ts';
 import type { ResultTables, StoredResult } from './results.ts';
 import type { SpellTables } from './spells.ts';
+import type { KeptProgress } from './topics.ts';
 import type { Moment, WatchTables } from './watches.ts';
 
 export const STORE_SCHEMA = 'tripline_store';
@@ -60,6 +61,8 @@ export interface Target {
 
 /** What alerts and metrics need from a contract's latest results, so that they never search the time series. */
 export interface Signals {
+  /** For a contract on topics: how many offsets of each were left unread. */
+  unchecked?: [topic: string, offsets: number][];
   /** The checks whose latest run was slow, or met a lock. */
   slow?: string[];
   /** The checks that warn, other than those of the severity `info`. */
@@ -184,6 +187,7 @@ export interface Tables extends AlertTables, PulseTables, ResultTables, SpellTab
   schedules: { contract_id: string; cron: string; timezone: string; next_at: Date; overdue_at: Date };
   /** One row for a contract, so that a run writes one however many checks it has. */
   marks: { contract_id: string; checks: Json<[check: string, mark: Mark][]> };
+  topic_progress: { contract_id: string; checks: Json<[check: string, progress: KeptProgress][]> };
   /** `used_at` may be up to a day behind, which spares a write on each run. */
   query_texts: { contract_id: string; hash: string; text: string; used_at: Date };
   /** Only for a warehouse that the contracts of another one query too. The job queues bound all the rest. */

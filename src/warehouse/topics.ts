@@ -1,4 +1,6 @@
-/** What a warehouse of topics adds to one of tables. Times are epoch milliseconds. */
+import type { DataObject } from '../contract/model.ts';
+
+// What a warehouse of topics adds to one of tables. Times are epoch milliseconds.
 
 /** What a record has besides its value. A contract gets each as a column by declaring it. */
 export const RECORD_COLUMNS = {
@@ -33,6 +35,13 @@ export interface TopicLook {
 export interface Excerpt {
   look: TopicLook;
   spans: Span[];
+  /** The spans begin with the first record that has this timestamp, or a later one. */
+  since?: number;
+  /** They take in those records, and perhaps older ones. */
+  atLeastSince?: number;
+  /** What has left the topic before it was read, and whether the topic was made anew or cut short. */
+  missed?: Span[];
+  remade?: boolean;
   /** For each partition, the first offset that counts as new. Left out, all do. */
   newFrom?: number[];
   /** Whether to keep only the last record of each key, as compaction will. */
@@ -48,6 +57,8 @@ export interface Records {
   goneUntil: number;
   /** Up to this time, the topic may hold records that were not read. */
   unreadUntil: number;
+  /** With a registry: compares the topic's latest schema there with an object. Undefined if there is none. */
+  registered?: (object: DataObject) => Promise<Registered | undefined>;
   /** What follows FROM for all records with a value, decoded or not, with `fault` for why one could not be. */
   all: string;
   /** The condition that a row is new, here and in `all`. */
@@ -56,6 +67,13 @@ export interface Records {
   keys: string;
   /** The declared columns that no record has. Each is there all the same, and null. */
   absent: string[];
+}
+
+interface Registered {
+  /** Such as `version 3 of orders-value`. */
+  label: string;
+  /** One that `breaks` the contract does so whatever the records hold. */
+  departures: { breaks: boolean; message: string }[];
 }
 
 /** How far back a command reads: a number of records, or a length of time. */
@@ -68,10 +86,15 @@ export interface Topics {
   /** Undefined if there is no such topic. */
   look(topic: string, signal?: AbortSignal): Promise<TopicLook | undefined>;
   /** In each partition, from the first record with this timestamp or a later one. */
-  since(topic: string, look: TopicLook, time: number, signal?: AbortSignal): Promise<Span[]>;
+  since(topic: string, look: TopicLook, time: number, signal?: AbortSignal): Promise<Excerpt>;
   /** What is read when nothing else is asked for: what `last` says, or else the newest `most` records. */
-  usual(topic: string, look: TopicLook, most?: number, signal?: AbortSignal): Promise<Span[]>;
+  usual(topic: string, look: TopicLook, most?: number, signal?: AbortSignal): Promise<Excerpt>;
+  /** Whether any of these offsets still holds a record. */
+  holdsAny(topic: string, places: [partition: number, offset: number][], signal?: AbortSignal): Promise<boolean>;
 }
+
+/** How many of the newest records `check` reads, and the daemon's first run. */
+export const USUAL_RECORDS = 100_000;
 
 export const sizeOfSpans = (spans: Span[]): number => spans.reduce((sum, { from, to }) => sum + to - from, 0);
 

@@ -80,24 +80,6 @@ describeWith(['postgres'], 'the example contracts on PostgreSQL', () => {
     };
   }
 
-  test('events', async () => {
-    const after = await given(
-      'events',
-      `CREATE TABLE events AS SELECT gen_random_uuid() AS event_id, 'v' || i AS visitor_id, 'search' AS event,
-         'size 42 boots, 2026-01-15' AS detail, timestamptz '2026-01-15 11:59:31Z' - i * interval '1 s' AS received_at
-       FROM generate_series(0, 9) AS i`,
-    );
-    expect(await after()).toEqual({});
-    expect(await after('', '2026-01-15T12:00:02Z')).toEqual({ 'events.received_at.freshness': 31 });
-    expect(
-      await after(`UPDATE events SET detail = 'call +1 (415) 555-0134 today' WHERE visitor_id = 'v1';
-        UPDATE events SET detail = '02079460958' WHERE visitor_id = 'v2'`),
-    ).toEqual({ 'events.detail.invalidValues.no-phone-numbers': 2 });
-    expect(
-      Object.keys(await after('UPDATE events SET detail = NULL; ALTER TABLE events ADD phone_number text')).sort(),
-    ).toEqual(['events.closed', 'events.phone_number.forbidden']);
-  });
-
   test('identities', async () => {
     const after = await given(
       'identities',

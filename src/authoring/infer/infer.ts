@@ -80,7 +80,8 @@ export function fileTableName(table: string): string | undefined {
 
 /** Undefined for files. */
 function serverAt(source: string, table: TableName): Keys | undefined {
-  const url = URL.parse(source);
+  // Of a list of hosts, the first stands for all.
+  const url = URL.parse(source.replace(/^(\w+:\/\/(?:[^/?#]*@)?[^,/?#]*),[^/?#]*/, '$1'));
   const host = url?.hostname.replace(/^\[|\]$/g, '') || 'localhost';
   const address = { host, port: Number(url?.port) || undefined, hasPassword: Boolean(url?.password) };
   return engineFor(source)?.contractServer?.(address, table);

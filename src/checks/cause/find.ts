@@ -104,6 +104,9 @@ async function casesOf(
     const check = plan.find(({ id }) => id === result.id);
     if (check?.drift) {
       const source = await find(check.drift.object);
+      // A topic's newest records may hold only a part of the window, or of those that it is compared with.
+      const { records } = source?.table ?? {};
+      if (records && Math.max(records.goneUntil, records.unreadUntil) > -Infinity) return undefined;
       const windows = results.flatMap(
         ({ id, status, window }) => (id === check.id && status === 'fail' && window) || [],
       );
@@ -133,7 +136,7 @@ async function conditionsOf(inquiry: Inquiry, only: Set<string>): Promise<Map<st
   const zeros = (): Promise<Row[]> => Promise.resolve([Array<string>(2 * only.size + 2).fill('0')]);
   const describe: Session['describe'] = (table) => session.describe(table);
   const empty: Session = { describe, query: zeros, queryUntrusted: zeros, close: () => Promise.resolve() };
-  const rowless = { ...warehouse, dialect: warehouse.dialect, open: () => Promise.resolve(empty) };
+  const rowless = { ...warehouse, dialect: warehouse.dialect, topics: undefined, open: () => Promise.resolve(empty) };
   return (await runChecks(contract, { warehouse: rowless, schema, now, plan, calendar, referenced, only })).conditions;
 }
 

@@ -34,7 +34,8 @@ export async function lookAhead(series: Series, { axis, counter }: Timed, memory
   const now = context.now.getTime();
   const due = lastCompleteWindow(axis.grid, now, rule.delay);
   const reach: Reach = { due, newest: due, early: new Map() };
-  if (rule.delay <= SHORT_DELAY) return reach;
+  // A topic has no loads to wait for.
+  if (rule.delay <= SHORT_DELAY || context.horizon) return reach;
   series.holdUntil(windowAt(axis.grid, now).end);
   const windows = listWindows(axis, due.end, now);
   if (windows.length === 0) return reach;

@@ -9,6 +9,7 @@ import type { Series, Timed } from './series.ts';
 import type { TimeAxis } from './time-axis.ts';
 
 const MOST_WINDOWS = 200_000;
+export const PARTIAL = 'Some of its records have left the topic, or were not read';
 
 /** Judges the windows of the run's range, or else the last complete one, from the table alone. */
 export async function replay(series: Series, { axis, counter }: Timed): Promise<Verdict[]> {
@@ -16,10 +17,11 @@ export async function replay(series: Series, { axis, counter }: Timed): Promise<
   const [now, range] = [context.now.getTime(), context.range];
   const due = lastCompleteWindow(axis.grid, now, rule.delay);
   const [from, to] = range ? [range.from, Math.min(range.to, due.end)] : [due.start, due.end];
-  const looksAhead = !range && rule.delay > SHORT_DELAY;
+  const looksAhead = !range && !context.horizon && rule.delay > SHORT_DELAY;
   if (looksAhead) series.holdUntil(windowAt(axis.grid, now).end);
   const windows = listWindows(axis, historyStart(series, axis, from), looksAhead ? now : to);
   const records = windows.map((window) => blankRecord(axis, window));
+  for (const { window, notes } of records) if (series.isPartial(window)) notes.excused = PARTIAL;
   const wanted = records.filter(({ window }) => window.start >= from);
   if (wanted.length === 0) throw new Skipped('The range holds no whole window that is complete.');
 

@@ -115,6 +115,11 @@ export class Series {
     return this.#holdsUntil;
   }
 
+  /** Whether the table may lack some of a window's rows, as that of a topic does. */
+  isPartial({ start }: Window): boolean {
+    return start < (this.context.horizon?.complete ?? -Infinity);
+  }
+
   holdUntil(moment: number): void {
     this.#holdsUntil = Math.min(this.#holdsUntil, moment);
   }
@@ -145,7 +150,8 @@ export class Series {
     let judged = walk({ mayBeQuiet });
     // A year lies beyond the history, and is looked up only for a count that needs explaining.
     const odd = this.rule.check === 'volume' ? judged.filter(isOdd).map(({ window }) => window) : [];
-    const lastYear = odd.length > 0 ? await this.timed?.counter.yearBefore(odd) : undefined;
+    const hasPast = (this.context.horizon?.complete ?? -Infinity) === -Infinity;
+    const lastYear = odd.length > 0 && hasPast ? await this.timed?.counter.yearBefore(odd) : undefined;
     if (lastYear) judged = walk({ mayBeQuiet, lastYear });
 
     const byWindow = new Map<Window | undefined, SegmentedJudgement>(judged.map((each) => [each.window, each]));

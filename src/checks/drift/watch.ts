@@ -3,11 +3,12 @@ import { DAY, HOUR } from '../../time/duration.ts';
 import { windowAt, type Window } from '../../time/window.ts';
 import type { Verdict } from '../kind.ts';
 import type { WindowMemory } from '../memory.ts';
+import { CLOCK_SKEW } from '../timeline.ts';
 import type { Reach } from './pending.ts';
 import type { Summaries } from './read.ts';
 import { fill, lapse, postpone, recordOf, refill, rowsIn, type WindowRecord } from './record.ts';
 import { Recounter } from './recount.ts';
-import { blankRecord, historyStart, listWindows } from './replay.ts';
+import { blankRecord, historyStart, listWindows, PARTIAL } from './replay.ts';
 import { cleared, type Judged, type Series, type Timed } from './series.ts';
 import type { TimeAxis } from './time-axis.ts';
 
@@ -45,7 +46,7 @@ export class Watch {
     this.#series = series;
     this.#axis = timed.axis;
     this.#counter = timed.counter;
-    const recounts = series.rule.check === 'volume' && !series.context.leavesPast;
+    const recounts = series.rule.check === 'volume' && !series.context.leavesPast && !series.context.horizon;
     this.#recounter = recounts ? new Recounter(series, timed) : undefined;
     this.#reach = reach;
     this.#memory = memory;
@@ -112,8 +113,9 @@ export class Watch {
     if (!tracer) return;
     const due = known.filter(({ role }) => role === 'due');
     const dropped = tracer.forget(known, due);
-    for (const record of due) if (this.#isFailing(record) || context.reread) delete record.notes.traces;
-    const read = await tracer.read(due, context.leavesPast ? [] : known);
+    const whole = (records: Planned[]): Planned[] => records.filter(({ window }) => !this.#series.isPartial(window));
+    for (const record of whole(due)) if (this.#isFailing(record) || context.reread) delete record.notes.traces;
+    const read = await tracer.read(whole(due), context.leavesPast ? [] : whole(known));
     const changed = new Set([...dropped, ...read]);
     for (const record of known) if (record.role === 'history' && changed.has(record)) this.#series.keep(record);
   }
@@ -132,8 +134,10 @@ export class Watch {
   }
 
   /** Reads all that the plan needs at once. A window whose rows have changed becomes due. */
-  async #bringUpToDate(all: Planned[]): Promise<void> {
+  async #bringUpToDate(planned: Planned[]): Promise<void> {
     const { secret } = this.#series;
+    const all = planned.filter(({ window }) => !this.#series.isPartial(window));
+    for (const record of planned) if (this.#series.isPartial(record.window)) this.#leaveUnread(record);
     const stale = new Set(all.filter((record) => record.role === 'due' || this.#mayHaveChanged(record)));
     for (const record of await this.#agedOut([...stale])) {
       if (record.role === 'due') record.notes.excused = AGED_OUT;
@@ -148,6 +152,19 @@ export class Watch {
       // Summaries that are not stored have to come from the table each time.
       if (secret) record.summaries = this.#summariesOf(record);
     }
+  }
+
+  /** A window that a topic no longer has whole stays as it is remembered. A failure ends once all its records have left. */
+  #leaveUnread(record: Planned): void {
+    const { context, secret } = this.#series;
+    const { notes, window } = record;
+    if (record.role === 'relearn') record.role = 'history';
+    if (record.role !== 'due') {
+      if (secret) delete notes.digest;
+    } else if (this.#isFailing(record) && window.end + CLOCK_SKEW <= (context.horizon?.gone ?? -Infinity)) {
+      notes.excused = AGED_OUT;
+    } else if (secret || notes.digest === undefined) notes.excused = PARTIAL;
+    if (record.role === 'due' && notes.digest === undefined) fill(record, new Map());
   }
 
   /** Judges each due window from its own history. Those whose history starts at the same time share a walk. */
@@ -254,7 +271,7 @@ export class Watch {
   #mayHaveChanged(record: WindowRecord): boolean {
     const { rule, context } = this.#series;
     const { kept, window } = record;
-    if (!kept) return false;
+    if (!kept || this.#series.isPartial(window)) return false;
     if (this.#now < window.end + rule.delay + (rule.revisit ?? 0)) return true;
     // A load that is retried doubles a window which has already passed.
     return this.#isNewest(record) && (rule.revisit !== 0 || context.reread === true || kept.point.status !== 'pass');
@@ -304,7 +321,7 @@ export class Watch {
       (record) =>
         !this.#isNewest(record) && this.#now - record.window.end > (this.#isFailing(record) ? LEAST_RETENTION : DAY),
     );
-    if (old.length === 0) return [];
+    if (old.length === 0 || this.#series.context.horizon) return [];
     const precedesRows = await this.#axis.precedesRows();
     // The window in which the rows begin may be whole, so a breach there is not let go.
     return old.filter((record) => precedesRows(this.#isFailing(record) ? record.window.end : record.window.start));

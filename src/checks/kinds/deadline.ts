@@ -23,6 +23,7 @@ export const deadline: Kind = {
           const verdict = await judge(context, await Timeline.of(context, path(column)), terms, zone);
           return { holdsUntil: nextDue(days[0], by, zone, context.calendar), basis: days, ...verdict };
         },
+        since: (later) => midnight(daysOf(later, terms, zone)[1], zone).toMillis(),
         // The calendar may have changed.
         again: (days, later) => (daysOf(later, terms, zone).join() === days.join() ? 'held' : undefined),
       };
@@ -76,7 +77,8 @@ async function judge(context: Context, timeline: Timeline, terms: Deadline, zone
     .startOf('day');
   const holdsUntil = Math.min(tonight.toMillis() - CLOCK_SKEW, nextDue(dueDay, by, zone, context.calendar));
   const newer = rows === 0 ? await timeline.count(timeline.between(end, tonight)) : 0;
-  if (newer >= minRows && !(await timeline.has(timeline.between(undefined, end)))) {
+  // No topic is overwritten.
+  if (newer >= minRows && !context.horizon && !(await timeline.has(timeline.between(undefined, end)))) {
     const message = `The table holds ${quantity(newer, 'row')}, all newer than those of ${formatDay(day)} that were ${due}`;
     return { outcome: 'met', value: newer, unit: 'rows', message, holdsUntil };
   }

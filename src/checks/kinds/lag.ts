@@ -18,6 +18,7 @@ export const lag: Kind = {
       const expected = `${to} within ${formatDuration(within)} of ${from} for ${share}% of rows over ${formatDuration(window)}`;
       return {
         ...draft({ column: to, expected }),
+        since: ({ now }) => now.getTime() - window - within,
         run: async (context) =>
           judge(context, await Timeline.of(context, path(from)), await Timeline.of(context, path(to)), terms),
       };

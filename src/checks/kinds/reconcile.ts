@@ -6,13 +6,14 @@ import { describeError } from '../../telemetry/secrets.ts';
 import { formatPercent, quantity } from '../../text/words.ts';
 import { DAY, formatDuration, MINUTE, SECOND } from '../../time/duration.ts';
 import { formatInstant } from '../../time/instant.ts';
+import { isWhole } from '../../warehouse/topics.ts';
 import { LockedError, type Session } from '../../warehouse/warehouse.ts';
 import { narrowed, promisesOf } from '../drafts.ts';
 import { isPresent, locate, misfit, type Field } from '../field.ts';
-import type { CheckDraft, Context, Kind, Verdict } from '../kind.ts';
+import { Skipped, type CheckDraft, type Context, type Kind, type Verdict } from '../kind.ts';
 import { pathTo } from '../paths.ts';
 import { Source, sourceOf } from '../source.ts';
-import { CLOCK_SKEW, inZone, ruleOutReplica, Timeline } from '../timeline.ts';
+import { CLOCK_SKEW, horizonOf, inZone, ruleOutReplica, Timeline } from '../timeline.ts';
 
 /** A count or a sum that must agree with another table's. */
 export const reconciliations: Kind = {
@@ -175,6 +176,9 @@ function otherSide(
 }
 
 async function totalOf({ source, session, sum, timeColumn }: Side, period: Period | undefined): Promise<Total> {
+  const { records } = source.table;
+  if (records && (period ? period.start.toMillis() < horizonOf(records).complete : !isWhole(records.excerpt)))
+    throw new Skipped(`Only a part of the topic ${source.table.name.name} was read, so it has no total to compare.`);
   const field = (column: string): Field => locate(source, pathTo(source.object, column));
   const picked = period && timeColumn !== undefined ? await rowsDuring(field(timeColumn), period) : undefined;
   const summed = sum === undefined ? undefined : field(sum);

@@ -8,7 +8,7 @@ import { fingerprint } from '../ids.ts';
 import type { Context, PlannedCheck, Verdict } from '../kind.ts';
 import type { Checkpoint, FailedRows, IncrementalState, TimeRange } from '../memory.ts';
 import { pathTo } from '../paths.ts';
-import { allowedShare } from '../scope.ts';
+import { allowedShare, mayBeChance } from '../scope.ts';
 import type { Source } from '../source.ts';
 import { END_OF_TIME, Timeline } from '../timeline.ts';
 
@@ -210,20 +210,6 @@ export class Increments {
       coverage: { scope: 'range', column, start: iso(start), end: iso(end) },
     };
   }
-}
-
-/** At a run every five minutes, chance alone reaches this about once in ten years. */
-const RAREST_CHANCE = 1e-6;
-
-/**
- * Whether a sound table could show so many bad rows among so few: where 30% are null, two of three new rows often are.
- * It takes Chernoff's bound on the binomial tail, which errs towards chance.
- */
-function mayBeChance({ rows = 0, failingRows = 0 }: Verdict, usual: number): boolean {
-  const seen = failingRows / rows;
-  if (!(seen > usual)) return true;
-  const term = (share: number, expected: number): number => (share > 0 ? share * Math.log(share / expected) : 0);
-  return Math.exp(-rows * (term(seen, usual) + term(1 - seen, 1 - usual))) > RAREST_CHANCE;
 }
 
 /** Never quite 0 or 1, which no number of rows can show. */

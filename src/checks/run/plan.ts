@@ -19,6 +19,7 @@ import { reconciliations } from '../kinds/reconcile.ts';
 import { retention } from '../kinds/retention.ts';
 import { sqlRules } from '../kinds/sql-rules.ts';
 import { structure } from '../kinds/structure.ts';
+import { topic } from '../kinds/topic.ts';
 import { types } from '../kinds/types.ts';
 import { valueRules } from '../kinds/value-rules.ts';
 import { columnsOf, withParts } from '../paths.ts';
@@ -42,6 +43,7 @@ const KINDS: Kind[] = [
   lag,
   retention,
   reconciliations,
+  topic,
   inertRules,
 ];
 const CLAUSES = ['schema', 'semantics', 'sla'];
@@ -51,7 +53,7 @@ const MOST_STRAYS = 20;
 /** Every check that a contract calls for. Throws an `InputError` for ids that clash, and settings that match nothing. */
 export function planChecks(contract: Contract): Check[] {
   return planToRun(contract).map(
-    ({ run, again, tolerance, quarantine, ownId, definition, scope, allowance, line, ...check }) => check,
+    ({ run, again, since, tolerance, quarantine, ownId, definition, scope, allowance, line, ...check }) => check,
   );
 }
 

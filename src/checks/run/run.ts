@@ -4,7 +4,7 @@ import type { Column, Session, TableName, Warehouse } from '../../warehouse/ware
 import type { RowCondition } from '../condition.ts';
 import type { DriftContext } from '../drift/series.ts';
 import { Skipped, type Context, type Given, type PlannedCheck, type Use, type Verdict } from '../kind.ts';
-import type { Checkpoint, IncrementalState, KeptWindow } from '../memory.ts';
+import type { Checkpoint, IncrementalState, KeptWindow, TopicState } from '../memory.ts';
 import type { CheckResult } from '../result.ts';
 import { scopeOf } from '../scope.ts';
 import { Source, withRange } from '../source.ts';
@@ -13,6 +13,7 @@ import { Increments } from './increments.ts';
 import { planToRun } from './plan.ts';
 import { Reads, type Read } from './reads.ts';
 import { resultOf, unmeasured } from './results.ts';
+import { TopicRun } from './topics.ts';
 
 export interface RunOptions extends Given {
   warehouse: Warehouse;
@@ -21,6 +22,7 @@ export interface RunOptions extends Given {
   /** The contract's plan, if it has been made before. */
   plan?: PlannedCheck[];
   incremental?: IncrementalState;
+  following?: TopicState;
   /** Has the checks find no rows, for a caller that wants only their conditions. */
   withoutRows?: boolean;
   /** Called as each check ends. */
@@ -52,9 +54,16 @@ type Shared = Omit<DriftContext, 'id' | 'severity' | 'tolerance' | 'keep' | 'use
 
 /** Runs a contract's checks. A failure of the warehouse makes `error` results, and never a rejection. */
 export async function runChecks(contract: Contract, options: RunOptions): Promise<Run> {
-  const { warehouse, only, plan, incremental, withoutRows, onChecked, ...given } = options;
-  const checks = (plan ?? planToRun(contract)).filter((check) => only?.has(check.id) ?? true);
-  const run: Run = {
+  const { warehouse, only, plan = planToRun(contract), withoutRows } = options;
+  const checks = plan.filter((check) => only?.has(check.id) ?? true);
+  const onTables = (some: RunOptions, objects: DataObject[]): Promise<Run> =>
+    runInSession(contract, some, some.plan ?? [], objects);
+  if (!warehouse.topics || withoutRows) return onTables({ ...options, plan: checks }, contract.objects);
+  return new TopicRun(contract, options, warehouse.topics, onTables, emptyRun()).run(checks);
+}
+
+function emptyRun(): Run {
+  return {
     results: [],
     tables: new Map(),
     columns: new Map(),
@@ -65,6 +74,16 @@ export async function runChecks(contract: Contract, options: RunOptions): Promis
     reads: [],
     lasting: new Map(),
   };
+}
+
+async function runInSession(
+  contract: Contract,
+  options: RunOptions,
+  checks: PlannedCheck[],
+  objects: DataObject[],
+): Promise<Run> {
+  const { warehouse, only, plan, incremental, following, withoutRows, onChecked, ...given } = options;
+  const run = emptyRun();
   let session: Session;
   try {
     session = await warehouse.open(given.signal);
@@ -85,7 +104,7 @@ export async function runChecks(contract: Contract, options: RunOptions): Promis
 
   try {
     // Every table is looked up, also when only some checks run: a block covers them all.
-    const found = Promise.allSettled(contract.objects.map(async (object) => [object, await find(object)] as const));
+    const found = Promise.allSettled(objects.map(async (object) => [object, await find(object)] as const));
     const increments = incrementsOf(checks, context, incremental);
     const leavesPast = ({ id }: PlannedCheck): boolean => incremental?.fullScan.has(id) === false;
     const runs = await Promise.all(

@@ -153,7 +153,8 @@ export function accept(id: string | undefined, options: AcceptOptions): Promise<
   };
   return carryOut(id, options, {
     name: 'accept',
-    affects: ({ breachedWindows }) =>
+    affects: ({ breachedWindows, badRecords }) =>
+      (!window && !newNormal && badRecords.some((each) => each.check === (check ?? each.check))) ||
       breachedWindows.some((each) => each.check === (check ?? each.check) && each.start === (window ?? each.start)),
     apply: (client, path) => client.call('POST', `${path}/accept`, { body }),
   });

@@ -178,7 +178,7 @@ function renderTrippedBy({ trippedBy }: ContractDetail): string[] {
 }
 
 export function renderContract(detail: ContractDetail, verbose: boolean): string[] {
-  const { id, checks, checkedAt, nextRunAt, breachedWindows } = detail;
+  const { id, checks, checkedAt, nextRunAt, breachedWindows, badRecords } = detail;
   const times = [
     checkedAt && `last run ${relativeTime(checkedAt)}`,
     nextRunAt && `next ${relativeTime(nextRunAt)}`,
@@ -196,6 +196,9 @@ export function renderContract(detail: ContractDetail, verbose: boolean): string
     ...(detail.upstreamHolds.length === 0
       ? []
       : [plain(`If its rows are good as they are: tripline override ${shellWord(id)} clear --only hold`)]),
+    ...(badRecords.length === 0
+      ? []
+      : [plain(`If readers may have the bad records: tripline accept ${shellWord(id)} --every --reason "WHY"`)]),
     ...(breachedWindows.length === 0
       ? []
       : [plain(`If the drift is real and right: tripline accept ${shellWord(id)} --reason "WHY"`)]),

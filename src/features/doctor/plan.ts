@@ -102,6 +102,8 @@ export async function lookAtTables({ name, warehouse }: WarehouseBinding, contra
       const found = await Source.find(session, dialect, object, { contract, schema });
       look.columns = found?.table.columns ?? [];
       if (!found) {
+        if (warehouse.topics)
+          throw new Error("There is no such topic, which is a breach. Check the object's physicalName.");
         const hint =
           warehouse.login === undefined
             ? 'For files by other names, give the object a glob as its physicalName.'

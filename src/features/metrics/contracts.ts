@@ -14,6 +14,10 @@ export async function contractsReport(out: Exposition, db: Db, now: Date): Promi
     'Present while some checks of the contract cannot run, or are overdue.',
   );
   const lastRun = out.gauge('tripline_contract_last_run_timestamp_seconds', 'When the contract was last checked.');
+  const unchecked = out.gauge(
+    'tripline_topic_unchecked_records',
+    'The offsets of a topic that the last run left unread.',
+  );
   const overdue = await overdueContracts(db, now);
   const writers = readingWriters(out);
   for (const row of await surveyContracts(db)) {
@@ -23,6 +27,7 @@ export async function contractsReport(out: Exposition, db: Db, now: Date): Promi
       if (row.blind || overdue.has(contract)) blind(labels, 1);
     }
     lastRun({ contract }, checked && checked.getTime() / SECOND);
+    for (const [topic, offsets] of signals.unchecked ?? []) unchecked({ contract, topic }, offsets);
     for (const reading of signals.readings) writers.get(reading.kind)?.({ contract, check: reading.id }, reading);
   }
 }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { stat } from 'node:fs/promises';
 import { basename, dirname, join, relative } from 'node:path';
 import type { Policy } from '../../breaker/state.ts';
+import { hasTopics } from '../../checks/kinds/topic.ts';
 import { planChecks } from '../../checks/run/plan.ts';
 import { schemaOn, warehouseFor } from '../../config/binding.ts';
 import { calendarOf } from '../../config/calendars.ts';
@@ -144,6 +145,12 @@ export function listingOf(config: Config, contract: Contract, file: string, sour
   // A retired contract may outlive its warehouse.
   const binding = retired ? undefined : warehouseFor(contract, config.warehouses);
   if (binding) calendarOf(contract, config.calendars);
+  if (binding?.warehouse.topics && !hasTopics(contract)) {
+    const message = `The warehouse ${binding.name} is a Kafka cluster, and the contract has no server of that type.`;
+    throw new InputError([
+      { file: contract.file, message, remedy: `Give it the server ${binding.name}, with type: kafka.` },
+    ]);
+  }
   const stray = settings.inputs?.find(({ warehouse }) => warehouse !== undefined && !config.warehouses.has(warehouse));
   if (binding && stray) {
     const message = `The input ${stray.name} is in the warehouse ${stray.warehouse ?? ''}, which the config does not have.`;

@@ -8,6 +8,7 @@ import { loadMarks, saveMarks } from '../../store/marks.ts';
 import { dropRepeatedRun } from '../../store/prune.ts';
 import { latestResults, resultsOfRuns } from '../../store/read-results.ts';
 import type { Signals, Trigger } from '../../store/schema.ts';
+import { loadProgress, saveProgress } from '../../store/topics.ts';
 import { findWatch, saveWatch } from '../../store/watches.ts';
 import { saveWindows } from '../../store/windows.ts';
 import { MINUTE } from '../../time/duration.ts';
@@ -21,6 +22,7 @@ import { mergeMarks } from './incremental.ts';
 import type { Measurement } from './measure.ts';
 import { nextWatch } from './readings.ts';
 import { nextSignals, observationOf, stalledBy } from './signals.ts';
+import { mergeProgress, uncheckedOf } from './topics.ts';
 import { dated, datesOf, stoodUntil, type Sight } from './versions.ts';
 
 /** A run that has been saved. `sight` is from just before it read any row. */
@@ -37,7 +39,10 @@ export async function judge(tx: Change, before: ContractRow, saved: Saved, outco
   const { sightings, suspects, incident } = before.breaker;
   const overtaken = new Set(sightings.filter((each) => each.run > run).map(({ check }) => check));
   const outdated = await moveMarks(tx, before, outcome, overtaken);
-  const results = outcome.results.filter(({ id, status }) => status !== 'pass' || !outdated.has(id));
+  const topics = await moveProgress(tx, before, outcome, overtaken);
+  const results = outcome.results.filter(
+    ({ id, status }) => (status !== 'pass' || !outdated.has(id)) && !topics?.outdated.has(id),
+  );
   const news = results.filter(({ id }) => !overtaken.has(id));
   const full = outcome.full && results.length === outcome.results.length;
   await saveWindows(
@@ -70,6 +75,7 @@ export async function judge(tx: Change, before: ContractRow, saved: Saved, outco
     ...nextSignals(before.signals, news, isSlow),
     ...(outcome.main && { judgedAt: latest(before.signals.judgedAt) }),
     ...((trigger === 'manual' || trigger === 'gate') && { askedAt: latest(before.signals.askedAt) }),
+    ...(topics && { unchecked: topics.unchecked }),
     fault,
     causes: nextBlames(before.signals.causes, news),
     badRows:
@@ -107,6 +113,8 @@ export async function judge(tx: Change, before: ContractRow, saved: Saved, outco
   // Bad rows can be read until a failure is confirmed, so that re-run does not wait for the scheduler's next turn.
   if (row.recheck_at && unconfirmed(before.breaker).length === 0 && unconfirmed(row.breaker).length > 0)
     tx.enqueue([{ ...freshRunJob(tx.config, row, 'recheck'), at: row.recheck_at }]);
+  // A backlog is read on at once, where the re-runs of errors would wait longer and longer.
+  if (topics?.isBehind) tx.enqueue([freshRunJob(tx.config, row, 'recheck')]);
   // The re-run that confirms a failure comes first.
   if (signals.causes?.some(({ due }) => due) && unconfirmed(row.breaker).length === 0)
     tx.enqueue([causeJob(tx.config, row)]);
@@ -133,6 +141,23 @@ async function moveMarks(
   const ran = new Set(results.map((result) => result.id));
   await saveMarks(tx.db, id, full ? new Map([...marks].filter(([check]) => ran.has(check))) : marks);
   return outdated;
+}
+
+/** Offsets are saved with the results that came of them, so a crash neither skips a record nor loses its failure. */
+async function moveProgress(
+  tx: Change,
+  { id }: ContractRow,
+  { followed, results, full }: Measurement,
+  overtaken: Set<string>,
+) {
+  if (!followed) return undefined;
+  const { merged, outdated } = mergeProgress(await loadProgress(tx.db, id), followed, results, overtaken);
+  const ran = new Set(results.map((result) => result.id));
+  const kept = full ? new Map([...merged].filter(([check]) => ran.has(check))) : merged;
+  await saveProgress(tx.db, id, kept);
+  const { loaded, progress } = followed;
+  const isBehind = [...progress].some(([check, own]) => own !== loaded.get(check) && own.behind);
+  return { outdated, isBehind, unchecked: uncheckedOf(kept) };
 }
 
 /** Results are pruned and incidents are not, so an incident keeps the first failing result of each of its failures. */

@@ -17,6 +17,7 @@ import type { RunRequest } from '../../store/queue.ts';
 import { latestResults } from '../../store/results.ts';
 import type { BadRows } from '../../store/schema.ts';
 import { contractInFile } from '../../store/sources.ts';
+import { loadProgress } from '../../store/topics.ts';
 import type { Read } from '../../store/watches.ts';
 import { loadWindows } from '../../store/windows.ts';
 import { describeError } from '../../telemetry/secrets.ts';
@@ -28,6 +29,7 @@ import { cronOf, isAwaited, mainCron } from '../jobs.ts';
 import type { Runtime } from '../runtime.ts';
 import { countBadRows, sightings, type Sighted } from './bad-rows.ts';
 import { IncrementalRun, type Moves } from './incremental.ts';
+import { CATCH_UP, type Followed } from './topics.ts';
 import { watched, withinConcurrency, type Asker, type Watch } from './warehouse.ts';
 
 /** However short `blindAfter` is, a replica may be this far behind. */
@@ -45,6 +47,8 @@ export interface Measurement {
   queries: TimedQuery[];
   /** For a contract with append-only tables. */
   moves?: Moves;
+  /** For a contract on topics. */
+  followed?: Followed;
   /** For a contract with `onBreach: hide`. */
   badRows?: BadRows;
   /** Whether a query gave way to a lock: one that it waited for, or one of its own that another waited for. */
@@ -74,9 +78,13 @@ export async function measure(
   }
 
   const { contract, checks } = runtime.hooks.adjustChecks(compiled, row, now);
-  const increments = contract.objects.some(({ incremental }) => incremental)
-    ? new IncrementalRun(contract, row, await loadMarks(runtime.store.db, row.id), request.trigger, now, rebuiltAt)
-    : undefined;
+  const onTopics = runtime.config.warehouses.get(row.profile.warehouse ?? '')?.warehouse.topics !== undefined;
+  const loaded = onTopics ? await loadProgress(runtime.store.db, row.id) : undefined;
+  const followed = loaded && { loaded, progress: new Map(loaded) };
+  const increments =
+    !onTopics && contract.objects.some(({ incremental }) => incremental)
+      ? new IncrementalRun(contract, row, await loadMarks(runtime.store.db, row.id), request.trigger, now, rebuiltAt)
+      : undefined;
   const selected = select(compiled, row.breaker, request).filter((check) => !increments?.waits(check));
   const outcome: Measurement = {
     ...nothing(),
@@ -106,6 +114,7 @@ export async function measure(
         ...options,
         only,
         incremental: increments?.incremental(some, thorough),
+        following: followed && { progress: followed.progress, budget: CATCH_UP },
         reread: isAwaited(request.trigger),
         now,
         signal,
@@ -135,6 +144,7 @@ export async function measure(
   return {
     ...outcome,
     moves: increments?.moves,
+    followed,
     full: ran.size === checks.length && !outcome.results.some(isPartialPass),
   };
 }

@@ -15,6 +15,7 @@ export function observationOf(result: CheckResult): Observation {
     status,
     ...(window && { window: Date.parse(window.start) }),
     ...(size !== undefined && size > 0 && { size }),
+    ...(result.stands && { stands: true }),
   };
 }
 

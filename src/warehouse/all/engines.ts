@@ -1,5 +1,6 @@
 import type { WarehouseEngine } from '../descriptor.ts';
 import { duckdbEngine } from '../duckdb/descriptor.ts';
+import { kafkaEngine } from '../kafka/descriptor.ts';
 import { mysqlEngine } from '../mysql/descriptor.ts';
 import { postgresEngine } from '../postgres/descriptor.ts';
 import { snowflakeEngine } from '../snowflake/descriptor.ts';
@@ -11,6 +12,7 @@ export const WAREHOUSE_ENGINES: WarehouseEngine[] = [
   mysqlEngine,
   trinoEngine,
   snowflakeEngine,
+  kafkaEngine,
   duckdbEngine,
 ];
 

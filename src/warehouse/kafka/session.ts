@@ -6,7 +6,7 @@ import type { Column, ColumnHint, Session, Table, TableRef } from '../warehouse.
 import type { RecordStore } from './table.ts';
 
 /** One topic's records in a session. */
-export interface Loaded extends Pick<Records, 'excerpt' | 'bytes' | 'goneUntil' | 'unreadUntil'> {
+export interface Loaded extends Pick<Records, 'excerpt' | 'bytes' | 'goneUntil' | 'unreadUntil' | 'registered'> {
   store: RecordStore;
 }
 

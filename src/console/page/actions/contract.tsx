@@ -287,29 +287,45 @@ const CONFLICT = 409;
 function AcceptDialog({ contract, incident, onClose }: ContractDialogProps): JSX.Element {
   // The choices hold still while the person picks one.
   const [windows] = useState(contract.breachedWindows);
+  const [bad] = useState(contract.badRecords);
+  const choices = windows.length + bad.length;
   const path = contractPath(contract.id);
 
   async function perform(reason: string, field: (name: string) => string): Promise<string> {
     const chosen = windows[Number(field('window'))];
-    if (!chosen) {
+    const failed = bad[Number(field('window')) - windows.length];
+    if (!chosen && !failed) {
       const shown = new Set(windows.map((window) => JSON.stringify(window)));
-      const { breachedWindows } = await get<ContractView>(path);
+      const { breachedWindows, badRecords } = await get<ContractView>(path);
       if (breachedWindows.some((window) => !shown.has(JSON.stringify(window))))
         throw new ApiError('Another window has been breached meanwhile. Close this, and look at it first.', CONFLICT);
+      if (badRecords.some(({ check }) => !bad.some((each) => each.check === check)))
+        throw new ApiError('Another check has failed meanwhile. Close this, and look at it first.', CONFLICT);
     }
-    const which = chosen ? { check: chosen.check, window: chosen.start } : { every: true };
-    const after = await send<ContractView>('POST', `${path}/accept`, { reason, as: field('as'), ...which });
+    const records = (failed ? [failed] : bad).reduce((sum, each) => sum + (each.records ?? Infinity), 0);
+    const which = chosen
+      ? { check: chosen.check, window: chosen.start }
+      : { ...(failed ? { check: failed.check } : { every: true }), ...(records < Infinity && { records }) };
+    const after = await send<ContractView>('POST', `${path}/accept`, {
+      reason,
+      as: windows.length > 0 ? field('as') : 'one-off',
+      ...which,
+    });
     const next = after.account.until?.event === 'recovery' ? ' The incident resolves once a re-run confirms it.' : '';
     return `Accepted. ${describeAccess(after.account).sentence}.${next}`;
   }
 
   return (
     <ActionDialog
-      title={`Accept a change in ${contract.id}`}
+      title={`Accept ${windows.length > 0 ? 'a change' : 'bad records'} in ${contract.id}`}
       confirm="Accept"
       effect={
         <>
-          <Affected contract={contract} effect={contract.account.actions.accept} when="once no other window fails" />
+          <Affected
+            contract={contract}
+            effect={contract.account.actions.accept}
+            when={bad.length > 0 ? 'once nothing else fails' : 'once no other window fails'}
+          />
           {incident && incident.holding > 0 && (
             <HeldDownstream incident={incident} fate="Those holds end once nothing else fails." />
           )}
@@ -319,31 +335,39 @@ function AcceptDialog({ contract, incident, onClose }: ContractDialogProps): JSX
       onClose={onClose}
     >
       <label class="field">
-        Window
+        {bad.length > 0 ? 'Failure' : 'Window'}
         <select name="window">
           {windows.map(({ check, start }, index) => (
             <option key={index} value={index}>
               {check}, {fullTime(start)}
             </option>
           ))}
-          {windows.length > 1 && <option value="all">All {count(windows.length, 'window')}</option>}
+          {bad.map(({ check, records }, index) => (
+            <option key={check} value={windows.length + index}>
+              {check}
+              {records === undefined ? '' : `, ${count(records, 'bad record')}`}
+            </option>
+          ))}
+          {choices > 1 && <option value="all">All {count(choices, bad.length > 0 ? 'failure' : 'window')}</option>}
         </select>
       </label>
-      <fieldset>
-        <legend>It is</legend>
-        <label class="choice">
-          <input type="radio" name="as" value="one-off" defaultChecked />
-          <span>
-            A one-off <span class="muted">Later windows are judged as before.</span>
-          </span>
-        </label>
-        <label class="choice">
-          <input type="radio" name="as" value="new-normal" />
-          <span>
-            The new normal <span class="muted">Later windows are expected to look like this one.</span>
-          </span>
-        </label>
-      </fieldset>
+      {windows.length > 0 && (
+        <fieldset>
+          <legend>It is</legend>
+          <label class="choice">
+            <input type="radio" name="as" value="one-off" defaultChecked />
+            <span>
+              A one-off <span class="muted">Later windows are judged as before.</span>
+            </span>
+          </label>
+          <label class="choice">
+            <input type="radio" name="as" value="new-normal" />
+            <span>
+              The new normal <span class="muted">Later windows are expected to look like this one.</span>
+            </span>
+          </label>
+        </fieldset>
+      )}
     </ActionDialog>
   );
 }

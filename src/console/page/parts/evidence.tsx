@@ -12,6 +12,7 @@ function describeCoverage({ scope, column = '', start, end }: NonNullable<Result
     return {
       table: 'The whole table',
       batch: 'The batch',
+      offsets: 'Some offsets of the topic',
       period: 'The period that the rule names',
       schema: 'The schema',
     }[scope];

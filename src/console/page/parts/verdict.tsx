@@ -168,6 +168,8 @@ function advice(contract: ContractView): string {
   if (state === 'recovering' && upstreamHolds.length > 0) return adviseOnHolds(contract);
   if (state === 'recovering') return 'Nothing. The incident resolves by itself if the checks stay clear.';
   if (state === 'tripped') {
+    if (contract.badRecords.length > 0)
+      return 'Mend the producer, and then accept the bad records. Nothing can repair them, so they fail until they leave the topic.';
     const repair =
       breachedWindows.length > 0 ? 'Repair the data, or accept the change if it is real.' : 'Repair the data.';
     const outcome = account.actions.run?.change === 'opens' ? 'Access returns' : 'The incident resolves';
