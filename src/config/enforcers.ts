@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
 import type { Enforcer } from '../enforce/enforcer.ts';
+import { kafkaSettings } from '../enforce/kafka/settings.ts';
 import { mysqlSettings } from '../enforce/mysql/settings.ts';
 import { opaSettings } from '../enforce/opa/settings.ts';
 import { postgresSettings } from '../enforce/postgres/settings.ts';
@@ -16,6 +17,7 @@ export const enforcerSettings = z.discriminatedUnion('type', [
   postgresSettings,
   mysqlSettings,
   snowflakeSettings,
+  kafkaSettings,
   opaSettings.extend({ scope, access }),
   rangerSettings.extend({ scope, access }),
   restSettings.extend({ scope }),
@@ -39,6 +41,8 @@ export async function openEnforcer(
       return (await import('../enforce/mysql/enforcer.ts')).openMysqlGrants(settings, base);
     case 'snowflake':
       return (await import('../enforce/snowflake/enforcer.ts')).openSnowflakeGrants(settings, base);
+    case 'kafka':
+      return (await import('../enforce/kafka/enforcer.ts')).openKafkaAcls(settings, base, urls);
     case 'ranger':
       return (await import('../enforce/ranger/enforcer.ts')).openRanger({ ...settings, ca }, name, onTrino);
     case 'rest':

@@ -50,6 +50,7 @@ function adapterDestinations(settings: ConfigSettings): Destination[] {
         case 'postgres':
         case 'mysql':
         case 'snowflake':
+        case 'kafka':
         case 'dbt':
           return [];
       }

@@ -26,6 +26,20 @@ export interface Block {
   notice?: Notice;
   /** A short text that the engine keeps with the hold, and gives back as it is. It outlives a lost or restored store. */
   memo?: string;
+  /** As the enforcer last reported it. */
+  expiry?: Expiry;
+}
+
+/** A topic forgets, so its block must end before an unread record expires. Times are epoch milliseconds. */
+export interface Expiry {
+  /** When the next of the block's tables will be opened, as far as can be told. */
+  endsAt?: number;
+  /** Whether it is time to wake someone. */
+  isNear: boolean;
+  /** The tables that have been opened, spelt as the block spells them. They stay open until its release. */
+  lapsed: TableName[];
+  /** When to ask for the block again. Nothing ends it but such a request. */
+  lookAt?: number;
 }
 
 /** The rows of one table to keep from readers. Those whom a block would spare see them all. */
@@ -78,6 +92,8 @@ export interface Report {
   blocked?: string[];
   /** After a block that has `hide`. */
   hidden?: Hidden;
+  /** After a block of topics. With all of them lapsed the status is `pending`, and with some it is `partial`. */
+  expiry?: Expiry;
   /** After a block: the views that fail even for the checks, because their owner is shut out. */
   stalled?: TableName[];
   /** After a release: who could read before the block, and cannot now. */
