@@ -18,6 +18,12 @@ export const acl = (permission, user, operation, name, resource = 'TOPIC') => ({
   permissionType: AclPermissionTypes[permission],
 });
 
+/** With an unsigned token, any name can log in. */
+export function tokenOf(user) {
+  const part = (json) => Buffer.from(JSON.stringify(json)).toString('base64url');
+  return `${part({ alg: 'none' })}.${part({ sub: user, exp: Math.floor(Date.now() / 1000) + 3600 })}.`;
+}
+
 /** An administrator of a broker's ACLs, and its readers, all through kafkajs. */
 export function aclPeer(kafka) {
   const list = (filter) =>
@@ -30,10 +36,8 @@ export function aclPeer(kafka) {
     });
   const settled = (acls, count) => until(async () => (await list(acls.at(-1))).length === count, 'the ACLs');
 
-  /** Any name can log in, with an unsigned token. */
   function as(user) {
-    const part = (json) => Buffer.from(JSON.stringify(json)).toString('base64url');
-    const value = `${part({ alg: 'none' })}.${part({ sub: user, exp: Math.floor(Date.now() / 1000) + 3600 })}.`;
+    const value = tokenOf(user);
     return new kafkajs.Kafka({
       brokers: [`127.0.0.1:${kafka.saslPort}`],
       sasl: { mechanism: 'oauthbearer', oauthBearerProvider: async () => ({ value }) },
@@ -42,30 +46,37 @@ export function aclPeer(kafka) {
     });
   }
 
+  /** For single requests, where kafkajs's consumer would take seconds to join a group. */
+  function withCluster(client, work) {
+    const create = Object.getOwnPropertySymbols(client).find(({ description }) =>
+      description.endsWith('createCluster'),
+    );
+    return kafka.using(client[create]({ allowAutoTopicCreation: false }), work);
+  }
+
   return {
     list,
     as,
     add: (...acls) => kafka.admin((admin) => admin.createAcls({ acl: acls })).then(() => settled(acls, 1)),
     remove: (...filters) => kafka.admin((admin) => admin.deleteAcls({ filters })).then(() => settled(filters, 0)),
     /** By a real fetch. */
-    async canRead(user, topic) {
-      const client = as(user);
-      const create = Object.getOwnPropertySymbols(client).find(({ description }) =>
-        description.endsWith('createCluster'),
-      );
-      const cluster = client[create]({ allowAutoTopicCreation: false });
-      return kafka.using(cluster, async () => {
-        const topics = [{ topic, partitions: [{ partition: 0, fetchOffset: '0', maxBytes: 1 }] }];
-        return cluster.brokerPool.seedBroker.fetch({ topics, maxWaitTime: 0 }).then(
-          () => true,
-          (error) => (error.type === 'TOPIC_AUTHORIZATION_FAILED' ? false : Promise.reject(error)),
-        );
-      });
-    },
-    commit: (groupId, topic, offset) =>
-      kafka.admin((admin) =>
-        admin.setOffsets({ groupId, topic, partitions: [{ partition: 0, offset: String(offset) }] }),
+    canRead: (user, topic) =>
+      withCluster(as(user), ({ brokerPool }) =>
+        brokerPool.seedBroker
+          .fetch({ topics: [{ topic, partitions: [{ partition: 0, fetchOffset: '0', maxBytes: 1 }] }], maxWaitTime: 0 })
+          .then(
+            () => true,
+            (error) => (error.type === 'TOPIC_AUTHORIZATION_FAILED' ? false : Promise.reject(error)),
+          ),
       ),
+    commit: (groupId, topic, offset) =>
+      withCluster(kafka.as(), async (cluster) => {
+        await cluster.refreshMetadata();
+        const topics = [{ topic, partitions: [{ partition: 0, offset: String(offset) }] }];
+        await (
+          await cluster.findGroupCoordinator({ groupId })
+        ).offsetCommit({ groupId, groupGenerationId: -1, memberId: '', topics });
+      }),
   };
 }
 

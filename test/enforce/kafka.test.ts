@@ -6,9 +6,10 @@ import { DAY, HOUR } from '../../src/time/duration.ts';
 import { KAFKA_START, sharedKafka } from '../support/kafka.ts';
 import { kafkaPeer } from '../support/kafka-peer.ts';
 import { startKafka } from '../support/kafka-server.ts';
-import { describeWith } from '../support/servers.ts';
+import { describeWith, until } from '../support/servers.ts';
+import { scratch } from '../support/tripline.ts';
 import { enforcerConformance, USERS } from './conformance.ts';
-import { acl, aclPeer, openEnforcer, relayTo } from './kafka-support.ts';
+import { acl, aclPeer, openEnforcer, relayTo, tokenOf } from './kafka-support.ts';
 
 const blockOf = (name, changes = {}) => ({
   contract: 'c',
@@ -67,7 +68,12 @@ describeWith(['kafka', 'java'], 'the Kafka enforcer', () => {
   enforcerConformance(() => ({
     open: ({ exempt }) => openEnforcer({ url: `kafka://127.0.0.1:${relay.port}`, ledger, exempt }),
     async createTable(name) {
-      if (!UNFIT.test(name)) made.push(await topicFor(USERS, { name }));
+      if (UNFIT.test(name)) return { name };
+      // `createTopic` waits with a call of kafkajs that fails on the name __proto__.
+      await kafka.admin((admin) => admin.createTopics({ topics: [{ topic: name }], waitForLeaders: false }));
+      made.push(name);
+      await peer.add(...USERS.map((user) => acl('ALLOW', user, 'READ', name)));
+      await until(() => peer.canRead('checker', name).catch(() => false), `the topic ${name}`, 10_000);
       return { name };
     },
     canRead: (user, { name }) => UNFIT.test(name) || peer.canRead(user, name),
@@ -224,22 +230,28 @@ describeWith(['kafka', 'java'], 'the Kafka enforcer', () => {
     });
 
     it('works with no more rights than the docs list, and places no block that it could not end', async () => {
-      const topic = await topicFor(['ann', 'bob'], { config: { 'retention.ms': HOUR } });
+      const login = kafka.unique('enforcer');
+      const { folder } = scratch({ token: tokenOf(login) });
+      const topic = await topicFor(['ann', login], { config: { 'retention.ms': HOUR } });
       await kafka.produce(topic, aged(0));
       await peer.commit(topic, topic, 0);
       const rights = [
-        acl('ALLOW', 'bob', 'ALTER', 'kafka-cluster', 'CLUSTER'),
-        acl('ALLOW', 'bob', 'DESCRIBE', '*', 'GROUP'),
+        acl('ALLOW', login, 'ALTER', 'kafka-cluster', 'CLUSTER'),
+        acl('ALLOW', login, 'DESCRIBE', '*', 'GROUP'),
       ];
       await peer.add(...rights);
       onTestFinished(() => peer.remove(...rights));
-      const enforcer = open({ url: kafka.url('bob'), scope: [topic] });
+      const enforcer = open({
+        url: `kafka://127.0.0.1:${kafka.saslPort}?tokenfile=${folder}/token`,
+        logins: [login],
+        scope: [topic],
+      });
       expect(await enforcer.block(blockOf(topic))).toMatchObject({
         status: 'failed',
         detail: expect.stringContaining('settings of'),
       });
       expect(await peer.canRead('ann', topic)).toBe(true);
-      await peer.add(acl('ALLOW', 'bob', 'DESCRIBE_CONFIGS', topic));
+      await peer.add(acl('ALLOW', login, 'DESCRIBE_CONFIGS', topic));
       expect((await enforcer.diagnose()).map(({ level }) => level)).toEqual(['ok']);
       expect(await enforcer.block(blockOf(topic))).toMatchObject({ status: 'enforced', blocked: ['ann'] });
     });

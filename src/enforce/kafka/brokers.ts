@@ -1,7 +1,7 @@
 /** What each broker must be asked for itself. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Connection } from '@platformatic/kafka';
-import { fromWire, toFilter, type Acl } from '../../kafka/acls.ts';
+import { fromWire, toFilter, type Acl, type AclQuery } from '../../kafka/acls.ts';
 import type { KafkaClient } from '../../kafka/client.ts';
 import type { Driver } from '../../kafka/driver.ts';
 import { MINUTE, SECOND, WEEK } from '../../time/duration.ts';
@@ -27,7 +27,7 @@ function atEachBroker<T>(
 /** Waits until every broker has the ACLs in `present`, and none of those in `absent`. Each enforces its own copy. */
 export async function readBack(client: KafkaClient, present: Acl[], absent: Acl[]): Promise<void> {
   // One question for each topic, and one for the ledger.
-  const queries = new Map(
+  const queries = new Map<string, AclQuery>(
     [...present, ...absent].map(({ resource, name, principal }) =>
       resource === 'TOPIC' ? [name, { resource, name }] : [principal, { resource, principal }],
     ),
