@@ -56,6 +56,8 @@ export interface Given {
   calendar?: Calendar;
   /** Finds another warehouse, by its name in the config. A check closes the sessions that it opens there. */
   elsewhere?: (name: string) => Promise<Warehouse | undefined>;
+  /** What the filter that fills a topic has met. */
+  filtered?: (topic: string) => Promise<Verdict>;
   memory?: WindowMemory;
   /** With a memory: also reads the last complete window when it has passed before, as for a run that a person asks for. */
   reread?: boolean;

@@ -8,6 +8,7 @@ import { bounds } from '../kinds/bounds.ts';
 import { collections } from '../kinds/collections.ts';
 import { deadline } from '../kinds/deadline.ts';
 import { drift } from '../kinds/drift.ts';
+import { filter } from '../kinds/filter.ts';
 import { foreignKeys } from '../kinds/foreign-keys.ts';
 import { formats } from '../kinds/formats.ts';
 import { freshness } from '../kinds/freshness.ts';
@@ -44,6 +45,7 @@ const KINDS: Kind[] = [
   retention,
   reconciliations,
   topic,
+  filter,
   inertRules,
 ];
 const CLAUSES = ['schema', 'semantics', 'sla'];
