@@ -115,6 +115,8 @@ async function casesOf(
         source && driftCase({ result, target: check.drift, source, timezone, now: inquiry.now.getTime(), failing })
       );
     }
+    // A record that cannot be decoded has no columns to blame.
+    if (check?.kind === 'decodable') return undefined;
     // On files, a condition from another session names tables that this one lacks.
     const condition = (result.coverage?.scope === 'batch' ? given : built)?.get(result.id);
     const source = await find(contract.objects.find(({ name }) => name === result.object));
