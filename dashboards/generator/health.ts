@@ -14,7 +14,7 @@ const lines = (title: string, description: string, unit: string, legend: string,
   graph(title, description, unit, [{ legend, expression }]).span(8);
 
 export function healthDashboard(): Board {
-  return acting(checking(summary(board('health', 'Health', 'now-6h'))));
+  return topics(acting(checking(summary(board('health', 'Health', 'now-6h')))));
 }
 
 function summary(health: Board): Board {
@@ -115,4 +115,29 @@ function acting(health: Board): Board {
         deliveries,
       ),
     );
+}
+
+function topics(health: Board): Board {
+  const total = (outcome: string): string => series('tripline_filter_records_total', `outcome="${outcome}"`);
+  // Each replica repeats the store's total.
+  const flow = (outcome: string): string => `max by (topic) (rate(${total(outcome)}[$__rate_interval]))`;
+  const held = `${fact('topic', 'tripline_filter_waiting')} + ${fact('topic', 'tripline_filter_stopped')}`;
+  const panels: [title: string, description: string, unit: string, expression: string][] = [
+    ['Forwarded', 'Records that a filter passed to its clean topic.', units.OpsPerSecond, flow('forwarded')],
+    ['Dead letters', 'Records that a filter set aside.', units.OpsPerSecond, flow('dead')],
+    ['Filters held up', 'Above 0, forwarding waits past its limit or has stopped.', units.Short, held],
+    ['Filter lag', 'Offsets that a filter has yet to read.', units.Short, fact('topic', 'tripline_filter_lag_records')],
+    ['Oldest unread record', 'Its age, for each filter.', units.Seconds, fact('topic', 'tripline_filter_lag_seconds')],
+    [
+      'Unchecked records',
+      'Offsets that the last run left unread.',
+      units.Short,
+      fact('topic', 'tripline_topic_unchecked_records'),
+    ],
+  ];
+  return panels.reduce(
+    (row, [title, description, unit, expression]) =>
+      row.withPanel(lines(title, description, unit, '{{topic}}', expression)),
+    health.withRow(new RowBuilder('Kafka topics')),
+  );
 }

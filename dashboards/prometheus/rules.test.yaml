@@ -181,3 +181,37 @@ tests:
             exp_annotations:
               summary: 'Targets of web that are missed: 1.'
               description: The Fleet SLA dashboard lists them.
+
+  - name: filters
+    interval: 1m
+    input_series:
+      - { series: 'tripline_filter_stopped{job="prod", instance="a", topic="x"}', values: 0x30 }
+      - { series: 'tripline_filter_waiting{job="prod", instance="a", topic="x"}', values: 1x30 }
+      - { series: 'tripline_filter_stopped{job="prod", instance="a", topic="y"}', values: 0x30 }
+      - { series: 'tripline_filter_waiting{job="prod", instance="a", topic="y"}', values: 0x30 }
+      - { series: 'tripline_filter_lag_seconds{job="prod", instance="a", topic="x"}', values: 901x30 }
+      - { series: 'tripline_filter_lag_seconds{job="prod", instance="a", topic="y"}', values: 1x30 }
+      - { series: 'tripline_filter_records_total{job="prod", instance="a", topic="x", outcome="dead"}', values: 1+1x30 }
+      - { series: 'tripline_filter_records_total{job="prod", instance="a", topic="y", outcome="dead"}', values: 7x30 }
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: TriplineFilterHeldUp
+        exp_alerts:
+          - exp_labels: { severity: warning, job: prod, topic: x }
+            exp_annotations:
+              summary: Nothing is forwarded to x.
+              description: Its records wait in the raw topic, which does not keep them for ever. `tripline status` says why.
+      - eval_time: 15m
+        alertname: TriplineFilterBehind
+        exp_alerts:
+          - exp_labels: { severity: warning, job: prod, topic: x }
+            exp_annotations:
+              summary: The filter into x is over 15 minutes behind.
+              description: If it is not held up, it needs more workers or more partitions.
+      - eval_time: 15m
+        alertname: TriplineDeadLetters
+        exp_alerts:
+          - exp_labels: { severity: info, job: prod, topic: x }
+            exp_annotations:
+              summary: Records have been kept out of x in the last hour.
+              description: '`tripline dead-letters` lists them. They expire with their topic unless they are replayed.'

@@ -112,3 +112,29 @@ groups:
         annotations:
           summary: 'Targets of {{ $labels.owner }} that are missed: {{ $value }}.'
           description: The Fleet SLA dashboard lists them.
+
+      - alert: TriplineFilterHeldUp
+        expr: max by (job, topic) (tripline_filter_stopped + tripline_filter_waiting) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'Nothing is forwarded to {{ $labels.topic }}.'
+          description: Its records wait in the raw topic, which does not keep them for ever. `tripline status` says why.
+
+      - alert: TriplineFilterBehind
+        expr: max by (job, topic) (tripline_filter_lag_seconds) > 900
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'The filter into {{ $labels.topic }} is over 15 minutes behind.'
+          description: If it is not held up, it needs more workers or more partitions.
+
+      - alert: TriplineDeadLetters
+        expr: max by (job, topic) (increase(tripline_filter_records_total{outcome="dead"}[1h])) > 0
+        labels:
+          severity: info
+        annotations:
+          summary: 'Records have been kept out of {{ $labels.topic }} in the last hour.'
+          description: '`tripline dead-letters` lists them. They expire with their topic unless they are replayed.'

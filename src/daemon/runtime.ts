@@ -1,6 +1,7 @@
 import type { Config } from '../config/config.ts';
 import { attachBundles } from '../features/bundles/attach.ts';
 import { announceVersion, asNotice } from '../features/consumers/notices.ts';
+import { judgeFilter, troubledFilters } from '../features/filter/hooks.ts';
 import { withLineage } from '../features/lineage/alert.ts';
 import { upstreamOf } from '../features/lineage/graph.ts';
 import { settleHolds, unrebuilt } from '../features/lineage/holds.ts';
@@ -30,12 +31,14 @@ const hooks: Hooks = {
   onSweep: sweepMasks,
   adjustChecks: withRelaxations,
   adjustResults: markRelaxed,
+  judgeFilter,
   awaitsMasks,
   masksOf,
   conditions: async (tx, open) => [
     ...unmetMasks(await unsettledMasks(tx.db), tx.config.enforcers.keys(), open),
     ...heldBatches(await pendingPublishes(tx.db)),
     ...(await unrebuilt(tx)),
+    ...(await troubledFilters(tx)),
   ],
   enrich: (runtime, row, alert) =>
     row.kind === 'notice' ? asNotice(runtime, row, alert) : withLineage(runtime, alert),

@@ -73,6 +73,10 @@ export async function startWorker(runtime: Runtime): Promise<Worker> {
   const leadsHolds = leadOf(store.db, 'holds', SECOND);
   const leadsNotices = leadOf(store.db, 'notices', 5 * SECOND);
   const leadsOrigins = leadOf(store.db, 'origins', 2 * SECOND);
+  const filters =
+    config.filters.length > 0
+      ? (await import('../features/filter/start.ts')).startFilters(runtime, stopping.signal)
+      : undefined;
   const runner = new JobRunner(runtime, tasksOf(runtime));
   const vital = [
     timer(2 * SECOND, 'pulse', () => outages.beat()),
@@ -88,6 +92,7 @@ export async function startWorker(runtime: Runtime): Promise<Worker> {
       return changes ? timer(versions.every, `changes ${name}`, () => changes.turn(stopping.signal)) : [];
     }),
     ...blockWatches(runtime).map((watch) => timer(watch.every, watch.name, () => watch.turn())),
+    ...(filters?.timers.map(({ period, name, work }) => timer(period, name, work)) ?? []),
     timer(SECOND, 'expiries', () => wakeContracts(runtime)),
     timer(2 * SECOND, 'pause', () => expirePause(runtime)),
     timer(SECOND, 'contracts', () => watcher.scan()),
@@ -118,7 +123,7 @@ export async function startWorker(runtime: Runtime): Promise<Worker> {
     health,
     async stop() {
       stopping.abort();
-      await Promise.all([...vital, ...others, runner].map((part) => part.stop()));
+      await Promise.all([...vital, ...others, runner, ...(filters ? [filters] : [])].map((part) => part.stop()));
       await heartbeat?.close();
     },
   };

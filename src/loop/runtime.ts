@@ -1,4 +1,5 @@
 import type { BreakerEvent } from '../breaker/events.ts';
+import type { Verdict } from '../checks/kind.ts';
 import type { CheckResult } from '../checks/result.ts';
 import type { Config, EnforcerBinding } from '../config/config.ts';
 import type { Alert } from '../notify/notifier.ts';
@@ -97,6 +98,8 @@ export interface Hooks {
   /** The checks that a run uses in place of the contract's own, and its results as they are to be stored. */
   adjustChecks(compiled: Compiled, row: ContractRow, now: Date): Compiled;
   adjustResults(results: CheckResult[], row: ContractRow, now: Date): CheckResult[];
+  /** The verdict of the check `filter` on one of a contract's topics. */
+  judgeFilter(runtime: Runtime, row: ContractRow, topic: string): Promise<Verdict>;
   /** Whether a restore must wait until a column that may be classified has been hidden. */
   awaitsMasks(db: Db, contract: string, enforcer: EnforcerBinding): Promise<boolean>;
   masksOf(db: Db, contract: string): Promise<ContractDetail['masking']>;

@@ -327,6 +327,9 @@ describeWith(
           'Unconfirmed restores': { grants: 0 },
           'Enforcer errors': { grants: some },
           'Undelivered alerts': { up: 0, down: waiting },
+          // There is no topic here.
+          ...{ Forwarded: {}, 'Dead letters': {}, 'Filters held up': {}, 'Filter lag': {} },
+          ...{ 'Oldest unread record': {}, 'Unchecked records': {} },
           'Oldest undelivered alert': { up: 0, down: between(age - 10, age + 10) },
           Deliveries: {
             'up delivered': some,

@@ -15,6 +15,7 @@ import { describeError } from '../../telemetry/secrets.ts';
 import { clock } from '../../time/clock.ts';
 import type { Finding } from '../../warehouse/warehouse.ts';
 import { bundlesIn, examineBundle } from '../bundles/attach.ts';
+import { examineFilter } from '../filter/topics.ts';
 import { planHiding, previewHiding, type HidingPlan, type HidingPreview } from './hiding.ts';
 import { lookAtTables } from './plan.ts';
 
@@ -48,6 +49,9 @@ export async function* examine(config: Config, notify: boolean): AsyncGenerator<
       ? examineBundle(config, bundle)
       : ('warehouse' in binding ? binding.warehouse : binding.enforcer).diagnose());
     if (findings.every(({ level }) => level === 'error')) broken.add(binding);
+    else if (subject === 'warehouse')
+      for (const filter of config.filters.filter(({ warehouse }) => warehouse === binding.name))
+        findings.push(...(await examineFilter(filter)));
     const unused =
       subject === 'enforcer' &&
       ![...config.warehouses.values()].some(({ enforcers }) => enforcers.includes(binding.name));

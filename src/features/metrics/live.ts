@@ -9,6 +9,7 @@ import type { Db } from '../../store/schema.ts';
 import { listProblems } from '../../store/sources.ts';
 import type { Exposition } from '../../telemetry/exposition.ts';
 import { SECOND } from '../../time/duration.ts';
+import { filterReport } from '../filter/metrics.ts';
 import { owned } from './contracts.ts';
 import { earliestSlot, unhealthyContracts, type Troubled } from './store.ts';
 
@@ -26,6 +27,7 @@ export async function liveReport(out: Exposition, db: Db, now: Date, config: Con
   enforcement(out, progress, config);
   await queue(out, db, now);
   await outbox(out, db, now, config);
+  await filterReport(out, db, now, config);
   out.gauge('tripline_invalid_files', 'Contract files that cannot be used.')({}, (await listProblems(db)).length);
   out.gauge('tripline_paused', 'Whether new automatic blocks are withheld.')({}, Boolean(await currentPause(db)));
 }

@@ -194,6 +194,7 @@ export async function optionsFor(
     calendar: calendarOf(contract, config.calendars),
     plan: checks,
     referenced: (file) => referenced(runtime, row, file),
+    filtered: (topic) => runtime.hooks.judgeFilter(runtime, row, topic),
     async elsewhere(name) {
       const other = runtime.config.warehouses.get(name);
       if (!other) return undefined;
