@@ -176,6 +176,7 @@ describeWith(['postgres', 'chromium'], 'finding things', () => {
   it('finds the contracts that hide rows, on the embedded store', async () => {
     const shop = await shops.open();
     await shop.spoil();
+    await sql(shop.url(), 'ALTER TABLE sales.orders OWNER TO producer');
     const hiding = on('orders', { table: 'orders', settings: { onBreach: 'hide', hideLimit: '60%' } });
     const { store, ...embedded } = shop.config;
     const daemon = await (await installation(embedded, filesOf([hiding, on('refunds')]))).start();
@@ -356,7 +357,13 @@ describeWith(['postgres', 'chromium'], 'finding things', () => {
       daemon.write('contracts/refunds.yaml', version(number, rest));
       await expect.poll(async () => (await daemon.get('/contracts/refunds')).version).toBe(`${number}.0.0`);
     };
-    for (const number of [1, 2, 3, 4, 5]) await load(number);
+    await load(1);
+    await sql(
+      shop.config.store,
+      `INSERT INTO tripline_store.versions (contract_id, digest, version, source, loaded_at)
+       SELECT contract_id, md5(n::text), n || '.0.0', replace(source, '1.0.0', n || '.0.0'), loaded_at + n * interval '1 ms'
+       FROM tripline_store.versions, generate_series(2, 5) n WHERE contract_id = 'refunds'`,
+    );
     await load(6, { amount: { logicalType: 'number' } });
     await load(1);
     expect((await daemon.cli('versions', 'refunds', '--limit', '2')).stdout).toMatch(/1\.0\.0 .*running/);
