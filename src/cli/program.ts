@@ -79,6 +79,7 @@ const load = {
   diff: () => import('./commands/diff.ts'),
   doctor: () => import('./commands/doctor.ts'),
   grants: () => import('./commands/grants.ts'),
+  history: () => import('./commands/history.ts'),
   import: () => import('./commands/import.ts'),
   init: () => import('./commands/init.ts'),
   lineage: () => import('./commands/lineage.ts'),
@@ -277,7 +278,7 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
   ]);
 
   program.commandsGroup('On call:');
-  add('incidents [contract]', 'list the incidents, newest first', load.status, [
+  add('incidents [contract]', 'list the incidents, newest first', load.history, [
     flag('--open', 'only the open ones'),
     anyLimit(),
     format(),
@@ -374,7 +375,7 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
   ]);
 
   program.commandsGroup('Looking back:');
-  add('audit [contract]', 'list the audit log, newest first', load.status, [
+  add('audit [contract]', 'list the audit log, newest first', load.history, [
     new Option('--action <actions>', 'only these actions, with commas between'),
     new Option('--actor <name>', 'only what this actor did'),
     new Option('--from <time>', 'only from this time on'),

@@ -126,7 +126,7 @@ describeWith(['postgres', 'chromium'], 'finding things', () => {
     expect(all.stdout).toMatch(
       /^The warehouse lake cannot be reached, so 2 contracts are blind\..*(refused|ECONNREFUSED)/i,
     );
-    expect(all.stdout).toMatch(/mangled +healthy, broken file[^]*quotes +failing/);
+    expect(all.stdout).toMatch(/mangled +broken file[^]*quotes +failing/);
     expect(JSON.parse(mine.stdout).contracts).toMatchObject([{ id: 'mangled', team: 'sales' }]);
     expect(view.stdout).toMatch(/sales\.Big Orders shows rows of a table of orders\.[^]*access +blocked/);
     expect([none.code, none.stdout]).toEqual([0, expect.stringContaining('No contract is in that state.')]);

@@ -23,12 +23,16 @@ const ENFORCEMENT_STYLES = { enforced: 'green', pending: 'yellow', partial: 'yel
 
 function paintState(view: ContractView): string {
   const { state, blind, checkedAt, checks, problem } = view;
-  const flaws = [problem !== null && ', broken file', isPastSunset(view, Date.now()) && ', past sunset'];
-  const rest = flaws.map((flaw) => (flaw ? paint('yellow', flaw) : '')).join('');
-  if (state === 'healthy' && blind) return paint('magenta', 'blind') + rest;
-  if (state === 'healthy' && checkedAt === null) return paint('dim', 'unchecked') + rest;
-  if (state === 'healthy' && checks.fail > 0) return paint('yellow', 'failing') + rest;
-  return paint(STATE_STYLES[state], state) + (blind ? paint('magenta', ', blind') : '') + rest;
+  const isWell = state === 'healthy';
+  const words = [
+    !isWell && paint(STATE_STYLES[state], state),
+    isWell && checks.fail > 0 && paint('yellow', 'failing'),
+    blind && paint('magenta', 'blind'),
+    isWell && !blind && checkedAt === null && paint('dim', 'unchecked'),
+    problem !== null && paint('yellow', 'broken file'),
+    isPastSunset(view, Date.now()) && paint('yellow', 'past sunset'),
+  ];
+  return words.filter(Boolean).join(', ') || paint(STATE_STYLES[state], state);
 }
 
 function paintAccess({ account }: ContractView): string {

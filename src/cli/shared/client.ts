@@ -42,6 +42,7 @@ export function isOne(names: string[], { owner, tag }: Selection, found: unknown
 
 /** As many requests as a command has under way at once. */
 export const AT_ONCE = 10;
+const LARGEST_PAGE = 1000;
 
 /** The daemon's HTTP API. A request that the daemon refuses is bad input; one that it cannot answer is an `Error`. */
 export class Client {
@@ -93,16 +94,23 @@ export class Client {
       : new Error(reply.detail);
   }
 
+  /** The pages of a list, up to `most` items. */
+  async *pages<Page>(path: string, query: Call['query'], most = Infinity): AsyncGenerator<Page & { next: string | null }> {
+    let cursor: string | undefined;
+    for (let left = most; left > 0; left -= LARGEST_PAGE) {
+      const paged = { ...query, limit: Math.min(left, LARGEST_PAGE), cursor };
+      const page = await this.call<Page & { next: string | null }>('GET', path, { query: paged });
+      yield page;
+      if (page.next === null) return;
+      cursor = page.next;
+    }
+  }
+
   /** Every page of them. */
   async contracts({ owner, tag, table }: Selection & { table?: string } = {}): Promise<ContractView[]> {
     const all: ContractView[] = [];
-    let cursor: string | undefined;
-    do {
-      const query = { owner, tag, table, limit: 1000, cursor };
-      const page = await this.call<{ contracts: ContractView[]; next: string | null }>('GET', '/contracts', { query });
+    for await (const page of this.pages<{ contracts: ContractView[] }>('/contracts', { owner, tag, table }))
       all.push(...page.contracts);
-      cursor = page.next ?? undefined;
-    } while (cursor !== undefined);
     return all;
   }
 
