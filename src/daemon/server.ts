@@ -18,6 +18,7 @@ import { pipelineRoutes } from '../api/pipelines.ts';
 import { HttpProblem, LONGEST_NAME, sendProblem, toProblem, type Routes } from '../api/routing.ts';
 import { agentRoutes } from '../features/agents/routes.ts';
 import { consumerRoutes } from '../features/consumers/routes.ts';
+import { filterRoutes } from '../features/filter/routes.ts';
 import { lineageRoutes } from '../features/lineage/routes.ts';
 import { fleetMetrics } from '../features/metrics/scrape.ts';
 import { publishRoutes } from '../features/publish/routes.ts';
@@ -79,6 +80,7 @@ export async function createApi(runtime: Runtime, health: () => Health): Promise
         lineageRoutes,
         agentRoutes,
         relaxRoutes,
+        filterRoutes,
         reportRoutes,
         searchRoutes,
       ])

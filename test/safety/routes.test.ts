@@ -49,7 +49,7 @@ const DECISIONS = [
     READERS,
     `GET ~/incidents/:incident, GET @, GET @/gate, GET @/preview, GET @/series, GET @/results, GET @/runs, GET @/grants,
      GET @/versions, GET @/versions/:version, GET @/consumers, GET @/sunsets, GET @/publishes, GET @/impact,
-     GET @/description, GET @/versions/:version/changes, GET @/deploys, GET @/reliability, POST @/gate`,
+     GET @/description, GET @/versions/:version/changes, GET @/deploys, GET @/dead-letters, GET @/reliability, POST @/gate`,
   ],
   [
     ['producer', ...OPERATORS],
@@ -61,7 +61,7 @@ const DECISIONS = [
      DELETE @/override, POST @/accept, DELETE @/grants/:grantee, POST @/give-back,
      PUT ~/pause, DELETE ~/pause, PUT @/consumers/:name,
      POST @/consumers/:name/acknowledge, DELETE @/consumers/:name, PUT @/relaxations/:check,
-     DELETE @/relaxations/:check, POST ~/releases`,
+     DELETE @/relaxations/:check, POST @/dead-letters/replay, POST ~/releases`,
   ],
   [['operator'], 'POST ~/agent/deploys, POST ~/agent/contracts/:id/runs'],
 ].flatMap(([admitted, routes]) =>
@@ -81,6 +81,7 @@ const BODIES = Object.entries({
     reason,
   },
   '/deploys': {},
+  '/replay': { reason },
   '/loads/:name': {},
   '/publishes': {
     ...{ id: crypto.randomUUID(), action: 'publish', version: '1', subject: 'x', outcome: 'failed' },
