@@ -16,6 +16,7 @@ import type { EnforcementRow } from '../store/enforcement.ts';
 import { tableKey } from '../warehouse/names.ts';
 import { tableLabel, type TableName } from '../warehouse/warehouse.ts';
 import { admit, brakeOf, type Brakes } from './brakes.ts';
+import { hasLapsed } from './expiry.ts';
 import { checksOf, hidingOf, rowsToHide, type Hideable } from './hiding.ts';
 import type { AccessAccount, Effect } from './views.ts';
 
@@ -34,6 +35,7 @@ type Status = AccessAccount['status'];
 const CAN_READ: Record<Status, AccessAccount['canRead']> = {
   open: 'yes',
   withheld: 'yes',
+  lapsed: 'yes',
   'gate-only': 'yes',
   'gate-shut-by-another': 'yes',
   blocked: 'no',
@@ -80,6 +82,7 @@ export function accountOf(contract: Reported, others: Reported[], brakes: Brakes
     status,
     ...why,
     brake: reports.find(({ withheld }) => withheld)?.withheld?.brake ?? null,
+    retention: wantsBlock(contract) ? retentionOf(reports) : null,
     shutOut: distinct([contract, ...holders].flatMap(confirmedReaders)),
     letIn,
     ...hidingAccount(contract, status),
@@ -87,6 +90,18 @@ export function accountOf(contract: Reported, others: Reported[], brakes: Brakes
     lost,
     heldBy: distinct(holders.map(({ id }) => id)),
     actions: actionsOf(contract, { held: holders.length > 0, gateShut: others.some(wantsBlock) }, brakes, now),
+  };
+}
+
+const lapsedIn = (reports: Report[]): TableName[] => reports.flatMap(({ block }) => block?.expiry?.lapsed ?? []);
+
+function retentionOf(reports: Report[]): AccessAccount['retention'] {
+  const expiries = reports.flatMap(({ block }) => block?.expiry ?? []);
+  if (expiries.length === 0) return null;
+  const first = Math.min(...expiries.map(({ endsAt = Infinity }) => endsAt));
+  return {
+    endsAt: first < Infinity ? new Date(first).toISOString() : null,
+    lapsed: distinct(lapsedIn(reports).map(tableLabel)),
   };
 }
 
@@ -151,12 +166,12 @@ function ownStatus(contract: Reported): Status {
   // One that holds nothing and has nothing left to do is no longer bound, and is listed only for its lost readers.
   const bound = reports.filter(({ status, stage }) => stage ?? status !== 'enforced');
   if (bound.length === 0) return 'gate-only';
-  const told = bound.filter(({ status, withheld }) => !(withheld && status === 'pending'));
-  if (told.length === 0) return 'withheld';
+  const told = bound.filter((report) => !(report.withheld && report.status === 'pending') && !hasLapsed(report));
+  if (told.length === 0) return bound.some(hasLapsed) ? 'lapsed' : 'withheld';
   const behind = worst(told);
   if (behind === 'failed' || behind === 'pending') return `block-${behind}`;
   if (bound.some(({ withheld }) => withheld)) return 'partly-withheld';
-  if (behind) return 'block-partial';
+  if (behind ?? bound.some(hasLapsed)) return 'block-partial';
   if (told.every(onlyHides)) return 'rows-hidden';
   // A block in place of a filter covers only the tables that have bad rows.
   const isWhole = ({ block, hidden }: Report): boolean =>
@@ -185,6 +200,7 @@ function mayHold(contract: Reported, table: string): boolean {
   return !contract.reports.every(
     ({ withheld, status, block }) =>
       has(withheld?.tables ?? []) ||
+      has(block?.expiry?.lapsed ?? []) ||
       ((status === 'partial' || (status === 'enforced' && block?.hide !== undefined)) && block && !has(block.tables)),
   );
 }
@@ -244,7 +260,8 @@ function effectOf(
   const { breaker, tables, reports } = contract;
   const own = ownStatus(contract);
   const isEnforced = (next === 'manual' && breaker.policy.reach === 'enforcers') || next === 'automatic';
-  const wanted = isEnforced ? tables : [];
+  const lapsed = lapsedIn(reports).map(tableKey);
+  const wanted = isEnforced ? tables.filter((table) => !lapsed.includes(tableKey(table))) : [];
   const kept = wantByItself(breaker) === 'automatic' ? reports.flatMap(({ automatic }) => automatic) : [];
   const blocked = next === 'automatic' ? admit(wanted, kept, brakes) : wanted;
   const isBraked = blocked.length < wanted.length;
@@ -253,9 +270,10 @@ function effectOf(
     ...(isBraked && { brake: brakeOf(brakes) }),
   };
 
-  if (next === 'automatic' && hides && !isBraked)
+  const isWhole = isEnforced && !isBraked && lapsed.length === 0;
+  if (next === 'automatic' && hides && isWhole)
     return { change: own === 'rows-hidden' ? 'stays-hidden' : 'hides', ...rest };
-  if (isEnforced && !isBraked) return { change: own === 'blocked' ? 'stays-blocked' : 'blocks', ...rest };
+  if (isWhole) return { change: own === 'blocked' ? 'stays-blocked' : 'blocks', ...rest };
   if (blocked.length > 0) return { change: 'blocks-some', ...rest };
   if (byOthers.held) return { change: 'held', ...rest };
   return { change: CAN_READ[own] === 'yes' ? 'stays-open' : 'opens', ...rest };

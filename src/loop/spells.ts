@@ -7,6 +7,7 @@ import type { EnforcementRow } from '../store/enforcement.ts';
 import { addSpell, lastingSpells, renewSpells, type Spell, type SpellKind, type Terms } from '../store/spells.ts';
 import { tableKey } from '../warehouse/names.ts';
 import type { TableName } from '../warehouse/warehouse.ts';
+import { hasLapsed } from './expiry.ts';
 import type { Change } from './runtime.ts';
 
 // Writes down when each thing about access began and ended, for incidents' records and the health report.
@@ -82,7 +83,7 @@ function termsOf({ kind, incident_id, holds, by_hand, partial, readers, tables }
 function termsOfEnforcer({ next, report, purpose, tables }: ReadBack, lasting: Spell[]): Terms[] {
   const braked: Terms[] = next.withheld ? [{ kind: next.withheld.brake }] : [];
   const rest = [...braked, ...termsOfLoss(next.lost, lasting)];
-  if (!next.stage) return rest;
+  if (!next.stage || (report.expiry && hasLapsed(next))) return rest;
   // Readers count as shut out until a restore is read back.
   if (tables.length === 0 || report.status === 'pending' || report.status === 'failed')
     return [...lasting.filter(shutsOut).map(termsOf), { kind: 'unsure', tables: keysOf(next.block?.tables) }, ...rest];
@@ -93,7 +94,7 @@ function termsOfEnforcer({ next, report, purpose, tables }: ReadBack, lasting: S
     kind: keysOf(tables).every((table) => hidden.has(table)) ? 'hidden' : 'blocked',
     partial: purpose.partial || report.status === 'partial',
     readers: sorted(report.blocked),
-    tables: keysOf(tables),
+    tables: keysOf(tables).filter((table) => !keysOf(report.expiry?.lapsed).includes(table)),
   };
   return [inherit(block, lasting), ...rest];
 }

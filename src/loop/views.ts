@@ -147,6 +147,7 @@ const accountView = z.object({
       'restore-failed',
       'withheld',
       'partly-withheld',
+      'lapsed',
       'gate-only',
       'held',
       'hidden-by-another',
@@ -163,6 +164,15 @@ const accountView = z.object({
     .nullable()
     .describe('What ends the `cause`. Only a `release` ends an incident that has no checks left.'),
   brake: brake.nullable().describe('The brake that withholds all or part of its block.'),
+  retention: z
+    .object({
+      endsAt: time
+        .nullable()
+        .describe('When a topic will be opened, whatever the `cause`, so that no unread record expires.'),
+      lapsed: z.array(z.string()).describe('The topics that have been opened for that reason.'),
+    })
+    .nullable()
+    .describe('For a block of topics.'),
   shutOut: z.array(z.string()).describe('Who cannot read, where an enforcer has confirmed that and can name them.'),
   letIn: z.array(z.string()).describe('The roles that an allow exempts, once the enforcers have confirmed it.'),
   hiding: hidingView.nullable().describe('What is hidden, or about to be, in place of a block.'),

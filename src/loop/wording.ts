@@ -74,6 +74,8 @@ export function describeAccess({ status, cause, brake, heldBy, letIn, hiding }: 
         'Block partly withheld',
         `Part of the block is withheld by ${by}: some tables are still open`,
       );
+    case 'lapsed':
+      return words('bad', 'Block ended', 'The block has ended, so that no record expires unread: readers have access');
     case 'gate-only':
       return words('bad', 'Gate shut', 'The gate is shut, but no enforcer stops readers', 'gate shut (no enforcer)');
     case 'restore-failed':

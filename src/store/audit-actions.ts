@@ -6,7 +6,7 @@ type Unconfirmed = 'pending' | 'partial' | 'failed';
 export type AuditAction =
   | Transition['type']
   | ('blocked' | 'rows-hidden' | 'restored' | 'would-block' | `${'block' | 'restore'}-${Unconfirmed}`)
-  | ('late-block' | 'reopened' | 'readers-lost' | 'given-back' | 'forgotten')
+  | ('late-block' | 'block-expiring' | 'block-lapsed' | 'reopened' | 'readers-lost' | 'given-back' | 'forgotten')
   | ('cause-found' | 'holding')
   | ('run' | 'accepted' | 'paused' | 'resumed' | 'relaxed' | 'relax-kept' | 'relax-ended')
   | ('added' | 'edited' | 'removed' | 'invalid' | 'mended' | 'agent-deploy' | 'producer-deployed')

@@ -11,6 +11,7 @@ import type { ProblemRow } from '../../store/sources.ts';
 import { groupBy, listNames } from '../../text/lists.ts';
 import { MINUTE, SECOND } from '../../time/duration.ts';
 import { formatInstant } from '../../time/instant.ts';
+import { expiringBlocks } from '../expiry.ts';
 
 /** A contract that has not been run in time, and whether that has lasted `long` enough for an alert. */
 export interface Overdue {
@@ -64,6 +65,7 @@ export function conditionsOf(facts: Facts): Condition[] {
     ...unreadEnforcers(facts),
     ...warnings(facts),
     ...manualBlocks(facts),
+    ...expiringBlocks(facts.enforcement),
     ...badFiles(facts),
   ];
 }

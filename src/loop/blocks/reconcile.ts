@@ -20,6 +20,7 @@ import { advance, blankRow, inDoubt, NO_BLOCK } from '../advance.ts';
 import { pagesOf } from '../alerts/adopt.ts';
 import { ENFORCER_GRACE } from '../alerts/conditions.ts';
 import { change } from '../change.ts';
+import { newsOfExpiry } from '../expiry.ts';
 import { blockJob, reconcileJob } from '../jobs.ts';
 import { readMemo, writeMemo } from '../memo.ts';
 import { describeLoss } from '../narrate.ts';
@@ -159,6 +160,7 @@ async function prepare(
     order.block.memo = writeMemo(next.serial, row.breaker, pages);
     const incident = row.incident_id === null ? undefined : await findIncident(tx.db, row.incident_id);
     order.block.notice = noticeOf(row, incident, pageOf(tx.config, contract));
+    order.block.expiry = last.block?.expiry;
     [next.stage, next.block] = [last.stage ?? 'attempted', order.block];
   }
   await saveEnforcement(tx.db, next);
@@ -250,6 +252,8 @@ async function conclude(tx: Change, name: string, contract: string, plan: Plan, 
       tx.enqueue([{ ...job, at: new Date(Number(tx.now) + retryIn) }]);
     }
   }
+  const lookAt = report.expiry?.lookAt;
+  if (lookAt !== undefined) tx.enqueue([{ ...reconcileJob(name, contract, false), at: new Date(lookAt) }]);
   await saveEnforcement(tx.db, next);
 
   const lost = report.lost ?? [];
@@ -261,13 +265,18 @@ async function conclude(tx: Change, name: string, contract: string, plan: Plan, 
   const told = stands && isRoutine(seal.told, report) ? seal.told : undefined;
   await reseal(tx, next, plan, { seal, doors, told: told ?? status });
 
-  const news = current && !told && newsOf(order, stands ? { ...last, status: seal.told } : last, next, stands);
+  const step = newsOfExpiry(last.block?.expiry, next.block?.expiry);
+  const news =
+    current &&
+    !told &&
+    step !== 'block-lapsed' &&
+    newsOf(order, stands ? { ...last, status: seal.told } : last, next, stands);
   const tables = order.type === 'block' ? order.block.tables : [];
   const openings = seal && doors ? reopenings(seal, tables, doors) : [];
   const intactAt = openings.length > 0 ? seal?.intact_at : undefined;
   await noteReadBack(tx, { last, next, report, tables, intactAt, at: plan.at, purpose: plan.purpose });
   if (news) await reviewFilters(tx, next.block ? next : last);
-  if (!news && !loss && openings.length === 0) return current;
+  if (!news && !step && !loss && openings.length === 0) return current;
   const incident = order.type === 'open' && row.incident_id === null ? await justResolved(tx, last) : row.incident_id;
   if (seal && openings.length > 0) {
     const message = `${name}: ${describeReopening(openings, Number(tx.now) - Number(seal.intact_at))}`;
@@ -280,6 +289,7 @@ async function conclude(tx: Change, name: string, contract: string, plan: Plan, 
     const heldBy = report.heldBy ?? (isLate ? await sharersOf(tx.db, last) : undefined);
     await tx.record({ ...news, alarming, message: `${name}: ${detail}`, heldBy, contract, incident });
   }
+  if (step) await tx.record({ action: step, alarming: true, message: `${name}: ${detail}`, contract, incident });
   if (loss) {
     const message = `${name}: ${describeLoss(contract, lost)}`;
     await tx.record({ action: 'readers-lost', alarming: true, message, contract, incident });
@@ -312,6 +322,7 @@ async function reseal(
 /** What the engine holds after a report, whatever is wanted by now. */
 function withHold(last: EnforcementRow, { order, automatic }: Plan, report: Report): EnforcementRow {
   const next = { ...last, lost: [...new Set([...last.lost, ...(report.lost ?? [])])] };
+  if (order.type === 'block' && report.expiry) next.block = { ...order.block, expiry: report.expiry };
   if (order.type === 'block' && report.status !== 'failed') {
     if (report.status !== 'pending') next.stage = 'held';
     if (automatic) next.automatic = order.block.tables;

@@ -19,6 +19,7 @@ const TONES: [Tone, AuditAction[]][] = [
   ],
   ['warn', ['overridden', 'relaxed', 'paused', 'released', 'would-block', 'late-block', 'recovering', 'load-expired']],
   ['warn', ['block-pending', 'block-partial', 'restore-pending', 'restore-partial', 'masks-pending', 'masks-partial']],
+  ['bad', ['block-expiring', 'block-lapsed']],
   ['good', ['resolved', 'hold-ended', 'restored', 'given-back', 'sighted', 'published']],
   ['blind', ['blind']],
   ['info', ['acknowledged', 'accepted', 'silenced', 'rolled-back']],
