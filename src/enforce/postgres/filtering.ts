@@ -144,8 +144,13 @@ async function change(
   return { print: after.security.print ?? '', stamp: after.stamp };
 }
 
+interface Insistence {
+  isDue(contract: string): boolean;
+  note(contract: string, isWaiting: boolean): void;
+}
+
 /** Says for which contracts it is time to wait longer for a lock: after 5 s of short tries, and then every 15 s. */
-export function insistence(now = () => performance.now()) {
+export function insistence(now = () => performance.now()): Insistence {
   const due = new Map<string, number>();
   return {
     isDue(contract: string): boolean {
