@@ -99,4 +99,3 @@ async function warnOfUnknown({ action, actor }: AuditOptions): Promise<void> {
   for (const each of action?.split(',') ?? []) warn('action', each.trim(), actions);
   if (actor !== undefined) warn('actor', actor, actors);
 }
-

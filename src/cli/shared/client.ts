@@ -95,7 +95,11 @@ export class Client {
   }
 
   /** The pages of a list, up to `most` items. */
-  async *pages<Page>(path: string, query: Call['query'], most = Infinity): AsyncGenerator<Page & { next: string | null }> {
+  async *pages<Page>(
+    path: string,
+    query: Call['query'],
+    most = Infinity,
+  ): AsyncGenerator<Page & { next: string | null }> {
     let cursor: string | undefined;
     for (let left = most; left > 0; left -= LARGEST_PAGE) {
       const paged = { ...query, limit: Math.min(left, LARGEST_PAGE), cursor };
