@@ -22,6 +22,10 @@ function zigzag(value) {
 describe('a JSON value', () => {
   const decode = (text) => new Decoder('json', undefined, undefined).decode(Buffer.from(text));
 
+  it('has a limit on its items', () => {
+    expect(decode(`{"a":[${'[],'.repeat(250_000)}0]}`)).toMatchObject({ reason: 'tooLarge' });
+  });
+
   it('keeps its digits, on one line', () => {
     expect(decode('\ufeff{"a":9007199254740993,\r\n"b":[{"c:":1.10}]}\n')).toBe(
       '{"a":9007199254740993,  "b":[{"c:":1.10}]}',
@@ -180,6 +184,7 @@ describe('a Protobuf value', () => {
   it('is refused if a few bytes stand for too much', () => {
     const wide = plain('protobuf', proto3(`message M { repeated M ${'a'.repeat(5000)} = 1; }`));
     expect(wide.decode(hex('0a00'.repeat(5000)))).toMatchObject({ reason: 'tooLarge' });
+    expect(decoder.decode(hex('7800'.repeat(500_001)))).toMatchObject({ reason: 'tooLarge' });
     expect(decoder.decode(hex('ab06'.repeat(5000)))).toMatchObject({ reason: 'tooLarge' });
   });
 

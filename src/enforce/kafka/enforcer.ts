@@ -99,7 +99,7 @@ export function openKafkaAcls(settings: KafkaSettings, base = '.', urls: string[
       'describe the cluster',
       async ({ metadataV10, AclOperations }) => {
         const answer = await metadataV10.api.async(await session.client.cluster.any(), [], false, false, true);
-        return ((answer.clusterAuthorizedOperations ?? -1) & (1 << AclOperations.ALTER)) !== 0;
+        return (answer.clusterAuthorizedOperations & (1 << AclOperations.ALTER)) !== 0;
       },
     );
     if (!mayAlter) return [finding('error', 'The login needs Alter on the cluster to make ACLs.')];

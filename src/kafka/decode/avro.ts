@@ -39,7 +39,7 @@ function blocks(cursor: Cursor, depth: number, each: () => void): void {
   for (let count = Number(cursor.zigzag()); count !== 0; count = Number(cursor.zigzag())) {
     // A negative count is followed by the block's size.
     if (count < 0) cursor.zigzag();
-    cursor.spend(2 * Math.abs(count));
+    cursor.count(Math.abs(count));
     for (let left = Math.abs(count); left > 0; left--) each();
   }
 }
@@ -125,6 +125,7 @@ function recordReader(type: AvroType & { kind: 'record' }, records: Map<AvroType
   const record: Read = (cursor, depth) => {
     if (depth > DEEPEST) tooDeep();
     cursor.spend(cost);
+    cursor.count(keys.length);
     fields ??= type.fields.map((field, index) => ({ key: keys[index] ?? '', read: reader(field.type, records) }));
     let json = '{';
     for (const { key, read } of fields) json += key + read(cursor, depth + 1);

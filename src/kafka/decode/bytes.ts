@@ -20,8 +20,11 @@ export function refuse(message: string, reason: Undecodable['reason'] = 'malform
 /** The limits on a value, and on the JSON that it becomes. */
 export const MOST_BYTES = 8 * 2 ** 20;
 export const DEEPEST = 64;
+/** Each costs far more memory than the byte or two that it may take. */
+export const MOST_ITEMS = 500_000;
 
 export const tooLarge = (): never => refuse('The value is larger than 8 MB, as it is or as JSON.', 'tooLarge');
+export const tooMany = (): never => refuse('The value has over 500,000 fields and items.', 'tooLarge');
 export const tooDeep = (): never => refuse(`The value is nested over ${DEEPEST} levels deep.`, 'tooLarge');
 const cutShort = (): never => refuse('The value ends before its schema does.');
 
@@ -37,6 +40,7 @@ export class Cursor {
   at: number;
   end: number;
   #spent = 0;
+  #items = 0;
 
   constructor(bytes: Buffer, at: number) {
     this.bytes = bytes;
@@ -47,6 +51,10 @@ export class Cursor {
   /** Counts JSON that takes no bytes to say, such as names and nulls, of which a few bytes can ask for billions. */
   spend(characters: number): void {
     if ((this.#spent += characters) > MOST_BYTES) tooLarge();
+  }
+
+  count(items: number): void {
+    if ((this.#items += items) > MOST_ITEMS) tooMany();
   }
 
   /** Moves past so many bytes, and says where they start. */

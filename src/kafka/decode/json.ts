@@ -1,6 +1,6 @@
-import { DEEPEST, refuse, textIn, tooDeep } from './bytes.ts';
+import { DEEPEST, MOST_ITEMS, refuse, textIn, tooDeep, tooMany } from './bytes.ts';
 
-const [QUOTE, BACKSLASH, COLON] = [0x22, 0x5c, 0x3a];
+const [QUOTE, BACKSLASH, COLON, COMMA] = [0x22, 0x5c, 0x3a, 0x2c];
 const ESCAPES = /\\(?:ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|(ud[89a-f][\da-f]{2})|[^])/gi;
 
 /** A JSON value as it was written, so that its numbers keep their digits, but on one line. */
@@ -25,17 +25,19 @@ export function decodeJson(bytes: Buffer, start: number): string {
   return text.trim();
 }
 
-/** Also refuses what is too deep, before it is parsed. */
+/** Also refuses what is too deep or has too many items, before it is parsed. */
 function keysWritten(bytes: Buffer, start: number): number {
-  let [keys, depth] = [0, 0];
+  let [keys, items, depth] = [0, 0, 0];
   for (let at = start; at < bytes.length; at++) {
     const byte = bytes[at] ?? 0;
     if (byte === QUOTE) {
       for (at++; at < bytes.length && bytes[at] !== QUOTE; at++) if (bytes[at] === BACKSLASH) at++;
     } else if (byte === COLON) keys++;
+    else if (byte === COMMA && ++items > MOST_ITEMS) tooMany();
     // One bit parts a bracket from a brace.
     else if ((byte | 0x20) === 0x7d) depth--;
     else if ((byte | 0x20) === 0x7b && ++depth > DEEPEST) tooDeep();
+    else if ((byte | 0x20) === 0x7b && ++items > MOST_ITEMS) tooMany();
   }
   return keys;
 }

@@ -160,6 +160,7 @@ function readFields({ slots, byNumber, cost }: Plan, cursor: Cursor, spans: numb
         skipField(cursor, tag, depth);
         continue;
       }
+      cursor.count(1);
       for (const rival of slot.rivals) found[rival] = undefined;
       const { scalar, field } = slot;
       const values = (found[slot.index] ??= []);
@@ -171,7 +172,8 @@ function readFields({ slots, byNumber, cost }: Plan, cursor: Cursor, spans: numb
         values[field.rule === 'repeated' ? values.length : 0] = scalar.read(cursor);
       } else if (wire === SIZED && field.rule === 'repeated') {
         const start = cursor.skip(cursor.varint());
-        for (cursor.end = cursor.at, cursor.at = start; cursor.at < cursor.end;) values.push(scalar.read(cursor));
+        for (cursor.end = cursor.at, cursor.at = start; cursor.at < cursor.end; cursor.count(1))
+          values.push(scalar.read(cursor));
         cursor.end = end;
       } else misfit();
     }
