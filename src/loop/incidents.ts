@@ -109,6 +109,8 @@ export async function viewRecord(runtime: Runtime, id: number, domains: string[]
   });
 
   const suspect = row.recorded ? suspectTime(row, Number(now)) : undefined;
+  // While it is open, re-runs that read no rows tell only the contract that they are still bad.
+  const fault = (contract?.incident_id === id ? contract.signals.fault : undefined) ?? row.fault;
   const tables = contract?.tables.map(tableKey) ?? [];
   const around = suspect && (await spellsIn(db, suspect, { id: row.contract_id, tables }));
   return {
@@ -119,7 +121,7 @@ export async function viewRecord(runtime: Runtime, id: number, domains: string[]
     losses: lossesOf(id, [...own, ...held], Number(now)).map((loss) =>
       isKnown(loss) ? loss : { ...loss, contract: FOREIGN, readers: [] },
     ),
-    exposure: around ? exposureOf(row, around, Number(now)) : null,
+    exposure: around ? exposureOf({ ...row, fault }, around, Number(now)) : null,
     timeline: await viewEntries(db, entries, domains),
     omitted: [...groupBy(entries, ({ action }) => action)].flatMap(([action, kept]) => {
       const left = (kept[0]?.total ?? 0) - kept.length;

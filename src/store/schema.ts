@@ -118,7 +118,7 @@ export interface Fault {
   /** When the last run began that saw it, and the text and relaxations that it ran under. */
   failedAt: number;
   basis: string;
-  /** The repair came between these two. */
+  /** Until when the rows are known to have stayed as that run found them. */
   badUntil?: number;
   repairedAt?: number;
   /** It ended since the contract came to ask for less, so nothing that was built from it needs building again. */

@@ -31,8 +31,8 @@ export async function timelineOf(db: Db, scope: TimelineScope): Promise<(AuditRo
     WITH silences AS (
       SELECT id, at, action, silence FROM ${audit}
       WHERE (contract_id IS NULL OR contract_id = ${contract}) AND (silence->>'until')::timestamptz > ${from}
-        AND coalesce(silence->>'owner' = ANY(${owners}::text[]), true)
-        AND coalesce(silence->>'tag' = ANY(${tags}::text[]), true) AND at <= ${to}
+        AND (silence->>'owner' IS NULL OR silence->>'owner' = ANY(${owners}::text[]))
+        AND (silence->>'tag' IS NULL OR silence->>'tag' = ANY(${tags}::text[])) AND at <= ${to}
     ), pauses AS (
       SELECT id, at, action FROM ${audit} WHERE contract_id IS NULL AND action IN ('paused', 'resumed') AND at <= ${to}
     ), wanted AS (

@@ -19,6 +19,7 @@ import { carryJob, runJob } from '../jobs.ts';
 import type { Change, Runtime } from '../runtime.ts';
 import { withoutClassified } from './classified.ts';
 import { select } from './measure.ts';
+import { stillBad } from './fault.ts';
 import { nextSignals } from './signals.ts';
 import { basisOf, lookAt, readsOf, type Sight } from './versions.ts';
 
@@ -229,7 +230,9 @@ async function record(tx: Change, all: Carried[], at: Date, lag: number): Promis
     const row = moved.get(each.row.id) ?? locked.get(each.row.id) ?? each.row;
     const run = runs.get(each);
     const recheck = each.request.trigger === 'recheck' ? nextRecheck(row.breaker, Number(tx.now)) : undefined;
-    if (recheck !== undefined) moved.set(row.id, { ...row, recheck_at: new Date(recheck) });
+    const fault = stillBad(row.signals.fault, each.held, Number(at) - lag);
+    if (recheck !== undefined)
+      moved.set(row.id, { ...row, signals: { ...row.signals, fault }, recheck_at: new Date(recheck) });
     else if (run !== undefined)
       moved.set(row.id, { ...afterCarrying(row, each, run, Number(at) - lag), checked_at: tx.now });
   }

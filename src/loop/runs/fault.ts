@@ -79,8 +79,14 @@ export function nextFault(last: Fault | undefined, findings: Findings): Fault | 
   if (left.length > 0) return { ...last, checks: left };
   const repairedAt = changedAt !== undefined && changedAt > last.failedAt ? Math.min(changedAt, started) : started;
   const stood = last.checks.map((check) => findings.stoodUntil(check)?.at ?? last.failedAt);
-  const badUntil = Math.min(Math.max(last.failedAt, ...stood), repairedAt);
+  const badUntil = Math.min(Math.max(last.badUntil ?? last.failedAt, ...stood), repairedAt);
   return { ...last, checks: [], badUntil, repairedAt, ...(basis !== last.basis && { excused: true }) };
+}
+
+/** After a re-run that read no rows, since the tables of the `held` checks had not changed by `asOf`. */
+export function stillBad(fault: Fault | undefined, held: string[], asOf: number): Fault | undefined {
+  if (!fault?.checks.some((check) => held.includes(check))) return fault;
+  return { ...fault, badUntil: Math.max(fault.failedAt, asOf) };
 }
 
 /** What was never seen good is dated by its finding, so that a new rule does not hold all that was ever built. */

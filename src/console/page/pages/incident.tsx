@@ -43,12 +43,7 @@ export function IncidentPage({ id }: { id: string }): JSX.Element {
             <Badge {...incidentLabel(header)} />
             <PageZone zone={header.timezone} />
             <div class="title-action">
-              <Copy
-                what="record"
-                label="Copy as Markdown"
-                kind=""
-                text={() => toMarkdown(postMortem(header, Date.now()))}
-              />
+              <Copy what="record" label="Copy as Markdown" text={() => toMarkdown(postMortem(header, Date.now()))} />
             </div>
           </>
         )}

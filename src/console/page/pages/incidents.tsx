@@ -78,7 +78,7 @@ function Rows({ incidents }: { incidents: IncidentView[] }): JSX.Element {
             <td class="muted" title={fullTime(openedAt)}>
               {shortTime(openedAt)}
             </td>
-            <td>{describeDuration(incident, Date.now())}</td>
+            <td data-name="Lasted">{describeDuration(incident, Date.now())}</td>
             <td data-name="Blocked">
               {describeLength(blockedSeconds)}
               {Boolean(hiddenSeconds) && <span class="muted line">rows hidden {describeLength(hiddenSeconds)}</span>}

@@ -6,11 +6,10 @@ interface CopyProps {
   /** What is copied, as in "The SQL is copied." */
   what: string;
   label: string;
-  kind?: string;
   text: () => string;
 }
 
-export function Copy({ what, label, kind = 'plain', text }: CopyProps): JSX.Element {
+export function Copy({ what, label, text }: CopyProps): JSX.Element {
   const { announce } = useContext(SessionContext);
   const [refused, setRefused] = useState<string>();
   async function copy(): Promise<void> {
@@ -24,7 +23,7 @@ export function Copy({ what, label, kind = 'plain', text }: CopyProps): JSX.Elem
   }
   return (
     <>
-      <button type="button" class={kind} onClick={() => void copy()}>
+      <button type="button" class="plain" onClick={() => void copy()}>
         {label}
       </button>
       {refused !== undefined && <CopyByHand what={what} text={refused} onClose={() => setRefused(undefined)} />}

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 import { WORST_FIRST, worstFirst } from '../../../breaker/state.ts';
 import type { PointView, SeriesView } from '../../../loop/incident-views.ts';
 import type { ResultView } from '../../../loop/views.ts';
@@ -43,15 +43,24 @@ export function Periods({ all, chosen, onChoose }: PeriodsProps): JSX.Element {
 }
 
 export function History({ contract, result }: { contract: string; result: ResultView }): JSX.Element {
-  const [since, setSince] = useState(periodFor(result));
+  const [fitting, setFitting] = useState(periodFor(result));
+  const [chosen, choose] = useState<string>();
+  const since = chosen ?? fitting;
   const path = withQuery(`${contractPath(contract)}/series`, { check: result.id, since });
   // A long period costs more, and a minute hardly shows in it.
   const series = useLive<SeriesView>(path, lengthOf(since) > 7 * DAY ? 2 * MINUTE : 15 * SECOND);
+  useEffect(() => {
+    // A check with a short history would be one line at the edge.
+    const { to, points: [first] = [] } = series.data ?? {};
+    if (chosen !== undefined || to === undefined || !first) return;
+    const shorter = PERIODS.find((period) => lengthOf(period) > Date.parse(to) - Date.parse(first.at));
+    if (shorter !== undefined && lengthOf(shorter) < lengthOf(fitting)) setFitting(shorter);
+  }, [series.data]);
   return (
     <div class="history">
       <div class="spread">
         <h3>History</h3>
-        <Periods all={PERIODS} chosen={since} onChoose={setSince} />
+        <Periods all={PERIODS} chosen={since} onChoose={choose} />
       </div>
       <Loaded live={series}>{(data) => <Series series={data} unit={result.unit} />}</Loaded>
     </div>

@@ -43,7 +43,7 @@ function Figures(view: ReliabilityView): JSX.Element {
       <dl class="figures">
         <Fact name="Incidents">
           <a href={link.incidents({ contract: id })}>{formatNumber(breaches)}</a>
-          {open > 0 && <span class="toned bad">, {open} open</span>}
+          {open > 0 && <span class="toned bad"> ({open} open)</span>}
         </Fact>
         <Fact name="Time blocked">{length(view.blockedSeconds)}</Fact>
         {Boolean(hiddenSeconds) && <Fact name="Time rows hidden">{length(hiddenSeconds)}</Fact>}
