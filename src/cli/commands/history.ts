@@ -1,8 +1,8 @@
 import { auditCsv } from '../../loop/audit-csv.ts';
+import { describeDuration, describeLength } from '../../loop/post-mortem.ts';
 import type { EntryView, IncidentView } from '../../loop/views.ts';
 import { describeEntry } from '../../loop/wording.ts';
 import { listFirst } from '../../text/lists.ts';
-import { formatDuration } from '../../time/duration.ts';
 import { formatInstant } from '../../time/instant.ts';
 import { callDaemon, Client } from '../shared/client.ts';
 import { paint, plain, remark, report, table, type Formatted } from '../shared/output.ts';
@@ -35,25 +35,28 @@ export async function incidents(contract: string | undefined, options: Listing &
   const query = { contract, state: options.open ? 'open' : undefined };
   const pages = new Client().pages<{ incidents: IncidentView[] }>('/incidents', query, options.limit ?? USUAL_LIMIT);
   const { items, next } = await gather(pages, (page) => page.incidents);
-  const rows = items.map(
-    ({ id, contract, openedAt, resolvedAt, resolution, holding, failures: [first, ...others] }) => [
+  const rows = items.map((incident) => {
+    const { id, contract, openedAt, resolution, holding, blockedSeconds, failures } = incident;
+    const [first, ...others] = failures;
+    return [
       String(id),
       plain(contract),
-      (resolution === null ? paint('red', 'open') : paint('green', resolution)) +
+      (resolution === null ? paint('red', 'open') : paint(resolution === 'repaired' ? 'green' : 'yellow', resolution)) +
         (holding > 0 ? paint('red', `, holds ${holding} downstream`) : ''),
       formatInstant(openedAt),
-      formatDuration((resolvedAt === null ? Date.now() : Date.parse(resolvedAt)) - Date.parse(openedAt)),
+      describeDuration(incident, Date.now()),
+      describeLength(blockedSeconds),
       plain(
         first
           ? `${first.id}: ${first.message}${others.length > 0 ? ` (and ${others.length} more)` : ''}`
           : 'an adopted block',
       ),
-    ],
-  );
+    ];
+  });
   report(options, { incidents: items, next }, () =>
     rows.length === 0
       ? ['No incidents.']
-      : [...table(['ID', 'CONTRACT', 'STATE', 'OPENED', 'LASTED', 'CAUSE'], rows), ...more(next)],
+      : [...table(['ID', 'CONTRACT', 'STATE', 'OPENED', 'LASTED', 'BLOCKED', 'CAUSE'], rows), ...more(next)],
   );
 }
 

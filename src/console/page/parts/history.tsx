@@ -101,7 +101,7 @@ function Series({ series, unit }: { series: SeriesView; unit: ResultView['unit']
       </div>
       {(thinned || startsLate) && (
         <p class="muted note">
-          {startsLate && `The period has no ${of} before ${shortTime(first.at)}. `}
+          {startsLate && `The store has no ${of} of this period before ${shortTime(first.at)}. `}
           {thinned && `Thinned from ${tally(series)}. Every stretch of failures is still drawn.`}
         </p>
       )}
