@@ -1,22 +1,31 @@
 import { z } from 'zod';
-import { durationField } from '../config/fields.ts';
 import { accept } from '../loop/accept.ts';
 import { forgetGrants, giveBackGrants, listGrants } from '../loop/blocks/grants.ts';
 import { recordRelease } from '../loop/blocks/release.ts';
-import { clearOverride, override, pause, resume } from '../loop/control.ts';
+import { awaitRecovery, awaitResumed, clearOverride, override, pause, readBack, resume } from '../loop/control.ts';
 import { overview } from '../loop/overview.ts';
 import type { Runtime } from '../loop/runtime.ts';
-import { viewContract } from '../loop/status.ts';
-import { contractDetail, overviewView } from '../loop/views.ts';
-import { DAY, SECOND } from '../time/duration.ts';
+import { viewAllowFor, viewContract } from '../loop/status.ts';
+import { brakesView, contractDetail, effectView, overviewView } from '../loop/views.ts';
+import { viewBrakes } from '../loop/withheld.ts';
+import { DAY } from '../time/duration.ts';
 import { demandReach } from './auth.ts';
+import { endWithin } from './ends.ts';
 import { answers, contractParams as params, name, reason, type Routes } from './routing.ts';
 
-const LONGEST_OVERRIDE = 90 * DAY;
+const END = endWithin(90 * DAY);
 const MOST_ROLES = 50;
 
-const why = z.object({ reason: reason.optional() });
+const seen = z
+  .string()
+  .max(4000)
+  .optional()
+  .describe('The `seen` that came with what the person was shown. If that has changed, the answer is 409.');
+const roles = z.array(name).min(1).max(MOST_ROLES);
 const access = z.enum(['allow', 'block']);
+/** A long reason does not fit in an address, and some clients cannot give a DELETE a body, so either will do. */
+const ending = z.object({ reason: reason.optional(), seen });
+const clearing = ending.extend({ only: z.enum([...access.options, 'hold']).optional() });
 const grants = z.array(
   z.object({ enforcer: z.string(), table: z.string(), grantee: z.string(), column: z.string().optional() }),
 );
@@ -32,9 +41,10 @@ export function actionRoutes(api: Routes, runtime: Runtime): void {
         .strictObject({
           access,
           reason,
-          for: durationField(SECOND, LONGEST_OVERRIDE),
+          ...END.fields,
+          seen,
           anySize: z.boolean().optional().describe('Keeps an allow in force when the bad rows grow tenfold.'),
-          roles: z.array(name).min(1).max(MOST_ROLES).optional().describe('Lets in only these users and groups.'),
+          roles: roles.optional().describe('Lets in only these users and groups.'),
         })
         .refine((body) => body.access === 'allow' || !body.anySize, {
           path: ['anySize'],
@@ -43,9 +53,32 @@ export function actionRoutes(api: Routes, runtime: Runtime): void {
         .refine((body) => body.access === 'allow' || !body.roles, { path: ['roles'], error: 'is only for an allow' }),
     }),
     async ({ params: { id }, body, caller }) => {
-      await override(runtime, id, caller.name, body);
+      const { access, reason, anySize, roles, seen } = body;
+      const expiresAt = END.read(body, runtime.now()).getTime();
+      const terms = {
+        access,
+        actor: caller.name,
+        reason,
+        expiresAt,
+        ...(anySize && { anySize }),
+        ...(roles && { roles }),
+      };
+      await override(runtime, id, { ...terms, seen });
+      await readBack(runtime, id);
       return viewContract(runtime, id, caller.domains);
     },
+  );
+
+  api.get(
+    '/contracts/:id/effect',
+    answers('Show what an allow for some roles would change', z.object({ effect: effectView.nullable() }), {
+      description: 'Give `role` once for each. The effect is null if the allow would be refused.',
+      params,
+      querystring: z.object({ role: z.union([name.transform((role) => [role]), roles]) }),
+    }),
+    async ({ params: { id }, query, caller }) => ({
+      effect: await viewAllowFor(runtime, id, query.role, caller.domains),
+    }),
   );
 
   api.delete(
@@ -54,10 +87,12 @@ export function actionRoutes(api: Routes, runtime: Runtime): void {
       description:
         'Ends the first that there is of the block by hand, the allow, the holds and the release. `only` chooses.',
       params,
-      querystring: why.extend({ only: z.enum([...access.options, 'hold']).optional() }),
+      querystring: clearing,
+      body: clearing.strict().nullish(),
     }),
-    async ({ params: { id }, caller, query }) => {
-      await clearOverride(runtime, id, { ...query, actor: caller.name });
+    async ({ params: { id }, caller, query, body }) => {
+      await clearOverride(runtime, id, { ...query, ...body, actor: caller.name });
+      await readBack(runtime, id);
       return viewContract(runtime, id, caller.domains);
     },
   );
@@ -77,10 +112,12 @@ export function actionRoutes(api: Routes, runtime: Runtime): void {
           .optional(),
         every: z.boolean().optional(),
         records: z.int().min(0).optional().describe('Refuses if more bad records stand than this.'),
+        seen,
       }),
     }),
     async ({ params: { id }, body, caller }) => {
       await accept(runtime, id, caller.name, body);
+      await awaitRecovery(runtime, id);
       return viewContract(runtime, id, caller.domains);
     },
   );
@@ -123,24 +160,30 @@ export function actionRoutes(api: Routes, runtime: Runtime): void {
     },
   );
 
+  api.get('/pause', answers('Show the blocks that the pause or maxBlocked withholds', brakesView), ({ caller }) =>
+    viewBrakes(runtime, caller.domains),
+  );
+
   api.put(
     '/pause',
     answers('Withhold new automatic blocks', overviewView, {
-      body: z.strictObject({ reason, for: durationField(SECOND, LONGEST_OVERRIDE).optional() }),
+      body: z.strictObject({ reason, ...END.fields, seen }),
     }),
     async ({ body, caller }) => {
       await demandReach(runtime, caller);
-      await pause(runtime, caller.name, body.reason, body.for);
+      const until = (body.for ?? body.until) === undefined ? undefined : END.read(body, runtime.now());
+      await pause(runtime, caller.name, body.reason, { until, seen: body.seen });
       return overview(runtime);
     },
   );
 
   api.delete(
     '/pause',
-    answers('Apply automatic blocks again', overviewView, { querystring: why }),
-    async ({ caller, query }) => {
+    answers('Apply automatic blocks again', overviewView, { querystring: ending, body: ending.strict().nullish() }),
+    async ({ caller, query, body }) => {
       await demandReach(runtime, caller);
-      await resume(runtime, caller.name, query.reason);
+      await resume(runtime, caller.name, { ...query, ...body });
+      await awaitResumed(runtime);
       return overview(runtime);
     },
   );

@@ -1,17 +1,17 @@
 import type { FastifyInstance } from 'fastify';
 import { z } from 'zod';
-import { durationField } from '../config/fields.ts';
 import { acknowledge, buttons, endSilence, findSilence, silence } from '../loop/alerts/respond.ts';
 import { incidentDetail } from '../loop/incident-views.ts';
 import { viewRecord } from '../loop/incidents.ts';
 import { viewSilence } from '../loop/overview.ts';
 import type { Runtime } from '../loop/runtime.ts';
 import { silenceView } from '../loop/views.ts';
-import { DAY, SECOND } from '../time/duration.ts';
+import { DAY } from '../time/duration.ts';
 import { demandReach } from './auth.ts';
+import { endWithin } from './ends.ts';
 import { answers, HttpProblem, incidentParams, name, optionalReason, reason, serial, type Routes } from './routing.ts';
 
-const LONGEST_SILENCE = 30 * DAY;
+const END = endWithin(30 * DAY);
 /** Slack sends the whole message back with each press of a button. */
 const LARGEST_CALLBACK = 512 * 1024;
 
@@ -36,12 +36,14 @@ export function onCallRoutes(api: Routes, runtime: Runtime): void {
         owner: scope,
         tag: scope,
         reason,
-        for: durationField(SECOND, LONGEST_SILENCE),
+        ...END.fields,
       }),
     }),
     async ({ body, caller }) => {
       await demandReach(runtime, caller, body.contract);
-      return viewSilence(await silence(runtime, caller.name, body));
+      const { contract, owner, tag, reason } = body;
+      const until = END.read(body, runtime.now());
+      return viewSilence(await silence(runtime, caller.name, { contract, owner, tag, reason, until }));
     },
   );
 

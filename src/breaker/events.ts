@@ -78,7 +78,8 @@ export type Transition =
   | { type: 'blind'; since: number }
   | { type: 'grown'; growths: Growth[] }
   | { type: 'outgrown'; growths: Growth[]; excuse: 'allow' | 'release'; actor: string }
-  | { type: 'overridden' | 'override-expiring' | 'override-adopted'; override: Override }
+  | { type: 'overridden'; override: Override; replaced?: Override }
+  | { type: 'override-expiring' | 'override-adopted'; override: Override }
   /** Without `override`, it was a release. */
   | { type: 'override-ended'; cause: Ending; override?: Override; actor?: string; reason?: string }
   | { type: 'released'; actor: string }

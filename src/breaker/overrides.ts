@@ -11,6 +11,7 @@ import {
   standingHolds,
   subjectKey,
   subjectOf,
+  unsettled,
   type Breaker,
   type Cover,
   type Override,
@@ -61,10 +62,16 @@ export function setOverride(draft: Breaker, request: OverrideRequest, now: numbe
   return override;
 }
 
-const coversOf = ({ incident }: Breaker): Cover[] => incident?.failures.map(sized) ?? [];
+/** What was repaired earlier in the incident is no longer shown, so it is news if it fails again. */
+const coversOf = (breaker: Breaker): Cover[] => unsettled(breaker).map(sized);
 
 export function override(draft: Breaker, request: OverrideRequest, now: number): Transition[] | string {
-  return refusalOf(draft, request) ?? [{ type: 'overridden', override: setOverride(draft, request, now) }];
+  const replaced = request.access === 'block' ? blockOf(draft) : allowOf(draft);
+  return (
+    refusalOf(draft, request) ?? [
+      { type: 'overridden', override: setOverride(draft, request, now), ...(replaced && { replaced }) },
+    ]
+  );
 }
 
 function refusalOf(breaker: Breaker, { access, actor, expiresAt, roles }: OverrideRequest): string | undefined {

@@ -112,9 +112,8 @@ function accept(draft: Breaker, subjects: Subject[], now: number): Transition[] 
     failure.clear ||= 1;
     failure.accepted = true;
   }
-  if (stateOf(draft) === 'tripped') return [];
   draft.incident.movedAt = now;
-  return [{ type: 'recovering' }];
+  return stateOf(draft) === 'tripped' ? [] : [{ type: 'recovering' }];
 }
 
 /** Keeps a block whose cause is unknown until full runs have cleared it. No earlier allow covers it. */

@@ -35,7 +35,12 @@ const limit = (): Option => new Option('--limit <count>', 'how many to show, up 
 const anyLimit = (): Option => new Option('--limit <count|all>', 'how many to show (default: 100)').argParser(count);
 
 const reason = (): Option => new Option('--reason <text>', 'why, for the audit log');
-const lasting = (): Option => new Option('--for <duration>', 'how long it lasts, such as 2h');
+const lasting = (): Option[] => [
+  new Option('--for <duration>', 'how long it lasts, such as 2h'),
+  new Option('--until <time>', 'when it ends, such as 09:00, "09:00 Europe/Berlin" or 2026-01-15T09:00Z').conflicts(
+    'for',
+  ),
+];
 const ownerOrTag = (): Option[] => [
   new Option('--owner <owner>', 'in place of a contract: all those of this owner'),
   new Option('--tag <tag>', 'in place of a contract: all those with this tag'),
@@ -295,7 +300,7 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
     load.onCall,
     [
       reason(),
-      lasting(),
+      ...lasting(),
       flag('--any-size', 'keep an allow in force when the bad rows grow tenfold'),
       new Option('--role <name>', 'let in only this user or group; give it once for each').argParser(
         (role, roles: string[] = []) => [...roles, role],
@@ -316,21 +321,20 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
   ]);
   add('relax <contract> <check>', "loosen one check's limit for a time", load.onCall, [
     new Option('--to <limit>', 'the looser limit, such as 6h, 5% or -100'),
-    lasting(),
-    new Option('--until <time>', 'when it ends, in place of --for'),
+    ...lasting(),
     reason(),
     flag('--end', 'end it early'),
     format(),
   ]);
   add('silence [contract]', 'hold back new alerts for a time; checks and blocks go on', load.onCall, [
     reason().makeOptionMandatory(),
-    lasting().makeOptionMandatory(),
+    ...lasting(),
     ...selection(),
     format(),
   ]);
   add('unsilence <number>', 'end a silence early', load.onCall, [format()]);
-  add('pause', 'withhold new automatic blocks', load.onCall, [reason().makeOptionMandatory(), lasting(), format()]);
-  add('resume', 'end a pause', load.onCall, [format()]);
+  add('pause', 'withhold new automatic blocks', load.onCall, [reason().makeOptionMandatory(), ...lasting(), format()]);
+  add('resume', 'end a pause', load.onCall, [reason(), format()]);
 
   program.commandsGroup('Access:');
   add('plan [contract]', 'show what each engine would be told, and change nothing', load.doctor, [config(), format()]);

@@ -5,9 +5,10 @@ import { acceptWindow } from '../store/windows.ts';
 import { formatCount, quantity } from '../text/words.ts';
 import { advance } from './advance.ts';
 import { change } from './change.ts';
+import { lockAsSeen } from './control.ts';
 import { freshRunJob } from './jobs.ts';
 import { listSubjects } from './narrate.ts';
-import { demandLockedContract, Refusal, type Change, type Runtime } from './runtime.ts';
+import { Refusal, type Change, type Runtime } from './runtime.ts';
 
 export interface AcceptOrder {
   reason: string;
@@ -17,6 +18,8 @@ export interface AcceptOrder {
   window?: Date;
   /** Takes all that match, where there are several. */
   every?: boolean;
+  /** That of the contract as the person was shown it. */
+  seen?: string;
   /** On a topic: how many bad records the person saw. More are refused. */
   records?: number;
 }
@@ -26,7 +29,7 @@ const MOST_LISTED = 20;
 /** Lets breached drift windows and a topic's bad records pass, because a person knows that readers may have them. */
 export function accept(runtime: Runtime, id: string, actor: string, order: AcceptOrder): Promise<void> {
   return change(runtime, async (tx) => {
-    const row = await demandLockedContract(tx.db, id);
+    const row = await lockAsSeen(runtime, tx, id, { act: 'accept', seen: order.seen });
     const breached = acceptable(row.breaker);
     if (breached.length === 0) {
       throw new Refusal(
@@ -68,8 +71,8 @@ export function accept(runtime: Runtime, id: string, actor: string, order: Accep
       message,
     });
     await advance(tx, row, { type: 'accept', subjects }, { recheck_at: null });
-    // Without an incident nothing is run again, and a still topic's failure would be carried forward.
-    if (!row.breaker.incident && row.signals.unchecked) tx.enqueue([freshRunJob(tx.config, row, 'manual')]);
+    // Without an incident nothing is run again, and the last result would stay a failure.
+    if (!row.breaker.incident) tx.enqueue([freshRunJob(tx.config, row, 'manual')]);
   });
 }
 

@@ -12,7 +12,7 @@ import { loadMarks, saveMarks } from '../store/marks.ts';
 import type { Job } from '../store/queue.ts';
 import { lastClearAt } from '../store/results.ts';
 import { change } from './change.ts';
-import { checksOf, hidingOf } from './hiding.ts';
+import { checksOf, hidingOf, rowsToHide } from './hiding.ts';
 import { howCleared } from './incidents.ts';
 import { blockJob, loadJob, reconcileJob } from './jobs.ts';
 import { narrate } from './narrate.ts';
@@ -106,7 +106,6 @@ async function recordTransitions(
 function orderOf(row: ContractRow): unknown {
   const { want, tables, profile, breaker, signals, incident_id } = row;
   if (want === 'open') return want;
-  const hiding = hidingOf(row);
   return [
     want,
     JSON.stringify(tables, ['database', 'schema', 'name']),
@@ -118,12 +117,17 @@ function orderOf(row: ContractRow): unknown {
     incident_id,
     signals.fault?.good.moment,
     standingHolds(breaker).length > 0,
-    rolesLetIn(breaker),
-    hiding && 'hide' in hiding
-      ? JSON.stringify(hiding.hide, ['table', 'database', 'schema', 'name', 'conditions'])
-      : undefined,
+    exceptionsOf(row),
   ];
 }
+
+/** The roles and the rows that a block leaves alone. */
+function exceptionsOf(row: ContractRow): unknown {
+  const hide = JSON.stringify(rowsToHide(row)?.hide, ['table', 'database', 'schema', 'name', 'conditions']);
+  return [rolesLetIn(row.breaker), hide];
+}
+
+const keepsOutAlike = (a: ContractRow, b: ContractRow): boolean => isDeepStrictEqual(exceptionsOf(a), exceptionsOf(b));
 
 /** Withdraws what the enforcers last reported, since it may no longer hold, and has them look again. */
 async function requestEnforcement(tx: Change, before: ContractRow, row: ContractRow): Promise<void> {
@@ -136,7 +140,8 @@ async function requestEnforcement(tx: Change, before: ContractRow, row: Contract
   for (const enforcer of enforcers) {
     const last = known.find((each) => each.enforcer === enforcer);
     // A report that claims nothing can stay. But why an automatic block waits says nothing about one by hand.
-    const stays = last?.status === 'failed' || (last?.status !== 'enforced' && before.want === row.want);
+    const isAlike = before.want === row.want && (last?.status !== 'partial' || keepsOutAlike(before, row));
+    const stays = last?.status === 'failed' || (last?.status !== 'enforced' && isAlike);
     if (last?.access === access && stays) continue;
     await saveEnforcement(tx.db, last ? inDoubt(row, last) : blankRow(row, enforcer));
   }

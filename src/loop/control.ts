@@ -1,51 +1,84 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ClearEvent } from '../breaker/events.ts';
-import { unconfirmed, type Load } from '../breaker/state.ts';
-import { deletePause, findContract, savePause, type ContractRow } from '../store/contracts.ts';
+import type { ClearEvent, OverrideRequest } from '../breaker/events.ts';
+import { stateOf, unconfirmed, type Load } from '../breaker/state.ts';
+import { deletePause, findContract, lockPause, savePause, type ContractRow } from '../store/contracts.ts';
 import { enforcementOf, unsettledEnforcement } from '../store/enforcement.ts';
 import { enqueue } from '../store/queue.ts';
 import { hasRun } from '../store/results.ts';
 import { SECOND } from '../time/duration.ts';
 import { formatInstant } from '../time/instant.ts';
-import { send } from './advance.ts';
+import { advance, send } from './advance.ts';
 import { change } from './change.ts';
 import { freshRunJob, loadOccasion, runJob, sweepJob } from './jobs.ts';
-import { demandContract, Refusal, type Runtime } from './runtime.ts';
+import { demandContract, demandLockedContract, Refusal, type Change, type Runtime } from './runtime.ts';
+import { changesSince, describePause, seenOfPause, type Act } from './seen.ts';
+import { sightOf } from './status.ts';
+import { viewBrakes } from './withheld.ts';
 
 /** How long a reply waits for the enforcers, so that it can say what holds and not only what was asked for. */
 const READ_BACK_WAIT = 5 * SECOND;
 
-export interface OverrideOrder {
-  access: 'allow' | 'block';
-  reason: string;
-  /** In milliseconds. */
-  for: number;
-  anySize?: boolean;
-  roles?: string[];
+/** `seen` is that of the contract as the person was shown it. */
+interface Seen {
+  seen?: string;
 }
 
-export async function override(runtime: Runtime, id: string, actor: string, order: OverrideOrder): Promise<void> {
-  const { access, reason, anySize, roles } = order;
-  const expiresAt = runtime.now().getTime() + order.for;
-  await send(runtime, id, {
-    type: 'override',
-    override: { access, actor, reason, expiresAt, ...(anySize && { anySize }), ...(roles && { roles }) },
+const overtaken = (what: string, changes: string[]): Refusal =>
+  new Refusal('conflict', `Nothing was done, because ${what} has changed since you looked. ${changes.join(' ')}`);
+
+/** The runtime for reading within a change, which may open no second connection. */
+const within = (runtime: Runtime, { db }: Change): Runtime => ({ ...runtime, store: { ...runtime.store, db } });
+
+/** Locks a contract for a person's action, unless it is no longer as they saw it. */
+export async function lockAsSeen(
+  runtime: Runtime,
+  tx: Change,
+  id: string,
+  { act, seen, anySize }: Seen & { act: Act; anySize?: boolean },
+): Promise<ContractRow> {
+  const row = await demandLockedContract(tx.db, id);
+  const changes = seen === undefined ? [] : changesSince(seen, await sightOf(within(runtime, tx), row), act, anySize);
+  if (changes.length > 0) throw overtaken(id, changes);
+  return row;
+}
+
+export function override(runtime: Runtime, id: string, { seen, ...terms }: OverrideRequest & Seen): Promise<void> {
+  return change(runtime, async (tx) => {
+    const row = await lockAsSeen(runtime, tx, id, { act: terms.access, seen, anySize: terms.anySize });
+    await advance(tx, row, { type: 'override', override: terms });
   });
-  await readBack(runtime, id);
 }
 
-export async function clearOverride(runtime: Runtime, id: string, order: Omit<ClearEvent, 'type'>): Promise<void> {
-  await send(runtime, id, { type: 'clear', ...order });
-  await readBack(runtime, id);
+export function clearOverride(
+  runtime: Runtime,
+  id: string,
+  { seen, ...order }: Omit<ClearEvent, 'type'> & Seen,
+): Promise<void> {
+  return change(runtime, async (tx) => {
+    await advance(tx, await lockAsSeen(runtime, tx, id, { act: 'clear', seen }), { type: 'clear', ...order });
+  });
 }
 
-/** Without a `length` in milliseconds, it lasts until `resume`. */
-export async function pause(runtime: Runtime, actor: string, reason: string, length?: number): Promise<void> {
+/** A pause rests only on the pause before it. A resume also rests on the blocks that it would let through. */
+async function demandBrakesAsSeen(runtime: Runtime, tx: Change, seen: string, act: 'pause' | 'resume'): Promise<void> {
+  const pause = await lockPause(tx.db);
+  if (!seen.startsWith(seenOfPause(pause))) throw overtaken('the pause', [describePause(pause)]);
+  if (act === 'resume' && seen !== (await viewBrakes(within(runtime, tx))).seen)
+    throw overtaken('what the pause withholds', ['A resume would now affect other contracts.']);
+}
+
+/** Without an `until`, it lasts until `resume`. */
+export async function pause(
+  runtime: Runtime,
+  actor: string,
+  reason: string,
+  { until, seen }: Seen & { until?: Date } = {},
+): Promise<void> {
   await change(runtime, async (tx) => {
-    const until = length === undefined ? null : new Date(tx.now.getTime() + length);
-    await savePause(tx.db, { actor, reason, since: tx.now, until });
-    const message = `New automatic blocks are withheld${until ? ` until ${formatInstant(until.getTime())}` : ''}.`;
+    if (seen !== undefined) await demandBrakesAsSeen(runtime, tx, seen, 'pause');
+    await savePause(tx.db, { actor, reason, since: tx.now, until: until ?? null });
+    const message = `New automatic blocks are withheld${until ? ` until ${formatInstant(until)}` : ''}.`;
     await tx.record({ action: 'paused', actor, reason, message });
   });
 }
@@ -59,8 +92,13 @@ export async function expirePause(runtime: Runtime): Promise<void> {
   if (expired) await requestSweeps(runtime);
 }
 
-export async function resume(runtime: Runtime, actor: string, reason?: string): Promise<void> {
+export async function resume(
+  runtime: Runtime,
+  actor: string,
+  { reason, seen }: Seen & { reason?: string } = {},
+): Promise<void> {
   await change(runtime, async (tx) => {
+    if (seen !== undefined) await demandBrakesAsSeen(runtime, tx, seen, 'resume');
     if (await deletePause(tx.db))
       await tx.record({ action: 'resumed', actor, reason, message: 'Automatic blocks are applied again.' });
   });
@@ -156,6 +194,22 @@ export function readBack({ store }: Runtime, id: string, patience = READ_BACK_WA
   return until(patience, async () => {
     const rows = await enforcementOf(store.db, [id]);
     return rows.every(({ read_back }) => read_back);
+  });
+}
+
+/** Waits for the re-runs that confirm an acceptance, and then for the enforcers. */
+export async function awaitRecovery(runtime: Runtime, id: string): Promise<void> {
+  const isOver = async (): Promise<boolean> =>
+    stateOf((await demandContract(runtime.store.db, id)).breaker) !== 'recovering';
+  await until(READ_BACK_WAIT, isOver);
+  await readBack(runtime, id);
+}
+
+/** Waits until the enforcers have reported on the blocks that a pause withheld. */
+export function awaitResumed({ store }: Runtime): Promise<void> {
+  return until(READ_BACK_WAIT, async () => {
+    const rows = await unsettledEnforcement(store.db);
+    return rows.every(({ read_back, withheld }) => read_back && withheld?.brake !== 'pause');
   });
 }
 

@@ -1,10 +1,11 @@
 import { accessOf, wantOf } from '../breaker/access.ts';
 import type { Ending, Growth, HoldEnding, Transition } from '../breaker/events.ts';
-import { blockOf, FORGOTTEN_INCIDENT, type Breaker, type Override, type Subject } from '../breaker/state.ts';
+import { blockOf, FORGOTTEN_INCIDENT, type Breaker, type Subject } from '../breaker/state.ts';
 import { listFirst, listNames } from '../text/lists.ts';
 import { shellWord } from '../text/words.ts';
 import { formatInstant } from '../time/instant.ts';
 import type { Entry } from './runtime.ts';
+import { nameOverride } from './wording.ts';
 
 const MOST_LOST_NAMED = 50;
 
@@ -44,8 +45,6 @@ const HOLD_ENDINGS: Record<HoldEnding, string> = {
   cleared: 'was cleared',
 };
 
-const nameOf = ({ access, actor }: Override): string => `${actor}'s ${access === 'block' ? 'block by hand' : 'allow'}`;
-
 function listGrowths(growths: Growth[]): string {
   const figure = (size: number): string =>
     size.toLocaleString('en-US', { maximumSignificantDigits: size < 1000 ? 3 : 21 });
@@ -55,7 +54,9 @@ function listGrowths(growths: Growth[]): string {
 /** A sentence to follow news that would otherwise read as if readers were let in. */
 function stillByHand(breaker: Breaker): string {
   const block = blockOf(breaker);
-  return block ? ` ${nameOf(block)} still keeps readers out, until ${formatInstant(block.expiresAt)} or a clear.` : '';
+  return block
+    ? ` ${nameOverride(block)} still keeps readers out, until ${formatInstant(block.expiresAt)} or a clear.`
+    : '';
 }
 
 /** A transition as the audit log tells it. `breaker` is the state that it led to. */
@@ -80,7 +81,7 @@ export function narrate(transition: Transition, breaker: Breaker): Entry {
     case 'override-adopted': {
       const { override } = transition;
       const until = formatInstant(override.expiresAt);
-      return alarm(`Found ${nameOf(override)}, which this store has no record of. It stays until ${until}.`);
+      return alarm(`Found ${nameOverride(override)}, which this store has no record of. It stays until ${until}.`);
     }
     case 'adopted':
       return alarm(
@@ -114,7 +115,11 @@ export function narrate(transition: Transition, breaker: Breaker): Entry {
         access === 'block'
           ? `Blocked by hand until ${until}.`
           : `Allowed ${roles ? `only for ${listNames(roles)} ` : ''}until ${until}, despite ${listSubjects(covers)}${anySize ? ', at any size' : ''}.${stillByHand(breaker)}`;
-      return { action, actor, reason, message };
+      const { replaced } = transition;
+      const instead = replaced
+        ? ` It replaces ${nameOverride(replaced)} until ${formatInstant(replaced.expiresAt)}.`
+        : '';
+      return { action, actor, reason, message: message + instead };
     }
     case 'override-expiring': {
       const { override } = transition;
@@ -123,11 +128,16 @@ export function narrate(transition: Transition, breaker: Breaker): Entry {
         lifted ||
         stillByHand(breaker) ||
         ` If the checks still fail, ${override.roles ? `the block applies to ${listNames(override.roles)}` : 'readers are blocked'} again.`;
-      return { action, message: `${nameOf(override)} expires at ${formatInstant(override.expiresAt)}.${then}` };
+      return { action, message: `${nameOverride(override)} expires at ${formatInstant(override.expiresAt)}.${then}` };
     }
     case 'override-ended': {
       const { override, cause, actor, reason } = transition;
-      return { action, actor, reason, message: `${override ? nameOf(override) : 'The release'} ${ENDINGS[cause]}.` };
+      return {
+        action,
+        actor,
+        reason,
+        message: `${override ? nameOverride(override) : 'The release'} ${ENDINGS[cause]}.`,
+      };
     }
     case 'released':
       return {

@@ -1,5 +1,5 @@
 import { activeSilences, type SilenceRow } from '../store/alerts.ts';
-import { currentPause, findContracts, listContracts } from '../store/contracts.ts';
+import { currentPause, findContracts, listContracts, type Pause } from '../store/contracts.ts';
 import { enforcerFaults } from '../store/enforcement.ts';
 import { failingNotifiers, waitingDeliveries } from '../store/outbox.ts';
 import type { Db } from '../store/schema.ts';
@@ -39,6 +39,10 @@ async function within(
   };
 }
 
+export function viewPause(pause: Pause | undefined): OverviewView['pause'] {
+  return pause ? { ...pause, since: pause.since.toISOString(), until: pause.until?.toISOString() ?? null } : null;
+}
+
 /** What concerns no one contract. With `domains`, the files and silences of other domains are left out. */
 export async function overview(runtime: Runtime, domains?: string[]): Promise<OverviewView> {
   const { db } = runtime.store;
@@ -52,7 +56,7 @@ export async function overview(runtime: Runtime, domains?: string[]): Promise<Ov
   ]);
   const seen = domains ? await within(db, domains, problems, silences) : { problems, silences };
   return {
-    pause: pause ? { ...pause, since: pause.since.toISOString(), until: pause.until?.toISOString() ?? null } : null,
+    pause: viewPause(pause),
     maxBlocked: runtime.config.maxBlocked ?? null,
     problems: seen.problems.map(({ file, contract_id: contract, message }) => ({ file, contract, message })),
     silences: seen.silences.map(viewSilence),

@@ -5,6 +5,7 @@ import {
   FORGOTTEN_INCIDENT,
   standingHolds,
   stateOf,
+  unsettled,
   type Breaker,
   type Override,
 } from '../breaker/state.ts';
@@ -17,14 +18,17 @@ import { listProblems } from '../store/sources.ts';
 import { groupBy } from '../text/lists.ts';
 import { tableKey } from '../warehouse/names.ts';
 import { tableLabel } from '../warehouse/warehouse.ts';
-import { accountOf, type Reported } from './account.ts';
+import { accountOf } from './account.ts';
 import { blankRow, inDoubt, NO_BLOCK } from './advance.ts';
 import { attainment } from './attainment.ts';
+import type { Report, Reported } from './barriers.ts';
 import { FOREIGN, isWithin, visibleIds } from './domains.ts';
+import { actionsOf, effectOfOverride, type Situation } from './effects.ts';
 import { checksOf } from './hiding.ts';
 import { unjudgedFailures } from './incidents.ts';
 import { demandContract, Refusal, type Runtime } from './runtime.ts';
-import type { ContractDetail, ContractView } from './views.ts';
+import { seenOf, type Sight } from './seen.ts';
+import type { ContractDetail, ContractView, Effect } from './views.ts';
 
 const iso = (time: Date | number | null | undefined): string | null =>
   time === null || time === undefined ? null : new Date(time).toISOString();
@@ -73,12 +77,14 @@ const byContract = <Row extends { contract_id: string | null }>(rows: Row[]): Ma
 
 type AccessView = Pick<ContractView, 'account' | 'enforcement' | 'alsoBlockedBy'>;
 
-/** Reads all that the accounts of these contracts rest on, and makes a function that gives each one's. */
+interface Access extends Situation, Omit<AccessView, 'account'> {}
+
+/** Reads all that the accounts of these contracts rest on, and makes a function that gives each one's part. */
 async function readAccess(
   runtime: Runtime,
   rows: ContractRow[],
   domains: string[] | undefined,
-): Promise<(row: ContractRow) => AccessView> {
+): Promise<(row: ContractRow) => Access> {
   const [{ db }, { maxBlocked }, now] = [runtime.store, runtime.config, runtime.now()];
   const [blocking, restoring, pause, placed] = await Promise.all([
     wantingBlocks(runtime, rows),
@@ -92,7 +98,11 @@ async function readAccess(
   ]);
   const ids = [...rows, ...rows.flatMap(sharers)].map(({ id }) => id);
   const stored = byContract(await enforcementOf(db, ids));
-  const reportsOf = (row: ContractRow): EnforcementRow[] => currentRows(row, stored.get(row.id) ?? []);
+  const reportsOf = (row: ContractRow): (EnforcementRow & Report)[] =>
+    currentRows(row, stored.get(row.id) ?? []).map((report) => {
+      const engines = runtime.config.enforcers.get(report.enforcer)?.enforcer.hidesIn;
+      return { ...report, canHide: engines?.includes(row.signals.badRows?.engine ?? '') ?? false };
+    });
   // The readers of a contract in another domain may be those of a table that the caller does not know.
   const asSeen = (other: ContractRow): Reported =>
     isWithin(domains, other.profile.domain)
@@ -104,11 +114,39 @@ async function readAccess(
     const blocked = placed.flatMap(({ contract_id, block }) => (contract_id === row.id ? [] : (block?.tables ?? [])));
     const brakes = { pause, limit: maxBlocked === undefined ? undefined : { maxBlocked, blocked } };
     return {
-      account: accountOf({ ...row, reports }, others.map(asSeen), brakes, now.getTime()),
+      contract: { ...row, reports },
+      others: others.map(asSeen),
+      brakes,
+      now: now.getTime(),
       enforcement: reports.map(viewEnforcement),
       alsoBlockedBy: visibleIds(others.filter(wantsBlock), domains),
     };
   };
+}
+
+const viewAccess = ({ enforcement, alsoBlockedBy, ...situation }: Access): AccessView => ({
+  account: accountOf(situation),
+  enforcement,
+  alsoBlockedBy,
+});
+
+/** What an allow for these roles would change. */
+export async function viewAllowFor(
+  runtime: Runtime,
+  id: string,
+  roles: string[],
+  domains?: string[],
+): Promise<Effect | null> {
+  const row = await currentContract(runtime, id);
+  return effectOfOverride((await readAccess(runtime, [row], domains))(row), { access: 'allow', roles });
+}
+
+/** What `seen` would stand for now. */
+export async function sightOf(runtime: Runtime, stored: ContractRow): Promise<Sight> {
+  const row = asOf(stored, runtime.now());
+  const situation = (await readAccess(runtime, [row], undefined))(row);
+  const results = await latestResults(runtime.store.db, row.id, row.breaker.sightings);
+  return { row, pause: situation.brakes.pause, actions: actionsOf(situation), results };
 }
 
 export async function viewContracts(
@@ -121,7 +159,7 @@ export async function viewContracts(
   const ids = rows.map(({ id }) => id);
   const awaitedBy = ({ breaker }: ContractRow): string[] => breaker.blind?.waitsFor ?? [];
   const holdersOf = ({ breaker }: ContractRow): string[] => standingHolds(breaker).map(({ contract }) => contract);
-  const [viewAccess, schedules, problems, named] = await Promise.all([
+  const [accessOfRow, schedules, problems, named] = await Promise.all([
     readAccess(runtime, rows, domains),
     schedulesOf(db, ids).then(byContract),
     listProblems(db).then(byContract),
@@ -130,7 +168,7 @@ export async function viewContracts(
   const others = new Map(named.map((row) => [row.id, row]));
   return rows.map((row) => ({
     ...viewBreaker(row),
-    ...viewAccess(row),
+    ...viewAccess(accessOfRow(row)),
     ...viewBlindness(row, schedules.get(row.id) ?? [], runtime.now()),
     waitsFor: visibleIds(
       awaitedBy(row).flatMap((id) => others.get(id) ?? []),
@@ -194,6 +232,7 @@ function viewBreaker(
     releasedBy: incident?.released?.actor ?? null,
     incident: row.incident_id,
     badRecords: badRecords(row.breaker).map(({ check, size }) => ({ check, records: size })),
+    unsettled: checksOf(unsettled(row.breaker)),
     breachedWindows: breachedWindows(row.breaker).map(({ check, window }) => ({
       check,
       start: new Date(window).toISOString(),
@@ -232,12 +271,21 @@ function viewEnforcement(row: EnforcementRow): ContractView['enforcement'][numbe
 
 export async function viewContract(runtime: Runtime, id: string, domains?: string[]): Promise<ContractDetail> {
   const row = await currentContract(runtime, id);
-  const [[view], results] = await Promise.all([
+  const [[view], results, pause] = await Promise.all([
     viewContracts(runtime, [row], domains),
     latestResults(runtime.store.db, id, row.breaker.sightings),
+    currentPause(runtime.store.db),
   ]);
   if (!view) throw Refusal.unknownContract(id);
   const masking = await runtime.hooks.masksOf(runtime.store.db, id);
   const trippedBy = await unjudgedFailures(runtime.store.db, row, results);
-  return { ...view, results, trippedBy, masking, attainment: await attainment(runtime.store.db, row, runtime.now()) };
+  const seen = seenOf({ row, pause, actions: view.account.actions, results });
+  return {
+    ...view,
+    seen,
+    results,
+    trippedBy,
+    masking,
+    attainment: await attainment(runtime.store.db, row, runtime.now()),
+  };
 }

@@ -119,12 +119,14 @@ const hidingView = z.object({
   readers: z.array(z.string()).describe('Who gets only the other rows, where an enforcer can name them.'),
 });
 
-const effectView = z.object({
+export const effectView = z.object({
   change: z
     .enum(['opens', 'stays-open', 'held', 'blocks', 'blocks-some', 'stays-blocked', 'hides', 'stays-hidden'])
-    .describe('For readers. `held`: this contract would not block them, but another does.'),
+    .describe('For readers. `held`: this contract would keep nobody out, but another does.'),
   gateShut: z.boolean().describe('A contract would want its tables blocked, whether or not an enforcer does it.'),
   brake: brake.optional().describe('The brake that would withhold all or part of the block.'),
+  letIn: z.array(z.string()).optional().describe('The roles that an allow would exempt.'),
+  letInPartly: z.array(z.string()).optional().describe('Those that it would exempt on only some of the tables.'),
 });
 const effect = effectView.nullable();
 
@@ -175,6 +177,7 @@ const accountView = z.object({
     .describe('For a block of topics.'),
   shutOut: z.array(z.string()).describe('Who cannot read, where an enforcer has confirmed that and can name them.'),
   letIn: z.array(z.string()).describe('The roles that an allow exempts, once the enforcers have confirmed it.'),
+  letInPartly: z.array(z.string()).describe('Those that it exempts on only some tables, since contracts share them.'),
   hiding: hidingView.nullable().describe('What is hidden, or about to be, in place of a block.'),
   fallback: fallbackView.nullable().describe('Why a contract with `onBreach: hide` blocks instead.'),
   wouldShutOut: z.array(z.string()).describe('Who could not read, if the contract enforced.'),
@@ -243,6 +246,7 @@ export const contractView = z
     badRecords: z
       .array(z.object({ check: z.string(), records: z.number().optional() }))
       .describe('The failures that stand on a topic, which `accept` can act on too.'),
+    unsettled: z.array(z.string()).describe('The checks that keep its incident open, which an allow would excuse.'),
     breachedWindows: z.array(z.object({ check: z.string(), start: time })).describe('What `accept` can act on.'),
     runbook: z.string().optional(),
     checks: z.record(statusView, z.number()).describe('How many checks last had each status.'),
@@ -254,6 +258,7 @@ export const contractView = z
   .meta({ id: 'Contract' });
 
 export const contractDetail = contractView.extend({
+  seen: z.string().describe('Send it with an action, to have that refused if what it rests on has changed since.'),
   masking: z
     .array(
       z.object({
@@ -349,6 +354,16 @@ export const overviewView = z.object({
   problems: z.array(z.object({ file: z.string(), contract: z.string().nullable(), message: z.string() })),
 });
 
+export const brakesView = z.object({
+  pause: pauseView.nullable(),
+  withheld: z
+    .array(z.object({ contract: z.string(), resume: effect }))
+    .describe('The contracts whose blocks are withheld, each with what a resume would do if it were the only one.'),
+  compete: z.boolean().describe('There are several, and `maxBlocked` has no room for all of them.'),
+  seen: z.string().describe('Send it with a pause or a resume, to have that refused if this has changed since.'),
+});
+
+export type BrakesView = z.infer<typeof brakesView>;
 export type ResultView = z.infer<typeof resultView>;
 export type AccessAccount = z.infer<typeof accountView>;
 export type Fallback = z.infer<typeof fallbackView>;

@@ -160,6 +160,12 @@ export function currentPause(db: Db): Promise<Pause | undefined> {
   return db.selectFrom('pause').select(['actor', 'reason', 'since', 'until']).where(lasts).executeTakeFirst();
 }
 
+/** Has whoever would replace or end the pause take turns, also while there is none. */
+export async function lockPause(tx: Db): Promise<Pause | undefined> {
+  await sql`SELECT pg_advisory_xact_lock(hashtext('tripline.pause'))`.execute(tx);
+  return currentPause(tx);
+}
+
 export async function savePause(tx: Db, pause: Pause): Promise<void> {
   await upsert(tx, 'pause', ['singleton'], pause);
 }

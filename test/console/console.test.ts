@@ -118,7 +118,7 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
 
     await page.getByRole('link', { name: 'Contracts' }).first().click();
     await button(page, 'Pause blocking').click();
-    await page.getByLabel('For how long').selectOption('4 hours');
+    await button(page, '4h').click();
     await page.getByLabel('Reason').fill('Migration');
     await button(page.getByRole('dialog'), 'Pause blocking').click();
     await page.getByText('That ends in 3h').waitFor();
@@ -150,7 +150,7 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
     await button(page, 'Allow reads').click();
     const dialog = page.getByRole('dialog');
     await dialog.getByText('analyst').waitFor();
-    await dialog.getByLabel('For how long').selectOption('4 hours');
+    await button(dialog, '4h').click();
     await dialog.getByLabel('Reason').fill('Month-end close');
     // What was entered outlasts the live updates behind the dialog.
     for (let polls = 0; polls < 2; polls++) await page.waitForResponse('**/contracts/orders');
@@ -258,8 +258,8 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
     await page.getByRole('link', { name: id }).click();
     await heading(page, 'Tripped. Readers are blocked.');
     await page.getByRole('img', { name: /Chart/ }).waitFor();
-    const harmless = ['Sign out', 'Copy SQL', '1d', '7d', '30d', '90d', expect.stringMatching(/^Show all/)];
-    expect(await page.getByRole('button').allInnerTexts()).toEqual(harmless);
+    const harmless = /^(Sign out|Copy SQL|\d+[hd]|Show all.*)$/;
+    expect((await page.getByRole('button').allInnerTexts()).filter((name) => !harmless.test(name))).toEqual([]);
     expect(await page.getByText(markup).count()).toBe(3);
     expect(await page.getByText(runbook).count()).toBe(2);
     expect(await page.locator('main img, a:not([href^="#/"])').count()).toBe(0);
@@ -295,7 +295,7 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
 
     const page = await browser.open(`${daemon.url}/#/contracts/orders`);
     await heading(page, 'Tripped. Readers are blocked.');
-    await page.getByRole('img', { name: /Chart of \d\d results: 1 failed/ }).waitFor();
+    await page.getByRole('img', { name: /Chart of \d\d windows: 1 failed/ }).waitFor();
     const { band } = (await daemon.get('/contracts/orders')).results.find(({ status }) => status === 'fail');
     await page.getByText(`failed, 1,000 rows (expected ${band.low} to ${band.high})`).waitFor();
 

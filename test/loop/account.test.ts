@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { newBreaker } from '../../src/breaker/state.ts';
 import { step } from '../../src/breaker/step.ts';
 import { accountOf } from '../../src/loop/account.ts';
+import { FOREIGN } from '../../src/loop/domains.ts';
 import { describeAccess } from '../../src/loop/wording.ts';
 
 const [NOW, LATER] = [1000, 3_600_000];
@@ -14,9 +15,9 @@ const BRAKES = {
 };
 
 const run = (...observations) => ({ type: 'run', full: true, observations });
-const override = (access) => ({
+const override = (access, roles?) => ({
   type: 'override',
-  override: { access, actor: 'on-call', reason: 'r', expiresAt: LATER },
+  override: { access, actor: 'on-call', reason: 'r', expiresAt: LATER, roles },
 });
 const [FAIL, DRIFT] = [
   { check: 'minimum', status: 'fail' },
@@ -28,12 +29,17 @@ const EVENTS = {
   both: [run(FAIL, DRIFT), run(FAIL, DRIFT)],
   pass: [run({ ...FAIL, status: 'pass' })],
   allow: [override('allow')],
+  finance: [override('allow', ['finance'])],
   hand: [override('block')],
   release: [{ type: 'release', actor: 'on-call' }],
   gone: [{ type: 'edit', policy: { tripAfter: 1, restoreAfter: 2, reach: 'enforcers', runnable: false }, checks: [] }],
 };
 
 const withheld = (brake, names) => ({ brake, tables: tables(names) });
+const HIDES = {
+  ...{ status: 'enforced', stage: 'held', readers: ['analyst'], canHide: true, automatic: tables('a') },
+  block: { tables: tables('a'), hide: [{}] },
+};
 const REPORTS = {
   open: { status: 'enforced', stage: null },
   unread: { status: 'pending', stage: null },
@@ -47,11 +53,21 @@ const REPORTS = {
   paused: { status: 'pending', stage: null, withheld: withheld('pause', 'a') },
   limited: { status: 'pending', stage: null, withheld: withheld('maxBlocked', 'a') },
   scopedToA: { status: 'partial', stage: 'held', readers: ['analyst'], block: { tables: tables('a') } },
+  hiding: { ...HIDES, hidden: { tables: tables('a'), closed: [] } },
+  refusing: { ...HIDES, hidden: { tables: [], closed: [], refusal: 'It is written with COPY.' } },
+  mayHide: { status: 'enforced', stage: null, canHide: true },
   onlyA: { status: 'partial', stage: 'held', readers: ['analyst'], withheld: withheld('maxBlocked', 'b') },
 };
 
+const [table] = tables('a');
+const BAD_ROWS = {
+  engine: 'postgres',
+  spots: [{ check: 'minimum', table, condition: 'x < 0' }],
+  tallies: [{ table, rows: 1000, found: 1, conditions: ['x < 0'] }],
+};
+
 /** `trip allow: held` is a contract that tripped and was then allowed, whose one enforcer last reported `held`. */
-function contract(story, { id = 'orders', on = 'a', reach } = {}) {
+function contract(story, { id = 'orders', on = 'a', reach, hides = /hid|refus/i.test(story) } = {}) {
   const [events, reports] = story.split(':').map((part) => part.split(' ').filter(Boolean));
   let breaker = newBreaker({
     tripAfter: 1,
@@ -65,16 +81,16 @@ function contract(story, { id = 'orders', on = 'a', reach } = {}) {
   return {
     id,
     breaker,
-    profile: {},
-    signals: {},
+    profile: { hideLimit: hides ? 1 : undefined },
+    signals: { badRows: BAD_ROWS },
     tables: tables(on),
     reports: reports.map((name) => ({ ...blank, ...REPORTS[name] })),
   };
 }
 
-function account(story, { other, otherOn, brakes = 'none', ...rest } = {}) {
-  const others = other ? [contract(other, { id: 'other', on: otherOn })] : [];
-  return accountOf(contract(story, rest), others, BRAKES[brakes], NOW);
+function account(story, { other, otherOn, otherId = 'other', brakes = 'none', ...rest } = {}) {
+  const others = other ? [contract(other, { id: otherId, on: otherOn })] : [];
+  return accountOf({ contract: contract(story, rest), others, brakes: BRAKES[brakes], now: NOW });
 }
 
 describe('what holds', () => {
@@ -104,6 +120,18 @@ describe('what holds', () => {
     ['trip allow: open', { other: 'trip: held' }, 'no', 'Held by another'],
     ['trip: paused', { other: 'hand: heldByHand' }, 'no', 'Held by another'],
     [': open', { on: 'ab', other: 'trip: held' }, 'some', 'Held by another'],
+    ['trip finance: held', {}, 'some', 'Blocked'],
+    ['trip finance: held', { other: 'trip: held' }, 'no', 'Blocked'],
+    [': open', { other: 'trip finance: held' }, 'some', 'Held by another'],
+    ['trip: hiding', { other: 'trip: pending' }, 'unknown', 'May be held'],
+    ['trip finance: held', { other: 'trip: pending' }, 'unknown', 'Blocked'],
+    ['trip: hiding', {}, 'some', 'Rows hidden'],
+    ['trip: refusing', {}, 'no', 'Blocked'],
+    ['trip: refusing', { on: 'ab' }, 'some', 'Partly blocked'],
+    ['trip: hiding', { other: 'trip: held' }, 'no', 'Held by another'],
+    ['trip: hiding', { on: 'ab', other: 'trip: held', otherOn: 'b' }, 'some', 'Held by another'],
+    [': open', { other: 'trip: hiding' }, 'some', 'Rows hidden by another'],
+    ['trip: unread', { hides: true }, 'unknown', 'Block pending'],
     [': open', { other: 'trip: partial' }, 'some', 'Held by another'],
     [': open', { other: 'trip: pending' }, 'unknown', 'May be held'],
     [': open', { other: ': failed' }, 'unknown', 'May be held'],
@@ -115,7 +143,7 @@ describe('what holds', () => {
     const found = account(story, setting);
     const words = describeAccess(found);
     expect([found.canRead, words.label]).toEqual([canRead, label]);
-    expect(/blocked/.test(words.sentence)).toBe(label === 'Blocked');
+    expect(/blocked/.test(words.sentence)).toBe(/^(Partly b|B)locked$/.test(label));
     if (canRead !== 'yes') expect(words.sentence).not.toMatch(/have access/);
     else expect([found.shutOut, found.heldBy]).toEqual([[], []]);
   });
@@ -131,6 +159,11 @@ describe('what holds', () => {
     ['trip allow drift: held', {}, { cause: 'tripped', by: null, until: { event: 'repair' } }],
     ['trip release: open', {}, { cause: 'release', by: 'on-call', until: null }],
     ['trip: previewed', { reach: 'none' }, { cause: 'would-block', shutOut: [], wouldShutOut: ['analyst'] }],
+    ['trip: paused', { hides: true }, { hiding: null, fallback: null }],
+    ['trip: held', { hides: true }, { hiding: null, fallback: { reason: 'engine' } }],
+    ['trip finance: held', { other: 'trip finance: held' }, { letIn: ['finance'], letInPartly: [] }],
+    ['trip finance: held', { on: 'ab', other: 'trip: held' }, { letIn: [], letInPartly: ['finance'] }],
+    [': open', { other: 'trip finance: held', otherId: FOREIGN }, { letIn: ['some roles'] }],
     ['trip: limited', {}, { brake: 'maxBlocked', shutOut: [] }],
     [': lost', { other: 'trip: held' }, { heldBy: ['other'], shutOut: ['analyst'], lost: ['bi'] }],
   ])('after "%s" with %j: %j', (story, setting, expected) => expect(account(story, setting)).toMatchObject(expected));
@@ -158,6 +191,13 @@ it.each([
   ['clear', 'trip hand: held', { brakes: 'pause' }, 'stays-blocked, gate shut'],
   ['clear', 'hand trip: heldByHand', { brakes: 'pause' }, 'opens, gate shut, pause'],
   ['clear', 'trip allow hand: heldByHand', {}, 'opens'],
+  ['clear', 'trip allow: mayHide', {}, 'hides, gate shut'],
+  ['clear', 'trip allow: mayHide', { on: 'ab', brakes: 'roomForOne' }, 'hides, gate shut'],
+  ['clear', 'trip allow: mayHide', { other: 'trip: held' }, 'stays-blocked, gate shut'],
+  ['clear', 'trip allow: open', { hides: true }, 'blocks, gate shut'],
+  ['clear', 'trip finance: refusing', {}, 'stays-blocked, gate shut'],
+  ['block', ': open', { other: 'trip: held' }, 'stays-blocked, gate shut'],
+  ['accept', 'trip allow drift: held', {}, 'opens'],
   ['accept', 'trip: held', {}, 'nothing'],
   ['accept', 'drift: held', {}, 'opens'],
   ['accept', 'both: held', {}, 'stays-blocked, gate shut'],
@@ -178,6 +218,7 @@ it.each([
 });
 
 it('promises no block on a resume that maxBlocked would still withhold', () => {
-  const { resume } = accountOf(contract('trip: paused'), [], { ...BRAKES.pause, ...BRAKES.full }, NOW).actions;
+  const brakes = { ...BRAKES.pause, ...BRAKES.full };
+  const { resume } = accountOf({ contract: contract('trip: paused'), others: [], brakes, now: NOW }).actions;
   expect(resume).toEqual({ change: 'stays-open', gateShut: true, brake: 'maxBlocked' });
 });

@@ -264,7 +264,7 @@ describeWith(['postgres'], 'blocks, with the queue turned by hand', () => {
       expect([await site.canRead(), await site.canRead('analyst', 'refunds')]).toEqual([false, true]);
     }
     expect((await viewContract(site.runtime, 'orders')).enforcement).toMatchObject([
-      { status: 'partial', detail: expect.stringMatching(/Withheld: .* still have access to \S*refunds/) },
+      { status: 'partial', detail: expect.stringMatching(/Withheld: .* does not block \S*refunds/) },
     ]);
   });
 

@@ -122,7 +122,13 @@ describeWith(['postgres'], 'pages and deliveries, on a clock that the test turns
       [{ contract: 'own', notify: 'team' }, { contract: 'watched', notify: ['pager', 'hook'] }, { notify: 'pager' }],
       { watched: { mode: 'observe' } },
     );
-    await silence(runtime, 'ann', { contract: 'quiet', owner: null, tag: null, reason: 'backfill', for: 86_400_000 });
+    await silence(runtime, 'ann', {
+      contract: 'quiet',
+      owner: null,
+      tag: null,
+      reason: 'backfill',
+      until: new Date(Number(runtime.now()) + 86_400_000),
+    });
     const queue = [...ids, 'own', 'quiet', 'watched'];
     const worker = async () => {
       for (let id; (id = queue.shift());) {

@@ -43,13 +43,13 @@ const DECISIONS = [
   [
     [...READERS, 'otherDomain'],
     `GET ~/me, GET ~/overview, GET ~/contracts, GET ~/incidents, GET ~/audit, GET ~/report, GET ~/agent,
-     GET ~/search, GET ~/audit.csv, GET ~/audit/choices, GET ~/agent/table`,
+     GET ~/search, GET ~/audit.csv, GET ~/audit/choices, GET ~/pause, GET ~/agent/table`,
   ],
   [
     READERS,
     `GET ~/incidents/:incident, GET @, GET @/gate, GET @/preview, GET @/series, GET @/results, GET @/runs, GET @/grants,
      GET @/versions, GET @/versions/:version, GET @/consumers, GET @/sunsets, GET @/publishes, GET @/impact,
-     GET @/description, GET @/versions/:version/changes, GET @/deploys, GET @/dead-letters, GET @/reliability, POST @/gate`,
+     GET @/description, GET @/versions/:version/changes, GET @/deploys, GET @/effect, GET @/dead-letters, GET @/reliability, POST @/gate`,
   ],
   [
     ['producer', ...OPERATORS],

@@ -1,17 +1,32 @@
 import pLimit from 'p-limit';
 import { InputError } from '../../contract/problem.ts';
 import { contractPath } from '../../http/url.ts';
-import type { ContractDetail, ContractView, IncidentDetail, OverviewView, SilenceView } from '../../loop/views.ts';
+import type {
+  BrakesView,
+  ContractDetail,
+  ContractView,
+  IncidentDetail,
+  OverviewView,
+  SilenceView,
+} from '../../loop/views.ts';
+import { describeResumed } from '../../loop/wording.ts';
 import { describeError } from '../../telemetry/secrets.ts';
 import { MINUTE } from '../../time/duration.ts';
 import { parseInstant } from '../../time/instant.ts';
 import { renderAccess, renderContract, renderOverview } from '../render/contracts.ts';
 import { AT_ONCE, callDaemon, Client, type Selection as OwnerOrTag } from '../shared/client.ts';
-import { timeOption } from '../shared/options.ts';
 import { EXIT, plain, remark, report, type ExitCode, type Formatted } from '../shared/output.ts';
 
 /** What a command takes in place of a contract. */
 type Selection = OwnerOrTag & { all: boolean };
+
+/** When something ends. The daemon reads both. */
+interface End {
+  for?: string;
+  until?: string;
+}
+
+const endOf = (options: End): End => ({ for: options.for, until: options.until });
 
 function demandTarget(contract: string | undefined, { owner, tag, all }: Selection): void {
   const selects = all || owner !== undefined || tag !== undefined;
@@ -33,10 +48,10 @@ export async function ack(id: string, options: Formatted & { reason?: string }):
 
 export async function silence(
   contract: string | undefined,
-  options: Formatted & Selection & { reason: string; for: string },
+  options: Formatted & Selection & End & { reason: string },
 ): Promise<void> {
   demandTarget(contract, options);
-  const body = { contract, owner: options.owner, tag: options.tag, reason: options.reason, for: options.for };
+  const body = { contract, owner: options.owner, tag: options.tag, reason: options.reason, ...endOf(options) };
   const view = await callDaemon<SilenceView>('POST', '/silences', { body });
   report(options, view, () => [
     ...renderOverview({ silences: [view] }),
@@ -49,9 +64,9 @@ export async function unsilence(id: string, options: Formatted): Promise<void> {
   report(options, view, () => [`Silence ${view.id} has ended. Whatever is still open is raised now.`]);
 }
 
-export async function pause(options: Formatted & { reason: string; for?: string }): Promise<void> {
+export async function pause(options: Formatted & End & { reason: string }): Promise<void> {
   const overview = await callDaemon<OverviewView>('PUT', '/pause', {
-    body: { reason: options.reason, for: options.for },
+    body: { reason: options.reason, ...endOf(options) },
   });
   report(options, overview, () => [
     ...renderOverview({ pause: overview.pause }),
@@ -59,15 +74,15 @@ export async function pause(options: Formatted & { reason: string; for?: string 
   ]);
 }
 
-export async function resume(options: Formatted): Promise<void> {
-  const overview = await callDaemon<OverviewView>('DELETE', '/pause');
-  report(options, overview, () => ['Automatic blocks are applied again, those that were withheld included.']);
+export async function resume(options: Formatted & { reason?: string }): Promise<void> {
+  const client = new Client();
+  const overview = await client.call<OverviewView>('DELETE', '/pause', { body: { reason: options.reason } });
+  const brakes = await client.call<BrakesView>('GET', '/pause');
+  report(options, overview, () => [plain(describeResumed(brakes))]);
 }
 
-interface RelaxOptions extends Formatted {
+interface RelaxOptions extends Formatted, End {
   to?: string;
-  for?: string;
-  until?: string;
   reason?: string;
   end: boolean;
 }
@@ -76,12 +91,11 @@ export async function relax(id: string, check: string, options: RelaxOptions): P
   const { to, reason, end } = options;
   if (end ? (to ?? options.for ?? options.until) !== undefined : to === undefined || reason === undefined)
     throw new InputError('Give --to LIMIT, --reason TEXT, and --for 2h or --until TIME. Or give --end alone.');
-  const until = timeOption('--until', options.until);
 
   const detail = await callDaemon<ContractDetail & { finished: boolean }>(
     end ? 'DELETE' : 'PUT',
     `${contractPath(id)}/relaxations/${encodeURIComponent(check)}`,
-    { body: { to, reason, for: options.for, until }, timeout: MINUTE },
+    { body: { to, reason, ...endOf(options) }, timeout: MINUTE },
   );
   report(options, detail, () => [
     ...renderContract(detail, false),
@@ -106,14 +120,16 @@ const AFFECTS = new Map<string, Action['affects']>([
 
 export function override(
   words: string[],
-  options: Formatted & Selection & { reason?: string; for?: string; anySize: boolean; role?: string[]; only?: string },
+  options: Formatted & Selection & End & { reason?: string; anySize: boolean; role?: string[]; only?: string },
 ): Promise<ExitCode> {
   const [access = '', id, ...extra] = words.toReversed();
   const { reason, anySize, role: roles, only } = options;
   const affects = AFFECTS.get(access === 'clear' && only === 'hold' ? 'clear hold' : access);
   if (!affects || extra.length > 0) throw new InputError('Give a contract, and then allow, block or clear.');
-  if (access !== 'clear' && (reason === undefined || options.for === undefined)) {
-    throw new InputError('An override needs --reason TEXT, and --for with how long it lasts, such as 2h.');
+  if (access !== 'clear' && (reason === undefined || (options.for === undefined) === (options.until === undefined))) {
+    throw new InputError(
+      'An override needs --reason TEXT, and either --for with a length such as 2h, or --until with a time.',
+    );
   }
   if (anySize && access !== 'allow') throw new InputError('--any-size goes only with allow.');
   if (roles && access !== 'allow') throw new InputError('--role goes only with allow.');
@@ -123,9 +139,9 @@ export function override(
     affects,
     apply: (client, path) =>
       access === 'clear'
-        ? client.call('DELETE', `${path}/override`, { query: { reason, only } })
+        ? client.call('DELETE', `${path}/override`, { query: { only }, body: { reason } })
         : client.call('PUT', `${path}/override`, {
-            body: { access, reason, for: options.for, roles, ...(anySize && { anySize }) },
+            body: { access, reason, ...endOf(options), roles, ...(anySize && { anySize }) },
           }),
   });
 }

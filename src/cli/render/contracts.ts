@@ -5,10 +5,12 @@ import type { ContractDetail, ContractView, OverviewView } from '../../loop/view
 import {
   adviseOnHolds,
   describeAccess,
+  describeExempt,
   describeHiding,
   describeHold,
   purposeOfRemedy,
   remedyFor,
+  whyAllowIdles,
 } from '../../loop/wording.ts';
 import { shellWord, percentDown } from '../../text/words.ts';
 import { formatInstant } from '../../time/instant.ts';
@@ -103,10 +105,11 @@ function describeOverride({ access, actor, reason, expiresAt, anySize, roles }: 
 export function renderAccess(view: ContractView & Partial<Pick<ContractDetail, 'masking'>>): string[] {
   const { id, version, override, waitingAllow, releasedBy, incident, blindSince, alsoBlockedBy, account } = view;
   const gateOnly = alsoBlockedBy.filter((other) => !account.heldBy.includes(other));
-  const allow = override?.access === 'allow' ? override : waitingAllow;
+  const idle = plain(whyAllowIdles(view) ?? '');
   const facts: [string, string | false | null][] = [
     ['state', paintState(view) + (incident === null ? '' : `, incident ${incident}`)],
     ['access', paintAccess(view)],
+    ['let in', plain(describeExempt(account))],
     ...(account.hiding ? describeHiding(account.hiding, formatInstant) : []).map((line): [string, string] => [
       '',
       plain(line),
@@ -138,13 +141,7 @@ export function renderAccess(view: ContractView & Partial<Pick<ContractDetail, '
     ['gate', gateOnly.length > 0 && `shut by ${plain(gateOnly.join(', '))}, whose block is not in place`],
     ['override', override && describeOverride(override)],
     ['waiting', waitingAllow && describeOverride(waitingAllow)],
-    ['', waitingAllow && 'The allow has no effect until the block by hand ends, by its expiry or by clear.'],
-    [
-      '',
-      allow &&
-        allow.overtakenBy.length > 0 &&
-        plain(`The allow does not cover what has failed since: ${allow.overtakenBy.join(', ')}.`),
-    ],
+    ['', waitingAllow ? 'The allow has no effect until the block by hand ends, by its expiry or by clear.' : idle],
     ...view.relaxations.map(({ check, limit, real, actor, reason, until }): [string, string] => [
       'relaxed',
       plain(`${check} to ${limit} by ${actor} (${reason}), ${describeEnd(until)}. The contract says: ${real}`),

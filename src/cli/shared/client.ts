@@ -1,6 +1,6 @@
 import { userInfo } from 'node:os';
 import pLimit from 'p-limit';
-import { request } from 'undici';
+import { errors, request } from 'undici';
 import { whyExposed } from '../../config/plain-http.ts';
 import { InputError } from '../../contract/problem.ts';
 import { contractPath } from '../../http/url.ts';
@@ -65,6 +65,7 @@ export class Client {
     path: string,
     { query = {}, body, accept, timeout = 30 * SECOND }: Call = {},
   ): Promise<Reply> {
+    const doubt = method === 'GET' ? '' : ' It may or may not have been done: look at tripline audit.';
     const response = await request(`${this.#url}/api/v1${path}`, {
       method,
       query: Object.fromEntries(Object.entries(query).filter(([, value]) => value !== undefined)),
@@ -78,6 +79,8 @@ export class Client {
       bodyTimeout: timeout,
       reset: true,
     }).catch((error: unknown) => {
+      if (error instanceof errors.HeadersTimeoutError || error instanceof errors.SocketError)
+        throw new Error(`${this.#url} gave no answer (${describeError(error)}).${doubt}`);
       throw new Error(
         `No daemon answers at ${this.#url} (${describeError(error)}). Start tripline serve, or set TRIPLINE_URL.`,
       );
@@ -86,12 +89,15 @@ export class Client {
     const status = response.statusCode;
     const reply = (await response.body.json().catch(() => undefined)) as { detail?: string } | undefined;
     if (reply && (status < 300 || status === accept)) return reply as Reply;
-    if (reply?.detail === undefined) throw new Error(`${this.#url} answered ${status}, and not as Tripline would.`);
+    if (reply?.detail === undefined)
+      throw new Error(
+        `${this.#url} answered ${status}, and not as Tripline would.${status < 300 || status >= 500 ? doubt : ''}`,
+      );
     if (status === 404) throw new UnknownToDaemon(reply.detail);
     // The fields of a request are named as the options that fill them.
     throw status < 500
       ? new InputError(reply.detail.replace(/\b(body|querystring)\//g, '--'))
-      : new Error(reply.detail);
+      : new Error(reply.detail + (status === 500 ? doubt : ''));
   }
 
   /** The pages of a list, up to `most` items. */

@@ -44,6 +44,8 @@ function Console({ caller }: { caller: CallerView }): JSX.Element {
     const timer = setTimeout(() => setNotice(undefined), NOTICE_LASTS);
     return () => clearTimeout(timer);
   }, [notice]);
+  // What was said of one contract would be read as being about the next.
+  useEffect(() => setNotice(undefined), [route.section, route.item]);
 
   return (
     <SessionContext.Provider value={{ caller, announce: (message) => setNotice({ message }) }}>

@@ -1,13 +1,13 @@
 import { z } from 'zod';
-import { answers, contractParams, HttpProblem, name, optionalReason, reason, type Routes } from '../../api/routing.ts';
-import { durationField } from '../../config/fields.ts';
+import { endWithin } from '../../api/ends.ts';
+import { answers, contractParams, name, optionalReason, reason, type Routes } from '../../api/routing.ts';
 import type { Runtime } from '../../loop/runtime.ts';
 import { viewContract } from '../../loop/status.ts';
 import { contractDetail } from '../../loop/views.ts';
-import { DAY, SECOND } from '../../time/duration.ts';
+import { DAY } from '../../time/duration.ts';
 import { endRelaxation, relax } from './relax.ts';
 
-const LONGEST = 90 * DAY;
+const END = endWithin(90 * DAY);
 const PATH = '/contracts/:id/relaxations/:check';
 const params = contractParams.extend({ check: name });
 const outcome = contractDetail.extend({
@@ -23,17 +23,11 @@ export function relaxRoutes(api: Routes, runtime: Runtime): void {
       body: z.strictObject({
         to: z.union([name.max(100), z.number()]).describe('The looser limit, such as `6h`, `5%` or `-100`.'),
         reason,
-        for: durationField(SECOND, LONGEST).optional(),
-        until: z.iso.datetime({ offset: true }).optional(),
+        ...END.fields,
       }),
     }),
     async ({ params: { id, check }, body, caller }) => {
-      if ((body.for === undefined) === (body.until === undefined))
-        throw new HttpProblem(400, 'Say when it ends, with either body/for or body/until.');
-      const now = runtime.now().getTime();
-      const end = body.for === undefined ? Date.parse(body.until ?? '') : now + body.for;
-      if (end <= now || end > now + LONGEST) throw new HttpProblem(400, 'body/until must be within the next 90 days.');
-      const order = { check, limit: String(body.to).trim(), until: new Date(end), reason: body.reason };
+      const order = { check, limit: String(body.to).trim(), until: END.read(body, runtime.now()), reason: body.reason };
       const finished = await relax(runtime, id, { ...order, actor: caller.name });
       return { ...(await viewContract(runtime, id, caller.domains)), finished };
     },

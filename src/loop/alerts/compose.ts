@@ -9,7 +9,14 @@ import { describeLoss } from '../narrate.ts';
 import type { Runtime } from '../runtime.ts';
 import { viewContract } from '../status.ts';
 import type { AccessAccount, ContractView, ResultView } from '../views.ts';
-import { describeAccess, describeFallback, describeHiding, remedyFor } from '../wording.ts';
+import {
+  describeAccess,
+  describeExempt,
+  describeFallback,
+  describeHiding,
+  remedyFor,
+  whyAllowIdles,
+} from '../wording.ts';
 import { incidentOf } from './outbox.ts';
 
 const SHOWN: Partial<Record<Alert['kind'], (result: ResultView) => boolean>> = {
@@ -87,28 +94,30 @@ function toAccess(view: ContractView): AlertAccess {
   return { wanted: view.access, summary: [summarise(view), ...caveats(view)].join(' '), enforcement };
 }
 
-function caveats({ id, account, waitingAllow }: ContractView): string[] {
-  const { status, cause, by, until, lost, letIn, hiding, fallback } = account;
+function caveats(view: ContractView): string[] {
+  const { id, account, waitingAllow } = view;
+  const { status, cause, by, until, lost, hiding, fallback } = account;
+  const exempt = (status === 'blocked' || status === 'held') && describeExempt(account);
   const isConfirmed = status === 'blocked' || status === 'partly-blocked';
   return [
-    status === 'blocked' && letIn.length > 0 && `An allow exempts ${listNames(letIn)}.`,
+    exempt ? `An allow exempts ${exempt}.` : undefined,
     ...(hiding ? describeHiding(hiding, formatInstant) : []),
     isConfirmed && fallback && describeFallback(fallback),
     cause === 'hand' && until?.at && `${by ?? ''} has blocked it by hand until ${formatInstant(until.at)}.`,
-    waitingAllow && `${waitingAllow.actor}'s allow has no effect before that block ends.`,
+    waitingAllow ? `${waitingAllow.actor}'s allow has no effect before that block ends.` : whyAllowIdles(view),
     lost.length > 0 && `But ${describeLoss(id, lost)}`,
   ].filter((sentence) => typeof sentence === 'string');
 }
 
 /** An alert is read alone, so it gives the names that the console shows beside its sentence. */
-function summarise({ account, enforcement }: ContractView): string {
+function summarise({ access, account, enforcement }: ContractView): string {
   switch (account.status) {
     case 'blocked':
       return `Blocked, and confirmed${account.shutOut.length > 0 ? `: ${listNames(account.shutOut)}` : ''}.`;
     case 'gate-only':
       return 'No enforcer is bound, so only the gate is shut. Readers can still query the data.';
     case 'held':
-      return `This contract blocks nobody, but its tables are held by ${listNames(account.heldBy)}.`;
+      return `${access === 'allowed' ? 'This contract blocks nobody, but its' : 'Its'} tables are held by ${listNames(account.heldBy)}.`;
     case 'open':
     case 'readers-lost':
       return summariseOpen(account);

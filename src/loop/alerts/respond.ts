@@ -55,9 +55,9 @@ export function buttons(runtime: Runtime): Buttons {
   };
 }
 
-export type SilenceOrder = Pick<SilenceRow, 'contract' | 'owner' | 'tag' | 'reason'> & { for: number };
+export type SilenceOrder = Pick<SilenceRow, 'contract' | 'owner' | 'tag' | 'reason' | 'until'>;
 
-function scopeOf({ contract, owner, tag }: SilenceOrder | SilenceRow): string {
+function scopeOf({ contract, owner, tag }: SilenceOrder): string {
   const parts = [contract, owner && `the contracts of ${owner}`, tag && `the contracts tagged ${tag}`];
   return parts.filter(Boolean).join(' among ') || 'everything';
 }
@@ -66,13 +66,12 @@ const markOf = ({ id, owner, tag, until }: SilenceRow): SilenceMark => ({ id, ow
 
 /** Holds back new alerts for a time. Checks and blocks go on, and what is still open afterwards is raised then. */
 export function silence(runtime: Runtime, actor: string, order: SilenceOrder): Promise<SilenceRow> {
-  const { for: length, ...scope } = order;
   return change(runtime, async (tx) => {
-    const narrow = scope.contract !== null || scope.owner !== null || scope.tag !== null;
-    if (narrow && !(await listContracts(tx.db)).some((row) => covers(scope, row))) {
+    const narrow = order.contract !== null || order.owner !== null || order.tag !== null;
+    if (narrow && !(await listContracts(tx.db)).some((row) => covers(order, row))) {
       throw new Refusal('unknown', `No contract matches ${scopeOf(order)}.`);
     }
-    const row = await addSilence(tx.db, { ...scope, actor, until: new Date(tx.now.getTime() + length) });
+    const row = await addSilence(tx.db, { ...order, actor });
     const message = `New alerts about ${scopeOf(row)} are held back until ${formatInstant(row.until)}.`;
     await tx.record({
       action: 'silenced',

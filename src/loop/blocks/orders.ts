@@ -7,6 +7,7 @@ import type { ContractRow } from '../../store/contracts.ts';
 import type { EnforcementRow } from '../../store/enforcement.ts';
 import type { IncidentRow } from '../../store/incidents.ts';
 import type { Withheld } from '../../store/schema.ts';
+import { clipLine } from '../../text/words.ts';
 import { tableKey } from '../../warehouse/names.ts';
 import { tableLabel, type TableName } from '../../warehouse/warehouse.ts';
 import { admit, brakeOf, type Brakes } from '../brakes.ts';
@@ -22,6 +23,8 @@ export type Order =
   /** A brake leaves nothing to block. */
   | { type: 'withhold'; release: boolean; withheld: Withheld; why: string }
   | { type: 'report'; report: Report };
+
+const LONGEST_REASON = 120;
 
 type Target = Omit<EnforcerBinding, 'enforcer'> & { enforcer?: Pick<Enforcer, 'hidesIn'> };
 
@@ -92,14 +95,15 @@ export function decide(row: ContractRow, target: Target, last: EnforcementRow | 
   if (tables.length === block.tables.length) return { type: 'block', block, outside, fallback };
   const { pause, limit } = brakes;
   const cause = pause
-    ? `${pause.actor} paused blocking (${pause.reason})`
+    ? `${pause.actor} paused blocking (${clipLine(pause.reason, LONGEST_REASON)})`
     : `it would block more than maxBlocked (${limit?.maxBlocked ?? 0}) tables`;
-  const why = `Withheld: ${cause}. Readers still have access`;
+  // Whether readers have access is for the account to say, since another contract may block the same table.
+  const why = `Withheld: ${cause}. This contract does not block`;
   const open = block.tables.filter((table) => !tables.includes(table));
   const withheld: Withheld = { brake: brakeOf(brakes), tables: open };
-  if (tables.length === 0) return { type: 'withhold', release: holding, withheld, why: `${why}.` };
+  if (tables.length === 0) return { type: 'withhold', release: holding, withheld, why: `${why} its tables.` };
   const labels = open.map(tableLabel).join(', ');
-  return { type: 'block', block: narrowed(block, tables), outside, withheld, fallback, why: `${why} to ${labels}.` };
+  return { type: 'block', block: narrowed(block, tables), outside, withheld, fallback, why: `${why} ${labels}.` };
 }
 
 /** Only where the contract's own fault is all that the block is for. A person may know of more. */

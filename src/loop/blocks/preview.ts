@@ -1,7 +1,7 @@
 import type { EnforcerBinding } from '../../config/config.ts';
 import type { Block, Preview } from '../../enforce/enforcer.ts';
 import { describeError } from '../../telemetry/secrets.ts';
-import type { TableName } from '../../warehouse/warehouse.ts';
+import { tableLabel, type TableName } from '../../warehouse/warehouse.ts';
 import { demandContract, type Runtime } from '../runtime.ts';
 import type { PreviewView } from '../views.ts';
 import { blockFor, outsideScope } from './orders.ts';
@@ -38,7 +38,9 @@ export async function previewBlock({ config, store }: Runtime, id: string): Prom
     targets.map(async (target): Promise<PreviewView> => {
       const wish = { contract: id, tables: row.tables, exempt: row.profile.exempt, reads: row.profile.reads };
       const { preview, fault, outside } = await previewAt(target, wish);
-      return { enforcer: target.name, ...(preview ?? refused(fault ?? outsideScope(outside))) };
+      if (!preview) return { enforcer: target.name, ...refused(fault ?? outsideScope(outside)) };
+      const beyond = outside.map((table) => ({ who: `the readers of ${tableLabel(table)}`, why: 'outside its scope' }));
+      return { enforcer: target.name, ...preview, unblockable: [...preview.unblockable, ...beyond] };
     }),
   );
 }

@@ -1,23 +1,55 @@
-import type { ComponentChildren, JSX } from 'preact';
+import { render, type ComponentChildren, type JSX } from 'preact';
 import { useContext, useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { SessionContext, toApiError } from '../base/api.ts';
-import { reloadAll } from '../base/live.ts';
+import { inPageZone } from '../base/format.ts';
+import { isPending, reloadAll, useLoader, type Live } from '../base/live.ts';
 import { focusTitle } from '../base/page.tsx';
 
 const LONGEST_REASON = 2000;
+const [TIMED_OUT, CONFLICT, SERVER_FAULT] = [408, 409, 500];
 /** Focusing the reason there would raise a keyboard over what the action affects. */
 const ON_TOUCH_SCREEN = matchMedia('(pointer: coarse)').matches;
 
-export interface Closable {
-  onClose: () => void;
+/** Gives a function that opens a dialog beside the page, so that no live update can close it with what was typed. */
+export function useDialog(): (dialog: JSX.Element) => void {
+  const session = useContext(SessionContext);
+  return (dialog) => {
+    const host = document.body.appendChild(document.createElement('div'));
+    const close = (): void => {
+      removeEventListener('hashchange', close);
+      render(null, host);
+      host.remove();
+    };
+    addEventListener('hashchange', close);
+    host.addEventListener('close', close, { capture: true });
+    render(<SessionContext.Provider value={session}>{dialog}</SessionContext.Provider>, host);
+  };
 }
 
-interface DialogProps extends Closable {
+export interface Shown<Data> extends Live<Data> {
+  isLoading: boolean;
+  lookAgain: () => void;
+}
+
+/**
+ * What a dialog shows, as it stood when the dialog opened. It holds still while the person reads and types, since the
+ * action vouches for it, and is loaded again only when the daemon has said that it is out of date.
+ */
+export function useShown<Data>(load: () => Promise<Data>): Shown<Data> {
+  const [look, setLook] = useState(0);
+  const live = useLoader(`look ${look}`, load, Infinity);
+  const last = useRef<Data | undefined>(undefined);
+  last.current = live.data ?? last.current;
+  return { ...live, data: last.current, isLoading: isPending(live), lookAgain: () => setLook(look + 1) };
+}
+
+interface DialogProps {
   title: string;
   confirm: string;
   danger?: boolean;
   /** Whom it affects. */
   effect: ComponentChildren;
+  shown?: Shown<unknown>;
   /** The effect is not known yet, so the action cannot be confirmed. */
   waiting?: boolean;
   /** Does it, and returns what to tell the person. `field` reads the controls among the children. */
@@ -25,22 +57,26 @@ interface DialogProps extends Closable {
   children?: ComponentChildren;
 }
 
+/** What a person has entered cannot be used, so nothing was sent. */
+export class BadEntry extends Error {}
+
+function explain(error: unknown, isShownAnew: boolean): string {
+  if (error instanceof BadEntry) return error.message;
+  const { message, status = TIMED_OUT } = toApiError(error);
+  if (status === TIMED_OUT || status >= SERVER_FAULT)
+    return `${message} It may or may not have been done: look at the audit log.`;
+  return inPageZone(message) + (isShownAnew ? ' This dialog now shows how things stand.' : '');
+}
+
 /** Every action takes this one path: whom it affects, a reason, then a confirmation. */
-export function ActionDialog({
-  title,
-  confirm,
-  danger,
-  effect,
-  waiting,
-  perform,
-  onClose,
-  children,
-}: DialogProps): JSX.Element {
+export function ActionDialog(props: DialogProps): JSX.Element {
+  const { title, confirm, danger, effect, shown, perform, children } = props;
   const { caller, announce } = useContext(SessionContext);
   const dialog = useRef<HTMLDialogElement>(null);
   const id = useId();
   const [busy, setBusy] = useState(false);
   const [fault, setFault] = useState<string>();
+  const waiting = Boolean(props.waiting) || Boolean(shown?.isLoading);
 
   useLayoutEffect(() => {
     const opener = document.activeElement;
@@ -54,7 +90,7 @@ export function ActionDialog({
     const field = (name: string): string => data.get(name) as string;
     const reason = field('reason').trim();
     setFault(reason === '' ? 'Say why. The reason goes into the audit log.' : undefined);
-    if (reason === '') return;
+    if (reason === '' || waiting) return;
     setBusy(true);
     try {
       announce(await perform(reason, field));
@@ -64,22 +100,24 @@ export function ActionDialog({
         focusTitle();
       }
     } catch (error) {
-      const { message, status } = toApiError(error);
-      const told =
-        status === undefined ? `${message} It may or may not have been done: look at the audit log.` : message;
-      if (dialog.current?.open) setFault(told);
-      else announce(told);
+      const isOutdated = shown !== undefined && toApiError(error).status === CONFLICT;
+      if (dialog.current?.open) setFault(explain(error, isOutdated));
+      else announce(explain(error, false));
+      if (isOutdated) {
+        shown.lookAgain();
+        dialog.current?.scrollTo(0, 0);
+      }
     }
     setBusy(false);
     reloadAll();
   }
 
   return (
-    <dialog ref={dialog} aria-labelledby={id} aria-describedby={`${id}-effect`} onClose={onClose}>
+    <dialog ref={dialog} aria-labelledby={id} aria-describedby={`${id}-effect`}>
       <form
         onSubmit={(event) => {
           event.preventDefault();
-          if (!busy && !waiting) void submit(event.currentTarget);
+          if (!busy) void submit(event.currentTarget);
         }}
       >
         <h2 id={id} tabIndex={-1} autofocus={ON_TOUCH_SCREEN}>
@@ -95,45 +133,22 @@ export function ActionDialog({
           <input name="reason" required autofocus={!ON_TOUCH_SCREEN} autocomplete="off" maxLength={LONGEST_REASON} />
         </label>
         <p class="muted hint">The audit log records it under the name {caller.name}.</p>
-        {fault !== undefined && (
-          <p role="alert" class="fault">
-            {fault}
-          </p>
-        )}
-        <div class="buttons">
-          <button type="button" onClick={() => dialog.current?.close()}>
-            {busy ? 'Close' : 'Cancel'}
-          </button>
-          <button type="submit" class={danger ? 'danger' : 'primary'} aria-disabled={busy || waiting}>
-            {busy ? 'Working…' : confirm}
-          </button>
-        </div>
+        <footer>
+          {fault !== undefined && (
+            <p role="alert" class="fault">
+              {fault}
+            </p>
+          )}
+          <div class="buttons">
+            <button type="button" onClick={() => dialog.current?.close()}>
+              {busy ? 'Close' : 'Cancel'}
+            </button>
+            <button type="submit" class={danger ? 'danger' : 'primary'} aria-disabled={busy || waiting}>
+              {busy ? 'Working…' : confirm}
+            </button>
+          </div>
+        </footer>
       </form>
     </dialog>
-  );
-}
-
-const LENGTHS = {
-  '15m': '15 minutes',
-  '1h': '1 hour',
-  '4h': '4 hours',
-  '12h': '12 hours',
-  '1d': '1 day',
-  '7d': '7 days',
-};
-
-/** The field `for`. `endless` names a choice of no length, which is then the default. */
-export function Length({ endless }: { endless?: string }): JSX.Element {
-  return (
-    <label class="field">
-      For how long
-      <select name="for">
-        {Object.entries({ ...(endless && { '': endless }), ...LENGTHS }).map(([value, name]) => (
-          <option key={value} value={value} selected={value === (endless ? '' : '1h')}>
-            {name}
-          </option>
-        ))}
-      </select>
-    </label>
   );
 }

@@ -1,56 +1,57 @@
 import type { JSX } from 'preact';
-import { useContext, useState } from 'preact/hooks';
-import type { AccessAccount, ContractView, OverviewView } from '../../../loop/views.ts';
-import { send, SessionContext, withQuery } from '../base/api.ts';
-import { ContractChips } from '../base/atoms.tsx';
+import { useContext } from 'preact/hooks';
+import type { BrakesView } from '../../../loop/views.ts';
+import { describeResume, describeResumed, shutsOut } from '../../../loop/wording.ts';
+import { get, send, SessionContext, withQuery } from '../base/api.ts';
 import { useContractList, useSearch } from '../base/contract-list.ts';
 import { count } from '../base/format.ts';
-import { isPending, useLive } from '../base/live.ts';
-import { ActionDialog, Length, type Closable } from './dialog.tsx';
-import { shutsOut } from './effects.tsx';
+import { ActionDialog, BadEntry, useDialog, useShown, type Shown } from './dialog.tsx';
+import { Statement, statements } from './effects.tsx';
+import { EndField, endTime, useEnd } from './end.tsx';
 
 export const Pause = (): JSX.Element => <PauseButton name="Pause blocking" Dialog={PauseDialog} />;
 export const Resume = (): JSX.Element => <PauseButton name="Resume" Dialog={ResumeDialog} />;
 
 /** A pause covers every domain, so an operator of only some may not use it. */
-function PauseButton({ name, Dialog }: { name: string; Dialog: (props: Closable) => JSX.Element }): JSX.Element | null {
-  const [open, setOpen] = useState(false);
+function PauseButton({ name, Dialog }: { name: string; Dialog: () => JSX.Element }): JSX.Element | null {
+  const open = useDialog();
   const { role, domains } = useContext(SessionContext).caller;
   if (role !== 'operator' || domains) return null;
   return (
-    <>
-      <button type="button" onClick={() => setOpen(true)}>
-        {name}
-      </button>
-      {open && <Dialog onClose={() => setOpen(false)} />}
-    </>
+    <button type="button" onClick={() => open(<Dialog />)}>
+      {name}
+    </button>
   );
 }
 
-const idsWhere = (contracts: ContractView[] = [], test: (account: AccessAccount) => boolean): string[] =>
-  contracts.filter(({ account }) => test(account)).map(({ id }) => id);
+const useBrakes = (): Shown<BrakesView> => useShown(() => get<BrakesView>('pause'));
 
-function PauseDialog({ onClose }: Closable): JSX.Element {
-  const { data: contracts } = useContractList({ state: 'blocked' });
+function PauseDialog(): JSX.Element {
+  const shown = useBrakes();
+  const end = useEnd('', 'It lasts until someone resumes.');
+  const blocked = useContractList({ state: 'blocked' }).data?.map(({ id }) => id) ?? [];
   const enforcing = useSearch({}, 1).data?.counts.state.enforcing;
-  const held = idsWhere(contracts, ({ status }) => ['blocked', 'block-partial', 'partly-withheld'].includes(status));
+  const { pause, seen } = shown.data ?? {};
   const effect = (
     <>
+      {pause && (
+        <p class="toned warn">
+          {pause.actor} has paused blocking already, until {pause.until ? endTime(pause.until) : 'someone resumes'}.
+          Your pause replaces that one.
+        </p>
+      )}
       <p>
         Readers of{' '}
         <strong>{enforcing === undefined ? 'every contract' : count(enforcing, 'enforcing contract')}</strong> keep
-        their access after a new trip, until the pause ends. Alerts, restores, manual blocks and the gate go on.
+        their access after a new trip, until the pause ends. Alerts, restores, blocks by hand and the gate go on.
       </p>
-      {held.length > 0 && (
-        <>
-          <p>The blocks of these contracts stay in place:</p>
-          <ContractChips ids={held} />
-        </>
+      {blocked.length > 0 && (
+        <Statement line={{ text: 'The pause lifts nothing that is in place on these:', contracts: blocked }} />
       )}
     </>
   );
-  async function perform(reason: string, field: (name: string) => string): Promise<string> {
-    await send('PUT', 'pause', { reason, for: field('for') || undefined });
+  async function perform(reason: string): Promise<string> {
+    await send('PUT', 'pause', { reason, seen, ...end.read() });
     return 'Paused. New automatic blocks are withheld.';
   }
   return (
@@ -58,52 +59,37 @@ function PauseDialog({ onClose }: Closable): JSX.Element {
       title="Pause automatic blocking"
       confirm="Pause blocking"
       effect={effect}
+      shown={shown}
       perform={perform}
-      onClose={onClose}
     >
-      <Length endless="Until someone resumes" />
+      <EndField end={end} />
     </ActionDialog>
   );
 }
 
-function ResumeDialog({ onClose }: Closable): JSX.Element {
-  const list = useContractList({ state: 'withheld' });
-  const isLimited = typeof useLive<OverviewView>('overview').data?.maxBlocked === 'number';
-  const withheld = idsWhere(list.data, ({ brake }) => brake !== null);
-  const losing = idsWhere(list.data, ({ brake, actions }) => brake !== null && shutsOut(actions.resume));
-  const effect = !list.data ? (
-    <p class="muted">{list.error?.message ?? 'Looking for withheld blocks…'}</p>
-  ) : withheld.length === 0 ? (
-    <p>Nobody now, as no block is being withheld. Later trips are no longer held up by the pause.</p>
+function ResumeDialog(): JSX.Element {
+  const shown = useBrakes();
+  const { data, error } = shown;
+  const effect = !data ? (
+    <p class="muted">{error?.message ?? 'Looking for withheld blocks…'}</p>
+  ) : data.pause ? (
+    statements(describeResume(data))
   ) : (
-    <>
-      {losing.length > 0 && (
-        <>
-          <p>The readers of these contracts lose access at once{isLimited && ', as far as maxBlocked has room'}:</p>
-          <ContractChips ids={losing} />
-        </>
-      )}
-      {losing.length < withheld.length && (
-        <>
-          <p>The blocks of these contracts stay withheld, by maxBlocked:</p>
-          <ContractChips ids={withheld.filter((id) => !losing.includes(id))} />
-        </>
-      )}
-    </>
+    <p>Nobody, as blocking is not paused now.</p>
   );
   async function perform(reason: string): Promise<string> {
-    await send('DELETE', withQuery('pause', { reason }));
-    return 'Resumed. Automatic blocks are applied again.';
+    if (data?.pause === null) throw new BadEntry('There is no pause to end.');
+    await send('DELETE', withQuery('pause', { seen: data?.seen }), { reason });
+    return get<BrakesView>('pause').then(describeResumed, () => 'The pause has ended.');
   }
   return (
     <ActionDialog
       title="Resume automatic blocking"
       confirm="Resume"
-      danger={losing.length > 0}
+      danger={data?.withheld.some(({ resume }) => shutsOut(resume))}
       effect={effect}
-      waiting={isPending(list)}
+      shown={shown}
       perform={perform}
-      onClose={onClose}
     />
   );
 }

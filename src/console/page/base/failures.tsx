@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { ContractDetail } from '../../../loop/views.ts';
+import type { ContractDetail, ResultView } from '../../../loop/views.ts';
 import { CauseLine } from './cause.tsx';
 import { count, exactTime, inPageZone } from './format.ts';
 import { checksOf } from './labels.ts';
@@ -7,7 +7,12 @@ import { checksOf } from './labels.ts';
 const MOST_NAMED = 3;
 
 export function Failures({ contract }: { contract: ContractDetail }): JSX.Element {
-  const results = checksOf(contract.results).map(({ result }) => result);
+  // A window that has been accepted keeps its failed result until the next run.
+  const isAccepted = ({ id, status, window }: ResultView): boolean =>
+    status === 'fail' &&
+    window !== undefined &&
+    !contract.breachedWindows.some(({ check, start }) => check === id && start === window.start);
+  const results = checksOf(contract.results.filter((each) => !isAccepted(each))).map(({ result }) => result);
   const failed = results.filter(({ status }) => status === 'fail');
   const errors = results.filter(({ status }) => status === 'error');
   const { trippedBy } = contract;

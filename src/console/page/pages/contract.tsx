@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import type { Facet } from '../../../loop/standing.ts';
 import type { ContractDetail, EntryView, IncidentView } from '../../../loop/views.ts';
-import type { ContractStory } from '../actions/contract.tsx';
+import { loadStory, type Story } from '../actions/story.ts';
 import { contractPath, get, withQuery } from '../base/api.ts';
 import { Ago, Chips, Fact, OutsideLink, Tally } from '../base/atoms.tsx';
 import { useLive, useLoader } from '../base/live.ts';
@@ -19,18 +19,8 @@ import { Verdict } from '../parts/verdict.tsx';
 
 const RECENT_ENTRIES = 6;
 
-type Story = ContractStory & { latest: IncidentView | undefined };
-
-async function load(id: string): Promise<Story> {
-  const [contract, { incidents }] = await Promise.all([
-    get<ContractDetail>(contractPath(id)),
-    get<{ incidents: IncidentView[] }>(withQuery('incidents', { contract: id, limit: 1 })),
-  ]);
-  return { contract, incident: incidents.find((incident) => incident.id === contract.incident), latest: incidents[0] };
-}
-
 export function ContractPage({ id }: { id: string }): JSX.Element {
-  const live = useLoader(id, () => load(id));
+  const live = useLoader(id, () => loadStory(id));
   return (
     <>
       <PageTitle title={id} parent={{ name: 'Contracts', href: link.contracts() }}>

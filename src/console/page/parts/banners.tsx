@@ -1,10 +1,18 @@
 import type { ComponentChildren, JSX, RenderableProps } from 'preact';
-import { useContext, useState } from 'preact/hooks';
+import { useContext } from 'preact/hooks';
 import type { ImpactView } from '../../../features/lineage/views.ts';
-import type { ContractView, IncidentView, OverviewView, RelaxationView, SilenceView } from '../../../loop/views.ts';
-import { describeAccess } from '../../../loop/wording.ts';
-import { ActionDialog } from '../actions/dialog.tsx';
+import type {
+  BrakesView,
+  ContractView,
+  IncidentView,
+  OverviewView,
+  RelaxationView,
+  SilenceView,
+} from '../../../loop/views.ts';
+import { describeOutcome } from '../../../loop/wording.ts';
+import { ActionDialog, useDialog } from '../actions/dialog.tsx';
 import { HeldDownstream } from '../actions/effects.tsx';
+import { endTime } from '../actions/end.tsx';
 import { Resume } from '../actions/pause.tsx';
 import { contractPath, send, SessionContext } from '../base/api.ts';
 import { Ago, Icon, OutsideLink } from '../base/atoms.tsx';
@@ -12,6 +20,7 @@ import { count, fullTime } from '../base/format.ts';
 import type { Tone } from '../base/labels.ts';
 import { staleness, useLive, useNow } from '../base/live.ts';
 import { link } from '../base/route.ts';
+import { Quote } from './quote.tsx';
 
 export function Banner({
   tone,
@@ -29,7 +38,7 @@ export function Banner({
 
 /** What concerns every page. */
 export function Banners(): JSX.Element {
-  const { pause, notifiers = [], enforcers = [] } = useLive<OverviewView>('overview').data ?? {};
+  const { pause, maxBlocked, notifiers = [], enforcers = [] } = useLive<OverviewView>('overview').data ?? {};
   return (
     <>
       <Stale />
@@ -38,12 +47,13 @@ export function Banners(): JSX.Element {
           <strong>Blocking is paused.</strong> New automatic blocks are withheld.{' '}
           {pause.until !== null && (
             <>
-              That ends <Ago time={pause.until} />.{' '}
+              That ends <Ago time={pause.until} />, on {endTime(pause.until)}.{' '}
             </>
           )}
-          {pause.actor}, <Ago time={pause.since} />: “{pause.reason}”
+          {pause.actor}, <Ago time={pause.since} />: <Quote text={pause.reason} />
         </Banner>
       )}
+      {pause === null && typeof maxBlocked === 'number' && <AtLimit maxBlocked={maxBlocked} />}
       {enforcers.map(({ name, fault }) => (
         <Banner key={`enforcer ${name}`} tone="bad">
           <strong>The enforcer {name} cannot be reached,</strong> so it can neither block nor restore. {fault}
@@ -58,6 +68,18 @@ export function Banners(): JSX.Element {
           ),
       )}
     </>
+  );
+}
+
+function AtLimit({ maxBlocked }: { maxBlocked: number }): JSX.Element | null {
+  const withheld = useLive<BrakesView>('pause').data?.withheld.length;
+  if (!withheld) return null;
+  return (
+    <Banner tone="warn">
+      <strong>At most {count(maxBlocked, 'table')} may be blocked automatically (maxBlocked).</strong> That withholds
+      all or part of the block of <a href={link.contracts({ state: 'withheld' })}>{count(withheld, 'contract')}</a>. A
+      block by hand is not limited.
+    </Banner>
   );
 }
 
@@ -98,8 +120,8 @@ export function ListBanners({ overview: { problems, silences } }: { overview: Ov
       )}
       {silences.map((silence) => (
         <Banner key={silence.id} tone="info">
-          <strong>Alerts for {silenced(silence)} are silenced.</strong> That ends <Ago time={silence.until} />.{' '}
-          {silence.actor}: “{silence.reason}”
+          <strong>Alerts for {silenced(silence)} are silenced.</strong> That ends <Ago time={silence.until} />, on{' '}
+          {endTime(silence.until)}. {silence.actor}: <Quote text={silence.reason} />
         </Banner>
       ))}
     </>
@@ -150,14 +172,23 @@ export function Clues({ impact, tripped }: { impact: ImpactView; tripped: boolea
 }
 
 export function Relaxations({ contract }: { contract: ContractView }): JSX.Element {
-  const [ending, setEnding] = useState<RelaxationView>();
+  const open = useDialog();
   const isOperator = useContext(SessionContext).caller.role === 'operator';
 
   async function end({ check }: RelaxationView, reason: string): Promise<string> {
     const path = `${contractPath(contract.id)}/relaxations/${encodeURIComponent(check)}`;
     const after = await send<ContractView & { finished: boolean }>('DELETE', path, { reason });
-    return `The real limit holds again. ${after.finished ? describeAccess(after.account).sentence : 'Its run has not finished yet'}.`;
+    return `The real limit holds again. ${after.finished ? describeOutcome(after) : 'Its run has not finished yet.'}`;
   }
+
+  const dialogFor = (ending: RelaxationView): JSX.Element => (
+    <ActionDialog
+      title={`End the relaxation of ${ending.check}`}
+      confirm="End it"
+      effect={<p>The check runs at once at its real limit ({ending.real}), and may trip the contract.</p>}
+      perform={(reason) => end(ending, reason)}
+    />
+  );
 
   return (
     <>
@@ -167,7 +198,7 @@ export function Relaxations({ contract }: { contract: ContractView }): JSX.Eleme
           tone="warn"
           action={
             isOperator && (
-              <button type="button" onClick={() => setEnding(each)}>
+              <button type="button" onClick={() => open(dialogFor(each))}>
                 End now
               </button>
             )
@@ -176,19 +207,9 @@ export function Relaxations({ contract }: { contract: ContractView }): JSX.Eleme
           <strong>
             {each.check} is relaxed to {each.limit} until {fullTime(each.until)}.
           </strong>{' '}
-          The contract says: {each.real}. {each.actor}: “{each.reason}”
+          The contract says: {each.real}. {each.actor}: <Quote text={each.reason} />
         </Banner>
       ))}
-      {ending && (
-        <ActionDialog
-          key="dialog"
-          title={`End the relaxation of ${ending.check}`}
-          confirm="End it"
-          effect={<p>The check runs at once at its real limit ({ending.real}), and may trip the contract.</p>}
-          perform={(reason) => end(ending, reason)}
-          onClose={() => setEnding(undefined)}
-        />
-      )}
     </>
   );
 }
