@@ -27,6 +27,12 @@ export function idsInDomains(domains: string[]): RawBuilder<string> {
   return sql`(SELECT id FROM ${storeTable('contracts')} WHERE profile->>'domain' = ANY(${domains}))`;
 }
 
+/** Whether any contract would have this enforcer block. */
+export async function isReliedOn(db: Db, enforcer: string): Promise<boolean> {
+  const relies = sql<boolean>`breaker->'policy'->>'reach' = 'enforcers' AND (profile->'enforcers')::jsonb ? ${enforcer}`;
+  return (await db.selectFrom('contracts').select('id').where(relies).limit(1).execute()).length > 0;
+}
+
 /** Those that are blind, warn, or are blocked by hand. The condition is that of an index. */
 export function troubledContracts(db: Db): Promise<ContractRow[]> {
   const troubled = sql<boolean>`breaker->'blind' IS NOT NULL OR signals->>'warned' <> '[]' OR want = 'manual'`;

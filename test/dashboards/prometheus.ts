@@ -5,11 +5,13 @@ import { scratch } from '../support/tripline.ts';
 import { FOLDER } from './grafana.ts';
 
 /** A Prometheus with the shipped rules, for as long as the current test. `jobs` names the URLs of each job. */
-export async function startPrometheus(jobs) {
+export async function startPrometheus(jobs, { groups, alertmanager } = {}) {
   const { folder } = scratch({
+    'rules.yaml': { groups },
     'prometheus.yaml': {
       global: { scrape_interval: '2s', evaluation_interval: '2s' },
-      rule_files: [join(FOLDER, 'prometheus/rules.yaml')],
+      rule_files: [groups ? 'rules.yaml' : join(FOLDER, 'prometheus/rules.yaml')],
+      alerting: alertmanager && { alertmanagers: [{ static_configs: [{ targets: [alertmanager] }] }] },
       scrape_configs: Object.entries(jobs).map(([job_name, urls]) => ({
         job_name,
         static_configs: [{ targets: urls.map((url) => new URL(url).host) }],

@@ -19,6 +19,8 @@ const SEEDS = (process.env.SEED ?? SIZE.seeds).split(',').map(Number);
 /** The promise of the full run. `npm test` shares its machine, and demands only that each breach is guarded in the end. */
 const GUARDED_WITHIN = FULL ? 90_000 : Infinity;
 const HOUR = 3_600_000;
+/** One bad row of these is hidden, and two are over the limit. */
+const ROWS = 100;
 const SKEWS = [24 * HOUR, HOUR, -24 * HOUR];
 
 /** How often each fault is drawn. The first draws take each kind once. */
@@ -66,16 +68,23 @@ describeWith(['postgres', 'opa'], 'chaos', () => {
     const shop = await shops.open(store);
     // A fleeting table heals whenever it likes. The others stay broken until they trip, so their breaches outlast any outage.
     const tables = Array.from({ length: SIZE.contracts }, (_, index) => {
-      return { id: `t${index}`, fleeting: index % 4 === 0, broken: false, breaches: 0, unguardedSince: undefined };
+      return {
+        id: `t${index}`,
+        fleeting: index % 4 === 0,
+        hides: index % 3 === 0,
+        broken: false,
+        breaches: 0,
+        unguardedSince: undefined,
+      };
     });
     const create = ({ id }) =>
-      `CREATE TABLE sales.${id} AS SELECT 1 AS id, 1 AS amount; GRANT SELECT ON sales.${id} TO checks;
+      `CREATE TABLE sales.${id} AS SELECT generate_series(1, ${ROWS}) AS id, 1 AS amount; GRANT SELECT ON sales.${id} TO checks;
        GRANT ${['SELECT', 'SELECT (id)'][random(2)]} ON sales.${id} TO ${['analyst', 'analyst WITH GRANT OPTION', 'PUBLIC'][random(3)]}`;
     await sql(shop.url(), [SWAP, ...tables.map(create)].join(';'));
     const files = Object.fromEntries(
-      tables.map(({ id }) => [
+      tables.map(({ id, hides }) => [
         `contracts/${id}.yaml`,
-        orders({ id, table: id, settings: { schedule: SIZE.schedule } }),
+        orders({ id, table: id, settings: { schedule: SIZE.schedule, onBreach: hides ? 'hide' : 'block' } }),
       ]),
     );
 
@@ -151,18 +160,20 @@ describeWith(['postgres', 'opa'], 'chaos', () => {
   }
 
   it.each(SEEDS)(`loses nothing to ${SIZE.faults} faults: seed %d`, { timeout: 1_800_000 }, async (seed) => {
-    const draws = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: (2 * SIZE.faults + 2) * (SIZE.contracts + 10) });
+    const draws = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: (2 * SIZE.faults + 2) * (2 * SIZE.contracts + 10) });
     const random = (range) => draws.pop() % range;
     const world = await build(random);
     const { opa, pager, shop, tables, workers } = world;
     const read = (query) => sql(shop.config.store, `SET search_path = tripline_store; ${query}`);
     const ids = (rows) => rows.map(({ id }) => id).sort();
     const tripped = async () => ids(await read('SELECT id FROM contracts WHERE incident_id IS NOT NULL'));
-    const revoked = async () =>
+    // A real read would wait behind the locks.
+    const guarded = async () =>
       ids(
         await sql(
           shop.url(),
-          `SELECT relname AS id FROM pg_class WHERE relnamespace = 'sales'::regnamespace AND NOT has_any_column_privilege('analyst', oid, 'SELECT')`,
+          `SELECT relname AS id FROM pg_class WHERE relnamespace = 'sales'::regnamespace 
+           AND (NOT has_any_column_privilege('analyst', oid, 'SELECT') OR relrowsecurity AND oid IN (SELECT polrelid FROM pg_policy WHERE NOT polpermissive))`,
         ),
       );
     const denied = async () =>
@@ -173,11 +184,15 @@ describeWith(['postgres', 'opa'], 'chaos', () => {
       sql(
         shop.url(),
         `SELECT relname, unnest(relacl)::text FROM pg_class WHERE relnamespace = 'sales'::regnamespace
-         UNION ALL SELECT attrelid::regclass || attname, unnest(attacl)::text FROM pg_attribute ORDER BY 1, 2`,
+         UNION ALL SELECT attrelid::regclass || attname, unnest(attacl)::text FROM pg_attribute
+         UNION ALL SELECT relname, 'row security' FROM pg_class WHERE relrowsecurity
+         UNION ALL SELECT polname, 'policy' FROM pg_policy ORDER BY 1, 2`,
       );
     const originals = await grants();
+    const spoil = (table, bad) =>
+      sql(shop.url(), `UPDATE sales.${table.id} SET amount = CASE WHEN id <= ${(table.bad = bad)} THEN -1 ELSE 1 END`);
     const flip = async (table) => {
-      await sql(shop.url(), `UPDATE sales.${table.id} SET amount = ${table.broken ? 1 : -1}`);
+      await spoil(table, table.broken ? 0 : 1);
       table.broken = !table.broken;
       table.breaches += Number(table.broken);
       table.unguardedSince = undefined;
@@ -187,7 +202,7 @@ describeWith(['postgres', 'opa'], 'chaos', () => {
     let [longestUnguarded, watching] = [{ length: 0, id: '', until: new Date() }, true];
     const watch = async () => {
       for (; watching; await sleep(250)) {
-        const shut = await revoked();
+        const shut = await guarded();
         const pages = [...pager.incidents.values()]
           .filter(
             ({ status, events }) => status !== 'resolved' && ['blind', 'enforcer'].includes(events[0].payload.class),
@@ -219,6 +234,8 @@ describeWith(['postgres', 'opa'], 'chaos', () => {
           table.fleeting ||
           (table.broken ? open.includes(table.id) && !table.unguardedSince : !open.includes(table.id));
         if (random(FULL ? 12 : 4) === 0 && isRipe && !busy.has(table)) await flip(table);
+        else if (table.hides && table.broken && !busy.has(table) && random(FULL ? 12 : 4) === 0)
+          await spoil(table, 3 - table.bad);
       }
       // Once, writes are refused for longer than a breach may go unguarded, so only a page will do.
       if (FULL && ends.length === SIZE.faults / 2) {
@@ -255,13 +272,23 @@ describeWith(['postgres', 'opa'], 'chaos', () => {
       const broken = ids(tables.filter(({ broken }) => broken));
       const blocked = async () => (
         revive(),
-        { breakers: await tripped(), postgres: await revoked(), opa: await denied() }
+        { breakers: await tripped(), postgres: await guarded(), opa: await denied() }
       );
       return expect
         .poll(blocked, { timeout: 300_000, interval: 500 })
         .toEqual({ breakers: broken, postgres: broken, opa: broken });
     };
     await accessFollows();
+    for (const table of tables.filter(({ broken, bad }) => broken && bad > 1)) await spoil(table, 1);
+    for (const { id, broken, hides } of tables) {
+      const rows = () =>
+        sql(shop.url('analyst'), `SELECT id FROM sales.${id}`).then(
+          ({ length }) => length,
+          ({ code }) => code,
+        );
+      const expected = !broken ? ROWS : hides ? ROWS - 1 : '42501';
+      await expect.poll(rows, { timeout: 300_000, message: id }).toBe(expected);
+    }
     watching = false;
     await watched;
     const { id, length, until } = longestUnguarded;
@@ -307,9 +334,11 @@ describeWith(['postgres', 'opa'], 'chaos', () => {
     expect(new Set(slots.map(({ results }) => results))).toEqual(new Set([1]));
     const lasting = tables.filter(({ fleeting }) => !fleeting).reduce((sum, { breaches }) => sum + breaches, 0);
     expect(lasting).toBeGreaterThan(SIZE.contracts / 4);
+    const [{ filters }] = await read("SELECT count(*)::int AS filters FROM audit WHERE action = 'rows-hidden'");
+    if (FULL) expect(filters).toBeGreaterThan(SIZE.contracts / 4);
     const longest = (length / 1000).toFixed(0);
     console.log(
-      `Seed ${seed}: ${slots.length} slots, ${lasting} lasting breaches, the longest unguarded for ${longest} s, ` +
+      `Seed ${seed}: ${slots.length} slots, ${lasting} lasting breaches, ${filters} filters, the longest unguarded for ${longest} s, ` +
         `${incidents.length} incidents on ${pager.pages()} pages. Faults: ${JSON.stringify(counts)}`,
     );
   });

@@ -4,6 +4,7 @@ import { loadConfig } from '../../src/config/config.ts';
 import { createRuntime } from '../../src/daemon/runtime.ts';
 import { send } from '../../src/loop/advance.ts';
 import { acknowledge } from '../../src/loop/alerts/respond.ts';
+import { sweep } from '../../src/loop/blocks/sweep.ts';
 import { gate } from '../../src/loop/gate.ts';
 import { viewContract } from '../../src/loop/status.ts';
 import { openStore } from '../../src/store/store.ts';
@@ -222,6 +223,15 @@ describeWith(['postgres'], 'a contract that hides its bad rows, with the daemon 
     await site.after('UPDATE sales.orders SET id = NULL WHERE id = 5');
     expect(await status()).toContain('orders.id.required');
     expect(await site.actions()).toEqual(['blocked']);
+  });
+
+  it.each([
+    ['enforce', 'tripline.status'],
+    ['observe', null],
+  ])('with mode: %s, makes %s before any breach', async (mode, view) => {
+    const site = await start([contract({ settings: { mode } })]);
+    await sweep(site.runtime, 'grants');
+    expect(await sql(site.url(), "SELECT to_regclass('tripline.status')::text AS view")).toEqual([{ view }]);
   });
 
   it('tells a consumer of each change once, in its own channel', async () => {

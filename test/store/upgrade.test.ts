@@ -98,7 +98,7 @@ describeWith(['postgres'], 'what 0.2.0 stored', () => {
       .poll(async () => (await query('SELECT occasion FROM tripline_store.runs')).map(({ occasion }) => occasion))
       .toEqual(expect.arrayContaining(occasions));
     await expect
-      .poll(() => hook.deliveries)
+      .poll(() => hook.deliveries.filter(({ alert }) => alert.kind !== 'notice'))
       .toMatchObject([
         {
           event: { id: before.deliveries[0].event.id, action: 'acknowledged', reason: 'asking the bank' },

@@ -18,6 +18,7 @@ import { bundlesIn, examineBundle } from '../bundles/attach.ts';
 import { examineFilter } from '../filter/topics.ts';
 import { planHiding, previewHiding, type HidingPlan, type HidingPreview } from './hiding.ts';
 import { lookAtTables } from './plan.ts';
+import { proveDialect } from './proofs.ts';
 
 export interface Examination {
   subject: 'store' | 'warehouse' | 'enforcer' | 'notifier' | 'catalog' | 'contract' | 'file';
@@ -49,9 +50,11 @@ export async function* examine(config: Config, notify: boolean): AsyncGenerator<
       ? examineBundle(config, bundle)
       : ('warehouse' in binding ? binding.warehouse : binding.enforcer).diagnose());
     if (findings.every(({ level }) => level === 'error')) broken.add(binding);
-    else if (subject === 'warehouse')
+    else if ('warehouse' in binding) {
+      findings.push(...(await proveDialect(binding.warehouse)));
       for (const filter of config.filters.filter(({ warehouse }) => warehouse === binding.name))
         findings.push(...(await examineFilter(filter)));
+    }
     const unused =
       subject === 'enforcer' &&
       ![...config.warehouses.values()].some(({ enforcers }) => enforcers.includes(binding.name));

@@ -2,7 +2,7 @@ import type { Found } from '../../breaker/events.ts';
 import type { EnforcerBinding } from '../../config/config.ts';
 import type { Hold } from '../../enforce/enforcer.ts';
 import { findAlert } from '../../store/alerts.ts';
-import { lockOrAddContract, type ContractRow } from '../../store/contracts.ts';
+import { isReliedOn, lockOrAddContract, type ContractRow } from '../../store/contracts.ts';
 import {
   contractsWithLostReaders,
   enforcementOf,
@@ -122,6 +122,18 @@ async function adopt(tx: Change, row: ContractRow, last: EnforcementRow, memo: M
   await adoptPages(tx, await advance(tx, row, { type: 'adopt', found }), memo);
 }
 
+const prepared = new WeakSet<EnforcerBinding>();
+
+/** Nothing is made in an engine while its contracts only observe. */
+async function prepare({ store, log }: Runtime, binding: EnforcerBinding): Promise<void> {
+  const { name, enforcer } = binding;
+  if (!enforcer.prepare || prepared.has(binding) || !(await isReliedOn(store.db, name))) return;
+  await enforcer.prepare().then(
+    () => prepared.add(binding),
+    (error: unknown) => log.warn({ enforcer: name }, `Cannot prepare for a block: ${describeError(error)}`),
+  );
+}
+
 /** Adopts the blocks that the store does not know, and has every block and unfinished restore looked at again. */
 export async function sweep(runtime: Runtime, name: string): Promise<void> {
   const { config, store, log } = runtime;
@@ -131,6 +143,7 @@ export async function sweep(runtime: Runtime, name: string): Promise<void> {
     if (fault !== undefined) log.error({ enforcer: name }, `Cannot read the enforcer's blocks: ${fault}`);
     await saveEnforcerFault(store.db, name, fault, runtime.now());
     if (fault === undefined) {
+      await prepare(runtime, binding);
       for (const contract of await contractsWithLostReaders(store.db, name))
         await reviewLost(runtime, binding, contract);
     }
