@@ -51,12 +51,13 @@ const usage = () => {
 };
 
 // Time counts from the first batch in hand to the last one committed.
+const batches = [];
 let [judged, start] = [0, undefined];
 const counting = {
   ...rules,
   judge(records) {
     start ??= usage();
-    judged += records.length;
+    batches.push(records.length);
     return rules.judge(records);
   },
 };
@@ -78,6 +79,7 @@ new Forwarder(filter, {
   stopped: fail,
   failed: fail,
   async succeeded() {
+    judged += batches.shift();
     const { wall, cpu, megabytes } = usage();
     process.send({ judged, wall: wall - start.wall, cpu: cpu - start.cpu, megabytes });
   },

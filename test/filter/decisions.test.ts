@@ -197,6 +197,8 @@ describe('the settings', () => {
       'new.yaml': events('clean', { filter: { limit: '20%' } }),
     });
     expect((await tripline(['validate', 'topic.yaml'], { cwd: folder })).output).toContain("The daemon's config names");
-    expect((await tripline(['diff', 'old.yaml', 'new.yaml'], { cwd: folder })).output).toMatch(/from 5% to 20%. This weakens/);
+    expect((await tripline(['diff', 'old.yaml', 'new.yaml'], { cwd: folder })).output).toMatch(
+      /from 5% to 20%. This weakens/,
+    );
   });
 });

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { FilterBinding } from '../../config/filters.ts';
-import { KafkaClient, type Fetched } from '../../kafka/client.ts';
+import { KafkaClient, type Fetched, type Position } from '../../kafka/client.ts';
 import { isDisplaced, Member, type Share } from '../../kafka/group.ts';
 import type { KafkaRecord } from '../../kafka/records.ts';
 import { isFenced, Transactions } from '../../kafka/transactions.ts';
@@ -59,6 +59,16 @@ interface Shift {
   topics: Topics;
   places: Map<number, Place>;
   transactions: Transactions;
+  ahead?: Batch;
+}
+
+type Judged = { version: string; faults: Map<KafkaRecord, Fault> } | { error: unknown };
+
+/** Records on their way in. */
+interface Batch {
+  key: string;
+  fetched: Promise<Fetched[]>;
+  judged: Promise<Judged>;
 }
 
 /** One worker's part of a filter. It keeps nothing: whatever fails, it starts again from the group's offsets. */
@@ -69,6 +79,8 @@ export class Forwarder {
   readonly #stopping = new AbortController();
   readonly #ended: Promise<void>;
   #rules: { edition: string; rules: Rules } | undefined;
+  /** Batches are judged one at a time. */
+  #judging = Promise.resolve();
   #displaced = 0;
 
   constructor(filter: FilterBinding, desk: Desk) {
@@ -83,6 +95,7 @@ export class Forwarder {
     this.#stopping.abort();
     const giveUp = setTimeout(() => void this.#close(), LONGEST_STOPPING);
     await this.#ended;
+    await this.#judging;
     clearTimeout(giveUp);
     await this.#close();
   }
@@ -167,29 +180,34 @@ export class Forwarder {
     const began = performance.now();
     const orders = this.#desk.orders();
     if (!orders) return this.#rest(PACE);
-    const due = dueIn(shift.places, orders, began);
-    const positions = due.map(([partition, { offset }]) => ({ partition, offset }));
-    const fetched = await this.#client.fetch(this.#filter.from, positions, 0, this.#stopping.signal);
-    const records = fetched.flatMap((each) => each.records);
+    const positions = dueIn(shift.places, orders, began).map(([partition, { offset }]) => ({ partition, offset }));
+    const { ahead } = shift;
+    const batch = ahead?.key === batchKey(positions, orders) ? ahead : this.#read(positions, orders);
+    const fetched = await batch.fetched;
+    const isBehind = fetched.some(({ next, end }) => next < end);
+    // With a backlog, DuckDB judges the next batch while this one is written. It is dropped if this one stops short.
+    shift.ahead = isBehind ? this.#read(after(positions, fetched), orders) : undefined;
 
-    let judged: { version: string; faults: Map<KafkaRecord, Fault> };
-    try {
-      const rules = await this.#rulesFor(orders);
-      judged = { version: rules.version, faults: withKeyless(await rules.judge(records), records, shift.topics) };
-    } catch (error) {
-      await this.#dropRules();
+    const judged = await batch.judged;
+    if ('error' in judged) {
+      shift.ahead = undefined;
       if (this.#isStopping()) return;
-      await this.#desk.failed(error);
-      if (!orders.expiring || records.length === 0) return this.#rest(RETRY_EVERY);
+      await this.#desk.failed(judged.error);
+      if (!orders.expiring || fetched.every(({ records }) => records.length === 0)) return this.#rest(RETRY_EVERY);
       const fault = { checks: [], reason: 'The record could not be judged before it would have expired.' };
-      return this.#commit(shift, fetched, '', ({ tally }, each) => setAside(tally, each.records, fault));
+      return this.#commit(shift, fetched, '', ({ tally }, { records }) => setAside(tally, records, fault));
     }
 
     const { most, waits, state } = orders;
     const stops: Stop[] = [];
-    await this.#commit(shift, fetched, judged.version, (place, { partition, records: own }) => {
+    await this.#commit(shift, fetched, judged.version, (place, { partition, records }) => {
       const waiting = state.stops.some((stop) => stop.partition === partition && stop.offset === place.offset);
-      const sorted = sort(place.tally, own, judged.faults, { most, waits, waiting, now: this.#desk.now() });
+      const sorted = sort(place.tally, records, withKeyless(judged.faults, records, shift.topics), {
+        most,
+        waits,
+        waiting,
+        now: this.#desk.now(),
+      });
       place.stop = sorted.stop && { at: began, orders: keyOf(orders) };
       if (sorted.stop) stops.push(stopOf(sorted.tally, ...sorted.stop));
       return sorted;
@@ -197,7 +215,23 @@ export class Forwarder {
     for (const stop of stops) await this.#desk.stopped(stop);
     this.#displaced = 0;
     await this.#desk.succeeded();
-    if (fetched.every(({ next, end }) => next >= end)) await this.#rest(began + PACE - performance.now());
+    if (!isBehind) await this.#rest(began + PACE - performance.now());
+  }
+
+  #read(positions: Position[], orders: Orders): Batch {
+    const fetched = this.#client.fetch(this.#filter.from, positions, 0, this.#stopping.signal);
+    const judged = Promise.allSettled([fetched, this.#judging]).then(async (): Promise<Judged> => {
+      try {
+        const records = (await fetched).flatMap((each) => each.records);
+        const rules = await this.#rulesFor(orders);
+        return { version: rules.version, faults: await rules.judge(records) };
+      } catch (error) {
+        await this.#dropRules();
+        return { error };
+      }
+    });
+    this.#judging = judged.then(() => undefined);
+    return { key: batchKey(positions, orders), fetched, judged };
   }
 
   async #commit(
@@ -242,6 +276,17 @@ export class Forwarder {
     this.#rules = undefined;
     await held?.rules.close().catch(() => undefined);
   }
+}
+
+const batchKey = (positions: Position[], { edition }: Orders): string =>
+  JSON.stringify([edition, positions.toSorted((a, b) => a.partition - b.partition)]);
+
+/** Those that got nothing come first, since a fetch is filled from its front. */
+function after(positions: Position[], fetched: Fetched[]): Position[] {
+  const nexts = new Map(fetched.map(({ partition, next }) => [partition, next]));
+  const still = positions.filter(({ partition, offset }) => (nexts.get(partition) ?? offset) === offset);
+  const moved = positions.filter((position) => !still.includes(position));
+  return [...still, ...moved.map(({ partition, offset }) => ({ partition, offset: nexts.get(partition) ?? offset }))];
 }
 
 const keyOf = ({ edition, waits }: Orders): string => `${String(waits)} ${edition}`;

@@ -80,7 +80,10 @@ export class FilterWatch {
     const verdict = verdictOf(this.#filter, state, tx.now.getTime(), graceOf(tx.config));
     const status = verdict instanceof Error ? 'error' : statusOf(verdict.outcome, check.severity);
     const last = row.breaker.sightings.find((each) => each.check === check.id)?.status;
-    if (status === last && (status !== 'fail' || row.breaker.incident)) return;
+    if (status === last && (status !== 'fail' || row.breaker.incident)) {
+      this.#asked = undefined;
+      return;
+    }
     if (this.#asked?.status === status && performance.now() - this.#asked.at < ASK_EVERY) return;
     this.#asked = { status, at: performance.now() };
     tx.enqueue([freshRunJob(tx.config, row, 'manual')]);
