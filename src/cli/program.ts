@@ -81,6 +81,7 @@ const load = {
   check: () => import('./commands/check.ts'),
   consumers: () => import('./commands/consumers.ts'),
   dbt: () => import('./commands/dbt.ts'),
+  deadLetters: () => import('./commands/dead-letters.ts'),
   diff: () => import('./commands/diff.ts'),
   doctor: () => import('./commands/doctor.ts'),
   grants: () => import('./commands/grants.ts'),
@@ -326,6 +327,21 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
     flag('--end', 'end it early'),
     format(),
   ]);
+  add(
+    'dead-letters <contract>',
+    "list the records that a topic's filter has set aside, or replay them",
+    load.deadLetters,
+    [
+      new Option('--topic <name>', 'the clean topic, if the contract has several filters'),
+      limit(),
+      new Option('--cursor <place>', 'go on from where an earlier list ended'),
+      flag('--replay', 'judge them again, and forward those that are good now'),
+      reason(),
+      flag('--dry-run', 'only count what a replay would do'),
+      flag('--out-of-order', 'replay into a compacted topic too'),
+      format(),
+    ],
+  );
   add('silence [contract]', 'hold back new alerts for a time; checks and blocks go on', load.onCall, [
     reason().makeOptionMandatory(),
     ...lasting(),
