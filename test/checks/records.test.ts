@@ -43,6 +43,8 @@ const CASES = [
   ['{"id":1,"lines":"[]"}', ['orders.lines.type']],
   ['{"id":1,"Phone":null}', ['orders.closed', 'orders.phone.forbidden']],
   ['{"id":1,"":1,"_tripline_new":2,"a\\u0000":3}', ['orders.closed']],
+  ['{"id":1,"v":1,"json":[],"key":{},"time":2,"k":3,"place":4,"marks":5,"rowid":6}', ['orders.closed']],
+  ['{"id":1," id":"x","*":1,"a/~b":2,"0":3,"\\"":4,"\'":5," ":6,"A":7,"a":8,"İd":9}', ['orders.closed']],
   ['{"id":10}', ['big']],
   [undefined, []],
 ];

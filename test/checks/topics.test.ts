@@ -1,6 +1,10 @@
 import avro from 'avsc';
 import protobuf from 'protobufjs';
 import { expect, it, onTestFinished } from 'vitest';
+import { parse, stringify } from 'yaml';
+import { backtestWith } from '../../src/authoring/backtest.ts';
+import { inferOn } from '../../src/authoring/infer/infer.ts';
+import { parseContract } from '../../src/contract/load.ts';
 import { DAY, HOUR, MINUTE } from '../../src/time/duration.ts';
 import { until } from '../support/programs.ts';
 import { startRegistry } from '../support/registry.ts';
@@ -84,6 +88,55 @@ describeWith(['kafka', 'java'], 'a topic that is checked once', () => {
     const contract = onTopic(topic, { properties: [{ ...ID, unique: true }], object });
     expect(odd((await topics.check(contract)).results)).toEqual({ [REQUIRED]: 'fail 1' });
     expect(odd(await topics.daemon(contract).run())).toEqual({ [REQUIRED]: 'fail 1' });
+  });
+
+  it('is drafted with its nested fields, and classified by their names', async () => {
+    const topic = await topics.kafka.createTopic();
+    await topics.kafka.produce(
+      topic,
+      many(50, (id) => ({ id, tags: ['a'], buyer: { last_name: 'x' } })),
+    );
+    const { contract } = await inferOn(topics.warehouse, { table: topic, source: 'kafka://a:1,b:2', now: new Date() });
+    const { servers, schema } = parse(contract);
+    expect(servers).toMatchObject([{ type: 'kafka', host: 'a:1' }]);
+    expect(schema[0].properties.slice(1, 3)).toMatchObject([
+      { name: 'tags', logicalType: 'array' },
+      { name: 'buyer', logicalType: 'object', classification: 'pii' },
+    ]);
+  });
+
+  it('judges a deadline, a lag and a retention, and not the days that it has not read', async () => {
+    const topic = await topics.kafka.createTopic();
+    const now = new Date(Date.UTC(2026, 0, 15, 12));
+    const times = Array.from({ length: 120 }, (_, hour) => Number(now) - (120 - hour) * HOUR);
+    await topics.kafka.produce(
+      topic,
+      times.map((time) => ({ value: { at: new Date(time - 2 * MINUTE) }, timestamp: String(time) })),
+    );
+    const quality = [
+      { check: 'deadline', timeColumn: 'at', by: '06:00', minRows: 24 },
+      { check: 'lag', from: 'at', to: '_kafka_timestamp', within: '1m' },
+      { check: 'retention', timeColumn: 'at', atMost: '2d' },
+    ].map((implementation) => ({ id: implementation.check, type: 'custom', engine: 'tripline', implementation }));
+    const properties = ['at', '_kafka_timestamp'].map((name) => ({ name, logicalType: 'timestamp' }));
+    const contract = onTopic(topic, { properties, object: { quality } });
+    const missed = { lag: 'fail 0', retention: `fail ${(120 * HOUR + 2 * MINUTE) / 1000}` };
+    expect(odd((await topics.check(contract, { now })).results)).toEqual(missed);
+    expect(odd(await topics.daemon(contract).run({ now }))).toEqual(missed);
+    expect(odd((await topics.check(contract, { now, last: { records: 20 } })).results)).toEqual({
+      ...missed,
+      deadline: 'error null',
+    });
+
+    await topics.kafka.expire(topic, 50);
+    const range = { from: Number(now) - 4 * DAY, to: Number(now) };
+    const { results, today } = await backtestWith(
+      parseContract(stringify(contract), 'c.yaml'),
+      { warehouse: topics.warehouse },
+      { now, range },
+    );
+    expect(results.map(({ status }) => status)).toEqual(['skipped', 'skipped', 'pass', 'pass']);
+    expect(today.map(({ id, status }) => `${id} ${status}`)).toEqual(['lag fail', 'retention fail']);
   });
 
   it('has errors, and no bad records, where it lacks a schema or a right', async () => {
@@ -306,6 +359,34 @@ describeWith(['kafka', 'java'], 'a topic that is followed', () => {
     await kafka.expire(topic, 31 * 96 + 24 + 48);
     expect(verdicts(await after(during(33), day(34)))).toEqual(['31 pass', '33 pass']);
   });
+
+  it('reads the history of a classified distribution from the topic each time', async () => {
+    const terms = drifting('at');
+    terms.properties[2].classification = 'restricted';
+    const { after } = await follow(terms);
+    expect(verdicts(await after(days(30), day(30)), 'distribution')).toEqual(['29 pass']);
+    expect(verdicts(await after([], day(30, 2)), 'distribution')).toEqual(['29 pass']);
+    const shifted = during(30, { amount: (at) => 1000 + at });
+    expect(verdicts(await after(shifted, day(31)), 'distribution')).toEqual(['30 fail']);
+  });
+
+  it('ends a failure once compaction has taken its record', async () => {
+    const { kafka, topic, daemon, after } = await follow(undefined, { config: { 'cleanup.policy': 'compact' } });
+    expect(odd(await after([{ key: 'a', value: {} }]))).toEqual({ [REQUIRED]: 'fail 1' });
+    expect(odd(await after([{ key: 'a', value: { id: 1 } }]))).toEqual({ [REQUIRED]: 'fail 1' });
+    // Only a segment that another has followed is compacted.
+    const configEntries = [
+      ['cleanup.policy', 'compact'],
+      ['segment.ms', '1'],
+      ['min.cleanable.dirty.ratio', '0'],
+    ].map(([name, value]) => ({ name, value }));
+    await kafka.admin((admin) => admin.alterConfigs({ resources: [{ type: 2, name: topic, configEntries }] }));
+    await until(async () => {
+      await kafka.produce(topic, [{ key: 'b', value: { id: 2 } }]);
+      return !(await topics.warehouse.topics.holdsAny(topic, [[0, 0]]));
+    }, 'the compaction');
+    expect(odd(await daemon.run())).toEqual({});
+  }, 120_000);
 
   it('clears a short window after a backfill, and never takes one that is partly gone for short', async () => {
     const { kafka, topic, daemon, after } = await follow(drifting('at'));

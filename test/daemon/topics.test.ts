@@ -98,6 +98,6 @@ describeWith(['kafka', 'java'], 'a contract on a topic', () => {
       'detail.invalidValues.no-phone-numbers',
     ]);
     // Those few hold only a part of the last hour.
-    expect(await failed('--last', '40')).toEqual(['volume.the-usual-traffic']);
+    expect(await failed('--last', '40')).toEqual(['volume']);
   }, 240_000);
 });

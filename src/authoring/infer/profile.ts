@@ -30,6 +30,7 @@ export async function profileTable(
   const session = await warehouse.open();
   try {
     const table = await session.describe(ref);
+    if (!table && warehouse.topics) throw new InputError(`There is no topic ${ref.name}. Check its name.`);
     if (!table) throw new InputError(`There is no table ${ref.name}. Check its name, or write it as schema.table.`);
     if (table.columns.length === 0) throw new InputError(`${ref.name} has no columns, so there is nothing to infer.`);
     if (!table.typed && table.columns.some(({ name }) => /[\d@]| \p{Lu}/u.test(name) && personalByShape(name)))

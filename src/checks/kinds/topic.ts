@@ -103,6 +103,7 @@ function gap(object: DataObject): CheckDraft {
   return {
     ...draftOn(object, 'gap', 'sla'),
     severity: 'warning',
+    scope: 'schema',
     expected: 'no record leaves the topic unchecked',
     async run(context) {
       const [{ excerpt }] = await recordsOf(context, object);

@@ -1,5 +1,6 @@
 import type { Status } from '../../breaker/state.ts';
 import { statusOf, type Later, type PlannedCheck, type Verdict } from '../kind.ts';
+import { hasTopics } from '../kinds/topic.ts';
 import type { CheckResult } from '../result.ts';
 import { scopeOf } from '../scope.ts';
 import { resultOf } from './results.ts';
@@ -38,6 +39,6 @@ export function carry(check: PlannedCheck, lasting: Lasting, given: Later): 'hel
   if (!basis) return 'held';
   const verdict = check.again?.(basis, given);
   if (verdict === undefined || verdict === 'held') return verdict;
-  const result = resultOf(check, verdict);
+  const result = resultOf(check, hasTopics(given.contract) ? { ...verdict, coverage: { scope: 'offsets' } } : verdict);
   return result.status === status ? result : undefined;
 }

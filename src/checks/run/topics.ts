@@ -92,7 +92,7 @@ export class TopicRun {
 
   /** A check that remembers nothing. */
   async #once(check: PlannedCheck, context: Context, records: Records): Promise<Verdict | Verdict[]> {
-    const isReplay = context.range !== undefined && scopeOf(check) === 'edge';
+    const isReplay = context.range !== undefined && scopeOf(check) === 'edge' && needOf(check) === 'new';
     if (needOf(check) === 'period' || isReplay) return judgePeriod(check, context, records, horizonOf(records));
     const { verdict } = await judgeExcerpt(check, context, records);
     if (verdict.basis?.length === 0 && needOf(check) === 'new' && !isWhole(records.excerpt))

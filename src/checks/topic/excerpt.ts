@@ -24,7 +24,7 @@ export function needOf(check: PlannedCheck): Need {
   if (kind === 'retention') return 'oldest';
   if (scope === 'period') return 'period';
   // A limit on the number of bad rows means nothing for the few of one run.
-  return (scope === 'table' && kind !== 'gap') || allowance?.unit === 'rows' ? 'range' : 'new';
+  return scope === 'table' || allowance?.unit === 'rows' ? 'range' : 'new';
 }
 
 /** What a check found in an excerpt, and which records are to blame. */
@@ -48,7 +48,8 @@ export async function judgeExcerpt(check: PlannedCheck, context: Context, record
   let verdict = (await check.run?.({ ...context, find })) as Verdict;
   if (verdict.outcome === 'missed') verdict = ruleOutUnread(check, verdict, records, found);
   const none = { records, places: [], listed: [] };
-  if (verdict.rows === undefined && need === 'new') return { ...none, verdict };
+  if (verdict.rows === undefined && need === 'new')
+    return { ...none, verdict: { ...verdict, ...(scopeOf(check) === 'edge' && { coverage: { scope: 'offsets' } }) } };
 
   const spans = excerpt.spans
     .map((span) => (isOnlyNew ? { ...span, from: Math.max(span.from, excerpt.newFrom?.[span.partition] ?? 0) } : span))

@@ -151,7 +151,7 @@ export class Follower {
     const basis = [Math.max(...times)];
     this.progress = { ...this.progress, newest: basis[0] };
     const again = this.check.again?.(basis, context);
-    return typeof again === 'object' ? { ...again, basis, holdsUntil: verdict.holdsUntil } : verdict;
+    return typeof again === 'object' ? { ...verdict, ...again, basis } : verdict;
   }
 
   #conclude(verdict: Verdict, now: number): Verdict {

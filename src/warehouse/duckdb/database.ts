@@ -107,6 +107,11 @@ export class DuckDb {
     return name;
   }
 
+  async drop(tables: string[]): Promise<void> {
+    await this.execute(tables.map((table) => `DROP TABLE ${table};`).join(''));
+    for (const table of tables) this.#origins.delete(table);
+  }
+
   /** Drops a table's other columns. A view would do, but DuckDB reads all its columns anew wherever a query names it. */
   async keepColumns(table: string, names: string[]): Promise<void> {
     const kept = new Set(names);

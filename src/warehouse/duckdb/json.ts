@@ -61,10 +61,7 @@ export async function loadJson(engine: DuckDb, set: FileSet, hints: ColumnHint[]
   // No lines are valid JSON Lines, but an empty JSON document is what a failed export leaves.
   if (!written) return { sql: records, names: new Map() };
 
-  // json_group_structure holds every record that it is given, so it gets one of each shape.
-  const samples = `(SELECT any_value(json) AS json FROM ${records} GROUP BY json_structure(json))`;
-  const { structure } = await engine.measure(samples, { structure: 'json_group_structure(json::JSON)' });
-  const shape = JSON.parse(structure ?? 'null') as Shape | null;
+  const shape = await shapeOf(engine, records);
   // No record says which keys there are, so `[]` is an empty table with the declared ones.
   const fields = shape === null ? hints.map(({ name }): [string, Shape] => [name, 'NULL']) : Object.entries(shape);
   if (fields.length > MAX_COLUMNS) throw badFile(set.root, `The records have over ${MAX_COLUMNS} keys.`, RECORDS);
@@ -93,6 +90,24 @@ export async function loadJson(engine: DuckDb, set: FileSet, hints: ColumnHint[]
   const sql = await engine.create('TABLE', `SELECT ${[...values, FILE_COLUMN].join(', ')} FROM (${extracted})`);
   await engine.execute(`DROP TABLE ${records}`);
   return { sql, names: new Map([...columns.keys()].map((stored) => [stored, names.get(stored) ?? stored])) };
+}
+
+async function shapeOf(engine: DuckDb, records: string): Promise<Shape | null> {
+  // json_group_structure holds every record that it is given, so it gets one of each shape.
+  const samples = `(SELECT any_value(json) AS json FROM ${records} GROUP BY json_structure(json))`;
+  const { structure } = await engine.measure(samples, { structure: 'json_group_structure(json::JSON)' });
+  return JSON.parse(structure ?? 'null') as Shape | null;
+}
+
+/** For each of `keys` that holds objects or arrays in the column `json`: the structure that `json_transform` takes. */
+export async function nestedShapes(engine: DuckDb, records: string, keys: string[]): Promise<Map<string, string>> {
+  const shapes = new Map(Object.entries((await shapeOf(engine, records)) ?? {}));
+  const nested = new Map<string, string>();
+  for (const key of keys) {
+    const type = await settle(engine, records, shapes.get(key) ?? 'NULL', [`$${step(key)}`], 0);
+    if (type !== 'VARCHAR') nested.set(key, JSON.stringify(type));
+  }
+  return nested;
 }
 
 /** The values that the column `json` has under these keys, as a list. */

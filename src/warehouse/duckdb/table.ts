@@ -82,7 +82,7 @@ export class Tables {
 }
 
 /** A type's name appears in messages, and that of a JSON dictionary would spell out its keys, which are values. */
-function withoutKeys<T extends { type: ColumnType }>(column: T): T {
+export function withoutKeys<T extends { type: ColumnType }>(column: T): T {
   const { name, items, fields } = column.type;
   const parts = { items: items && withoutKeys({ type: items }).type, fields: fields?.map(withoutKeys) };
   if (!items && !fields) return column;

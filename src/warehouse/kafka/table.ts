@@ -2,9 +2,10 @@ import { groupBy } from '../../text/lists.ts';
 import { nameColumns, TEXT } from '../duckdb/columns.ts';
 import { DuckDb } from '../duckdb/database.ts';
 import { duckdbDialect } from '../duckdb/dialect.ts';
-import { EXACT, readingOf, valuesAt } from '../duckdb/json.ts';
+import { EXACT, nestedShapes, readingOf, valuesAt } from '../duckdb/json.ts';
 import { typedSelect } from '../duckdb/rules.ts';
 import { list } from '../duckdb/sql.ts';
+import { withoutKeys } from '../duckdb/table.ts';
 import { columnSql } from '../names.ts';
 import { identifier, literal } from '../standard-sql.ts';
 import { isRecordColumn, RECORD_COLUMNS, type Records } from '../topics.ts';
@@ -32,7 +33,6 @@ const { timestamp: TIMESTAMP, key: KEY, partition: PARTITION, offset: OFFSET } =
 const MOST_UNDECLARED = 300;
 const MOST_MEMORY = 2 ** 30;
 
-const JSON_TYPE: ColumnType = { family: 'json', name: 'JSON' };
 const OWN_TYPES: Record<string, ColumnType> = {
   [TIMESTAMP]: { family: 'timestamptz', name: 'TIMESTAMP WITH TIME ZONE' },
   [KEY]: TEXT,
@@ -40,7 +40,7 @@ const OWN_TYPES: Record<string, ColumnType> = {
   [OFFSET]: { family: 'integer', name: 'BIGINT' },
 };
 /** Kafka writes -1 for a record without a timestamp, and takes any other number for one. */
-const OWN_VALUES = `CASE WHEN time BETWEEN 0 AND 253402300799999 THEN to_timestamp(0) + to_milliseconds(time) END AS ${TIMESTAMP}`;
+const RECORD_TIME = `CASE WHEN time BETWEEN 0 AND 253402300799999 THEN to_timestamp(0) + to_milliseconds(time) END AS ${TIMESTAMP}`;
 
 export const startEngine = (timeout: number, signal?: AbortSignal): Promise<DuckDb> =>
   DuckDb.start({ folders: [], files: [] }, timeout, signal, MOST_MEMORY);
@@ -99,38 +99,35 @@ export class RecordStore {
     const declared = (hints ?? []).filter(({ name }) => !isRecordColumn(name));
     const found = await this.#keys(declared);
     const fields = fieldsOf(declared, found);
-    const nested = hints ? new Set<string>() : await this.#nestedAmong(found);
+    const decoded = `(SELECT json FROM ${this.#raw} WHERE json IS NOT NULL)`;
+    const shapes = hints ? undefined : await nestedShapes(this.#engine, decoded, found);
     const stored = nameColumns([fields.map(({ name }) => name)], declared).files[0] ?? [];
 
     const keys = fields.flatMap(({ spellings }) => spellings);
     const places = new Map(keys.map((key, at) => [key, at + 1]));
-    const [columns, values]: [Column[], string[]] = [[], []];
-    fields.forEach(({ name, spellings, hint }, at) => {
-      const own = stored[at] ?? name;
-      const value = `coalesce(${spellings.map((key) => `v[${places.get(key) ?? 0}]`).join(', ')})`;
-      const isJson = readingOf(hint?.logicalType) === 'nested' || nested.has(name);
-      const isNested = `${NESTED}[${at + 1}]`;
-      columns.push({
-        name,
-        ...(own !== name && { stored: own }),
-        ...(isJson ? { type: JSON_TYPE } : { type: TEXT, isNested }),
-      });
-      values.push(value);
-    });
+    const values = fields.map(
+      ({ spellings }) => `coalesce(${spellings.map((key) => `v[${places.get(key) ?? 0}]`).join(', ')})`,
+    );
     const select = [
-      ...columns.map((column, at) => {
-        const read = column.type === TEXT ? `${values[at]} ->> '$'` : `nullif(${values[at]}::VARCHAR, 'null')::JSON`;
-        return `${read} AS ${columnSql(duckdbDialect, column)}`;
+      ...fields.map((field, at) => {
+        const read = readField(values[at] ?? 'NULL', field, shapes?.get(field.name));
+        return `${read} AS ${identifier(stored[at] ?? field.name)}`;
       }),
-      `[${values.map((value) => `ascii(${value}::VARCHAR) IN (91, 123)`).join(', ')}]::BOOLEAN[] AS ${NESTED}`,
+      `[${values.map((value) => `left(${value}::VARCHAR, 1) IN ('[', '{')`).join(', ')}]::BOOLEAN[] AS ${NESTED}`,
       `coalesce(try(decode(key)), hex(key)) AS ${KEY}`,
-      ...[OWN_VALUES, PARTITION, OFFSET, PLACE, IS_NEW, KEYS],
+      ...[RECORD_TIME, PARTITION, OFFSET, PLACE, IS_NEW, KEYS],
     ];
     const exact = `SELECT * REPLACE (${EXACT} AS json) FROM ${this.#raw} WHERE json IS NOT NULL`;
     const parsed = `SELECT *, json_keys(json) AS ${KEYS}, ${valuesAt(keys.length > 0 ? keys : [''])} AS v FROM (${exact})`;
     const sql = await this.#engine.create('TABLE', `SELECT ${select.join(', ')} FROM (${parsed})`);
     this.#tables.push(sql);
 
+    const made = await this.#engine.columns(sql);
+    const columns = fields.map(({ name }, at): Column => {
+      const { name: own, type } = withoutKeys(made[at] ?? { name, type: TEXT });
+      const isNested = type.family === 'string' ? `${NESTED}[${at + 1}]` : undefined;
+      return { name, type, isNested, ...(own !== name && { stored: own }) };
+    });
     const own = hints?.map(({ name }) => name).filter(isRecordColumn) ?? [TIMESTAMP];
     const present = new Set(found);
     return {
@@ -152,7 +149,7 @@ export class RecordStore {
     const values = table.columns.map((column) => {
       const name = columnSql(duckdbDialect, column);
       const { format, logicalType = '' } = hints.find((hint) => hint.name === column.name) ?? {};
-      const isSpelt = format !== undefined && column.type === TEXT && /date|time/.test(logicalType);
+      const isSpelt = format !== undefined && column.type.family === 'string' && /date|time/.test(logicalType);
       return isSpelt ? `coalesce(${duckdbDialect.toIso(name, format)}, ${name}) AS ${name}` : name;
     });
     const sql = `(SELECT ${values.join(', ') || identifier(OFFSET)} FROM ${table.sql})`;
@@ -160,7 +157,7 @@ export class RecordStore {
   }
 
   drop(): Promise<void> {
-    return this.#engine.execute([this.#raw, ...this.#tables].map((table) => `DROP TABLE ${table};`).join(''));
+    return this.#engine.drop([this.#raw, ...this.#tables]);
   }
 
   /** The keys that records have, in the order in which they write them. */
@@ -174,14 +171,6 @@ export class RecordStore {
       LIMIT ${declared.length + MOST_UNDECLARED}`;
     return (await this.#engine.rows(`SELECT key FROM (${kept}) ORDER BY place, key`)).map(([key]) => key ?? '');
   }
-
-  async #nestedAmong(keys: string[]): Promise<Set<string>> {
-    if (keys.length === 0) return new Set();
-    const tests = keys.map((_, at) => `bool_or(ascii(v[${at + 1}]::VARCHAR) IN (91, 123))`);
-    const from = `(SELECT ${valuesAt(keys)} AS v FROM ${this.#raw} WHERE json IS NOT NULL)`;
-    const [row = []] = await this.#engine.rows(`SELECT ${tests.join(', ')} FROM ${from}`);
-    return new Set(keys.filter((_, at) => row[at] === 'true'));
-  }
 }
 
 interface Field {
@@ -189,6 +178,12 @@ interface Field {
   /** The keys that give it its value, of which the first that a record has counts. */
   spellings: string[];
   hint?: ColumnHint;
+}
+
+/** A scalar becomes text. What is declared to have parts stays JSON, and else has the `shape` that was found for it. */
+function readField(json: string, { hint }: Field, shape: string | undefined): string {
+  if (shape !== undefined) return `json_transform(${json}, ${literal(shape)})`;
+  return readingOf(hint?.logicalType) === 'nested' ? `nullif(${json}::VARCHAR, 'null')::JSON` : `${json} ->> '$'`;
 }
 
 /** A declared column takes the key of its exact name, else one that differs only in case. Any other key is a column too. */
