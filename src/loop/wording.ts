@@ -191,8 +191,9 @@ export function remedyFor({ id, access, file, account, blocksByItself }: Contrac
 }
 
 /** What that command is good for. It lets nobody in who can read already, or whom another contract shuts out. */
-export function purposeOfRemedy({ actions: { release } }: AccessAccount): string {
-  if (release?.change === 'opens') return 'To let readers in now';
+export function purposeOfRemedy({ status, actions: { release } }: AccessAccount): string {
+  if (release?.change === 'opens')
+    return status === 'rows-hidden' ? 'To show the bad rows too' : 'To let readers in now';
   return release?.gateShut ? "To end this contract's part in the block" : 'To open the gate now';
 }
 

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { newBreaker } from '../../src/breaker/state.ts';
 import { step } from '../../src/breaker/step.ts';
+import { nextRecheck } from '../../src/breaker/timing.ts';
 import { accountOf } from '../../src/loop/account.ts';
 import { FOREIGN } from '../../src/loop/domains.ts';
 import { describeAccess } from '../../src/loop/wording.ts';
@@ -215,6 +216,11 @@ it.each([
 ])('%s after "%s" with %j: %s', (action, story, setting, expected) => {
   const { change = 'nothing', gateShut, brake } = account(story, setting).actions[action] ?? {};
   expect([change, gateShut && 'gate shut', brake].filter(Boolean).join(', ')).toBe(expected);
+});
+
+it('runs the checks again at once after an acceptance, though another failure keeps the incident open', () => {
+  const { breaker } = step(contract('both: held').breaker, { type: 'accept', subjects: [DRIFT] }, LATER);
+  expect(nextRecheck(breaker, LATER)).toBe(LATER + 1000);
 });
 
 it('promises no block on a resume that maxBlocked would still withhold', () => {
