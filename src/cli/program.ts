@@ -70,6 +70,12 @@ const iceberg = (): Option[] => [
   new Option('--table <name>', "which of the contract's tables, if it has several"),
 ];
 
+const registry = (meaning: string): Option[] => [
+  new Option('--registry <url|warehouse>', `${meaning}; a token is read from TRIPLINE_REGISTRY_TOKEN`),
+  new Option('--registry-ca <file>', "the authority that signed the registry's certificate"),
+  config(),
+];
+
 const FOOTER = `
 tripline COMMAND --help gives a command's arguments and options.
 Commands that talk to the daemon read TRIPLINE_URL (default http://127.0.0.1:8470) and TRIPLINE_TOKEN.
@@ -172,9 +178,10 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
     timeout(30),
     format(),
   ]);
-  add('import <file>', 'print contracts made from a dbt manifest, a JSON Schema or an Avro schema', load.import, [
+  add('import <file>', 'print contracts made from a dbt manifest, or a JSON, Avro or Protobuf schema', load.import, [
     new Option('--out <folder>', 'write a file for each, and overwrite none'),
     serverName("for dbt: the name of the contracts' server, as in the config"),
+    ...registry('in place of a file, read the subject of that name from this Schema Registry'),
     format(),
   ]);
   add('validate <path...>', 'read contracts, and list the checks of each', load.validate, [format()]);
@@ -202,6 +209,12 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
     new Option('--compatibility <mode>', 'what must keep working')
       .choices(['backward', 'forward', 'full'])
       .default('backward'),
+    new Option(
+      '--table <name>',
+      "where <old> is a contract and <new> a proposed schema: which of the contract's topics",
+    ),
+    ...registry("also test that schema against its subject's compatibility rule"),
+    new Option('--subject <name>', 'that subject (default: TOPIC-value)'),
     at(),
     format('markdown'),
   ]);
