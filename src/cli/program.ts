@@ -317,7 +317,7 @@ export function createProgram(exit: (code: ExitCode) => void): Command {
       ...lasting(),
       flag('--any-size', 'keep an allow in force when the bad rows grow tenfold'),
       new Option('--role <name>', 'let in only this user or group; give it once for each').argParser(
-        (role, roles: string[] = []) => [...roles, role],
+        (role, roles: string[] | undefined) => [...(roles ?? []), role],
       ),
       new Option('--only <which>', 'what clear ends, where there are several').choices(['allow', 'block', 'hold']),
       ...selection(),

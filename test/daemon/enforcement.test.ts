@@ -76,7 +76,7 @@ describeWith(['postgres'], 'enforcement', () => {
 
     await sql(shop.url(), 'INSERT INTO sales.orders VALUES (NULL, 1)');
     await settle(daemon, 'tripped, blocked, enforced');
-    expect((await daemon.cli('status', 'orders')).stdout).toContain('The allow does not cover all that has failed');
+    expect((await daemon.cli('status', 'orders')).stdout).toContain('is overtaken: it does not cover what has failed');
   });
 
   it('keeps a block by hand through an allow, and says what holds', async () => {
