@@ -90,7 +90,7 @@ rules_at(place) := flatten([checks, refusals, others]) if {
 	others := [copy |
 		some rule in originals
 		some copy in flatten([
-			readable(rule, direct, gates | exemptions),
+			readable(for_exempt(rule, holds), direct, gates | exemptions),
 			[each | is_open; count(holds) > 0; some each in readable(with_filters(rule, hidden), direct, gates)],
 			[unreadable(with_filters(rule, hidden)) | count(gates | exemptions) > 0],
 		])
@@ -133,9 +133,14 @@ is_direct(place, entry) if {
 	not place.metadata
 }
 
-unreadable(rule) := object.union(rule, {"privileges": [privilege |
+unreadable(rule) := without(rule, {"SELECT", "GRANT_SELECT"})
+
+# Others read through a view only if its owner has GRANT_SELECT, and that of an exempt owner would show hidden rows.
+for_exempt(rule, holds) := without(rule, {"GRANT_SELECT" | some hold in holds; hold.shutsViews})
+
+without(rule, taken) := object.union(rule, {"privileges": [privilege |
 	some privilege in rule.privileges
-	not upper(privilege) in {"SELECT", "GRANT_SELECT"}
+	not upper(privilege) in taken
 ]})
 
 # The audiences that a reader must be in, all of them, to have no mask.

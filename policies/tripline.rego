@@ -20,7 +20,7 @@ deny := count(reasons) > 0
 allow := count(reasons) == 0
 
 # Why: one entry for each contract that shuts this user out.
-reasons := ((blocks | unlisted) | side_doors)
+reasons := union({blocks, exempt_views, unlisted, side_doors})
 
 blocks := {{"contract": hold.contract, "reason": hold.reason} |
 	not is_checker
@@ -40,6 +40,15 @@ is_filtered if {
 		not hold.shut
 	}
 } else := false
+
+# A view gets its owner's filters, so that of an exempt owner would show its readers the hidden rows.
+exempt_views := {{"contract": hold.contract, "reason": hold.reason} |
+	input.action.operation == "CreateViewWithSelectFromColumns"
+	not is_checker
+	is_exempt
+	some hold in holds
+	hold.shutsViews
+}
 
 unlisted := {{"contract": entry.contract, "reason": "only the contract's consumers may read"} |
 	some entry in governing
@@ -102,6 +111,12 @@ is_checker if {
 	request.user in hold.checkers
 } else := false
 
+is_exempt if {
+	every hold in holds {
+		exempts(hold)
+	}
+} else := false
+
 exempts(hold) if {
 	request.user in hold.exempt
 } else if {
@@ -157,7 +172,7 @@ hides_from_user(entry) if {
 } else := false
 
 # The SQL conditions that the user's rows must all pass.
-filters := ((consumer_filters | hiding_filters) | probe_filters)
+filters := union({consumer_filters, hiding_filters, probe_filters})
 
 consumer_filters := {filter.condition |
 	some entry in governing
@@ -166,11 +181,10 @@ consumer_filters := {filter.condition |
 	among(filter.audience)
 }
 
-# Only a user whom every hold exempts sees the hidden rows.
 hiding_filters := {hold.filter |
 	applies_filters
 	not is_checker
-	count([each | some each in holds; not exempts(each)]) > 0
+	not is_exempt
 	some hold in direct_holds
 	is_string(hold.filter)
 }

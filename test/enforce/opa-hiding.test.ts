@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { openOpa } from '../../src/enforce/opa/enforcer.ts';
-import { askTrino, halfway } from '../../src/enforce/opa/hiding.ts';
+import { askTrino, halfway, remembering } from '../../src/enforce/opa/hiding.ts';
 import { opaSettings } from '../../src/enforce/opa/settings.ts';
 import { describeWith, freePort, startOpa } from '../support/servers.ts';
 import { hidingConformance } from './hiding-conformance.ts';
@@ -103,4 +103,26 @@ describe('the step between hiding and blocking', () => {
     [[shut], hidden, [shut]],
     [[shut], blocked, [shut]],
   ])('from %j to %j is %j', (found, wanted, step) => expect(halfway(found, [wanted])).toEqual(step));
+});
+
+it("trusts Trino's last answer for ten minutes while it gives none, but never after a no", async () => {
+  let [time, answer] = [0, undefined];
+  const check = remembering(
+    async () => answer ?? Promise.reject(new Error('Queued.')),
+    () => time * 60_000,
+  );
+  const steps = [
+    [0, undefined, 'Queued.'],
+    [1, true, undefined],
+    [1.1, false, undefined],
+    [10, undefined, undefined],
+    [12, undefined, 'Queued.'],
+    [13, true, undefined],
+    [14, false, 'row-filters-uri'],
+    [14.1, undefined, 'Queued.'],
+  ];
+  for (const [minute, says, words] of steps) {
+    [time, answer] = [minute, says];
+    expect(await check(), `minute ${minute}`).toEqual(words && expect.stringContaining(words));
+  }
 });

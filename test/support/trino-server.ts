@@ -24,11 +24,19 @@ const RULES = {
   ],
 };
 
+/** Runs a statement with exactly these headers, and gives its rows or Trino's error. */
+export async function statement(port, headers, body) {
+  let page = await (await fetch(`http://127.0.0.1:${port}/v1/statement`, { method: 'POST', headers, body })).json();
+  const rows = [];
+  while (page.nextUri) rows.push(...((page = await (await fetch(page.nextUri, { headers })).json()).data ?? []));
+  return { id: page.id, rows, error: page.error };
+}
+
 /**
  * One node with the memory connector. Over HTTP it takes any user, and over HTTPS `checks` with a password.
- * `files` are lines by their path under `etc`, and replace the usual ones.
+ * `files` are lines by their path under `etc`, and replace the usual ones. `settings` are more lines of its config.
  */
-export async function prepareTrino({ plugins = [], files = {} } = {}) {
+export async function prepareTrino({ plugins = [], files = {}, settings = [] } = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'tripline-trino-'));
   const [port, securePort] = [await freePort(), await freePort()];
   const at = (name) => join(folder, name);
@@ -74,6 +82,7 @@ export async function prepareTrino({ plugins = [], files = {} } = {}) {
     'query.min-expire-age=30s',
     'task.info.max-age=5s',
     'task.concurrency=1',
+    ...settings,
   );
   for (const [name, lines] of Object.entries(files)) write(name, ...lines);
 
@@ -90,11 +99,9 @@ export async function prepareTrino({ plugins = [], files = {} } = {}) {
     options: { cwd: folder, env: { ...process.env, AWS_EC2_METADATA_DISABLED: 'true' } },
     async ready() {
       // A node takes queries a little before it has found itself as a worker.
-      const headers = { 'x-trino-user': 'admin' };
       const body = 'SELECT count(*) FROM memory.information_schema.tables';
-      let page = await (await fetch(`http://127.0.0.1:${port}/v1/statement`, { method: 'POST', headers, body })).json();
-      while (page.nextUri) page = await (await fetch(page.nextUri, { headers })).json();
-      if (page.error) throw new Error(page.error.message);
+      const { error } = await statement(port, { 'x-trino-user': 'admin' }, body);
+      if (error) throw new Error(error.message);
     },
     signal: 'SIGKILL',
     patience: 240_000,

@@ -1,8 +1,10 @@
 import { expect, it, onTestFinished } from 'vitest';
+import { askTrino } from '../../src/enforce/opa/hiding.ts';
 import { openTrino } from '../../src/warehouse/trino/warehouse.ts';
 import { daemonOn, day } from '../checks/drift-support.ts';
 import { unpassed, useTrino } from '../checks/support.ts';
 import { describeWith } from '../support/servers.ts';
+import { statement } from '../support/trino-server.ts';
 import { scratch, tripline } from '../support/tripline.ts';
 
 const table = (...properties) => `schema: [{name: t, properties: [${properties.map((each) => `{${each}}`)}]}]`;
@@ -26,6 +28,33 @@ describeWith(['trino-server'], 'Trino', () => {
     );
     const rows = await (await warehouse.open()).query(`SELECT ${texts.join()}`);
     expect(rows).toEqual([['100', '-0.00000025', ...casts.slice(2)]]);
+  });
+
+  it("reads a time alike in any session's zone, since a condition that hides rows runs in a reader's", async () => {
+    const { dialect } = open();
+    const noon = (family) => dialect.timeLiteral(`2026-06-01 12:00:00${family === 'timestamptz' ? '+00' : ''}`, family);
+    const isNoon = (text, family, zone?) => `${dialect.parseTime(`'${text}'`, family, zone).sql} = ${noon(family)}`;
+    const conditions = [
+      ...['12:00:00Z', '12:00 UTC', '12:00:00.0z', '14:00+02', '23:00:00+1100'].map((clock) =>
+        isNoon(`2026-06-01T${clock}`, 'timestamptz'),
+      ),
+      isNoon('2026-06-01 14:00', 'timestamptz', 'Europe/Berlin'),
+      isNoon('2026-06-01T12:00', 'timestamp'),
+      ...['12:00', '14:00:00+02:00'].map(
+        (clock) => `${dialect.cast(`'${clock}'`, 'time with time zone')} = TIME '12:00+00:00'`,
+      ),
+      `${dialect.text({ sql: noon('timestamptz'), type: { family: 'timestamptz' } })} = '2026-06-01 12:00:00+00'`,
+    ];
+    for (const zone of ['Pacific/Kiritimati', 'America/St_Johns']) {
+      const headers = { 'x-trino-user': 'admin', 'x-trino-time-zone': zone };
+      expect(await statement(engine.server.port, headers, `SELECT ${conditions}`), zone).toMatchObject({
+        rows: [conditions.map(() => true)],
+      });
+    }
+  });
+
+  it('is found to take no row filters from OPA, where it has not been told to', async () => {
+    expect(await askTrino([engine.server.url()], '.')()).toContain('opa.policy.row-filters-uri');
   });
 
   it('tells what is missing from what is denied', async () => {

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { groupBy } from '../../text/lists.ts';
 import type { TableName } from '../../warehouse/warehouse.ts';
 import { heldTable, type Block, type Hold, type Preview, type Report, type VisitedDoor } from '../enforcer.ts';
-import { filterOf, standsAlone } from '../filters.ts';
+import { filterOf, isSameTable, standsAlone } from '../filters.ts';
 import { reasonsToSpare, sorted } from '../spared.ts';
 
 /** A damaged list or reason does not drop the hold: that would open a table which another contract still blocks. */
@@ -19,6 +19,8 @@ export const tableHold = z.object({
   filter: z.string().refine(standsAlone).optional().catch(undefined),
   /** The table is denied in spite of the filter, on its way between hiding and blocking. */
   shut: z.literal(true).optional().catch(true),
+  /** A view that runs as an exempt owner is denied to its other readers, since it would show them the hidden rows. */
+  shutsViews: z.literal(true).optional().catch(true),
 });
 const storedEntry = z.object({ enforcer: z.string(), holds: z.array(z.unknown()).catch([]) });
 
@@ -58,20 +60,18 @@ export function foldedName({ catalog }: Owner, table: TableName): Pick<BlockEntr
   };
 }
 
-/** `spared` are exempt in the enforcer's settings. */
-export function holdsOf(block: Block, spared: string[]): TableHold[] {
+/** `spared` are exempt in the enforcer's settings. A view that one of the holds `before` shut stays so under a block. */
+export function holdsOf(block: Block, spared: string[], before: TableHold[] = []): TableHold[] {
   const { contract, checkers, reason, memo } = block;
   const exempt = [...new Set([...spared, ...block.exempt])];
   return distinctTables(block.tables).map((table) => {
     const filter = filterOf(block, table);
+    const shutsViews = filter !== undefined || before.some((hold) => hold.shutsViews && isSameTable(hold.table, table));
     return {
-      contract,
-      table,
-      checkers,
-      exempt,
-      reason,
+      ...{ contract, table, checkers, exempt, reason },
       ...(memo !== undefined && { memo }),
       ...(filter && { filter }),
+      ...(shutsViews && { shutsViews }),
     };
   });
 }

@@ -129,12 +129,12 @@ export function openOpa(settings: OpaSettings, name = settings.catalog ?? 'opa',
       const { contract } = block;
       if (block.tables.length === 0) return release(contract);
       const refusal = await whyNotHide(block, 'install');
-      const holds = holdsOf(refusal === undefined ? block : { ...block, hide: undefined }, settings.exempt);
+      // A replica that refuses to be read is reported below.
+      const before = (await holdsOnEach().catch(() => [])).flat().filter((hold) => hold.contract === contract);
+      const holds = holdsOf(refusal === undefined ? block : { ...block, hide: undefined }, settings.exempt, before);
 
       const found: TableHold[][] = [];
       const note = (had: TableHold[]): unknown => found.push(had);
-      // A replica that refuses to be read is reported below.
-      const before = (await holdsOnEach().catch(() => [])).flat().filter((hold) => hold.contract === contract);
       const first = halfway(before, holds);
       if (first) {
         const flaw = await everywhere(replicas, 'partial', (replica) => write(replica, contract, first, note));

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Mask } from '../../contract/model.ts';
-import { identifier } from '../../warehouse/standard-sql.ts';
-import type { RowFilter } from '../masks.ts';
+import { identifier, literal } from '../../warehouse/standard-sql.ts';
+import type { Audience, RowFilter } from '../masks.ts';
 import { list } from '../sentences.ts';
 import { common, sorted } from '../spared.ts';
 import {
@@ -40,24 +40,34 @@ export function everyoneBut({ users, groups }: Claim['spared']): string {
   return users.length + groups.length === 0 ? 'everyone' : `everyone but ${list([...users, ...groups])}`;
 }
 
+const PATH_COLUMNS = ['$path', '$partition'];
+
 /** An override deny beats every allow. Its exceptions grant nothing. While rows are hidden, it leaves the table itself. */
-export function denyDraft({ type }: Service, { path }: Slot, claims: Claim[], digest: string, hides: boolean): Draft {
+export function denyDraft({ type }: Service, slot: Slot, claims: Claim[], digest: string, hides: boolean): Draft {
+  const { kind, path } = slot;
   const spared = sparedByAll(claims);
+  const audiences = claims.flatMap(({ filters = [] }) => filters.map(({ audience }) => audience));
+  const users = sorted(audiences.flatMap((each) => each.users));
+  const groups = kind === 'filtered' ? sorted(audiences.flatMap((each) => each.groups)) : [EVERYONE];
+  const whom = kind === 'filtered' ? list([...users, ...groups]) : everyoneBut(spared);
+
   const table = path.at(-1) ?? '';
+  const onlyMetadata = hides || kind === 'masked' || kind === 'filtered';
   // Trino shows a table's files and partitions, with their lowest and highest values, as `table$files` and the like.
-  const tables = [...(hides ? [] : [table]), ...(type === 'trino' ? [`${table}$${ANY}`] : [])];
-  // Ranger refuses two policies with the same resources and priority. Beside `*`, another column changes only that.
-  const columns = [ANY, `__tripline_${digest}`];
+  const tables = [...(onlyMetadata ? [] : [table]), ...(type === 'trino' ? [`${table}$${ANY}`] : [])];
+  // Ranger refuses two policies with the same resources and priority. A column that no table has changes only that.
+  const columns = [...(kind === 'paths' ? PATH_COLUMNS : [ANY]), `__tripline_${digest}`];
+  const part = kind === 'paths' ? ` (${PATH_COLUMNS.join(', ')})` : onlyMetadata ? `$${ANY}` : '';
   return {
     effect: {
       policyType: POLICY_TYPES.access,
       policyPriority: PRIORITIES.override,
       isEnabled: true,
       resources: resourcesOf(type, [...path.slice(0, -1), tables, columns]),
-      denyPolicyItems: [itemFor([], [EVERYONE])],
+      denyPolicyItems: [itemFor(users, groups)],
       denyExceptions: [itemFor(spared.users, spared.groups)],
     },
-    summary: `deny select on ${path.join('.')}${hides ? `$${ANY}` : ''} to ${everyoneBut(spared)}`,
+    summary: `deny select on ${path.join('.')}${part} to ${whom}`,
     gaps: [],
   };
 }
@@ -103,7 +113,7 @@ export function ruleDraft(
   seeHidden: Claim['spared'],
 ): Draft {
   const masking = slot.kind === 'mask';
-  const rules = masking ? maskRules(service, slot, claims) : filterRules(slot, claims, seeHidden);
+  const rules = masking ? maskRules(service, slot, claims) : filterRules(service, slot, claims, seeHidden);
   const subject = `The ${masking ? 'mask' : 'row filter'} on ${slot.path.join('.')}`;
   const named = (policies: StoredPolicy[]): string => list(policies.map(({ name }) => `"${name}"`));
   const repeated = itemsToRepeat(rivals);
@@ -167,44 +177,39 @@ function namesOthers({ users, groups, roles }: Item, spared: Claim['spared']): b
 /**
  * A reader gets one item, so each item holds every filter that its readers may be under: its own outright, and the
  * others if the reader is in their groups. Users come first. A group's item leaves out the groups before it, whose
- * members never reach it. Those who see hidden rows come before the consumers' groups, and everyone else last.
+ * members never reach it. Those who see hidden rows come after the consumers, and everyone else last.
  */
-function filterRules({ path }: Slot, claims: Claim[], seeHidden: Claim['spared']): Rules {
+function filterRules(service: Service, { path }: Slot, claims: Claim[], seeHidden: Claim['spared']): Rules {
   // The checks of a contract that only hides rows are spared no other contract's filters.
   const checkers = sorted(claims.flatMap((claim) => (claim.filters ? claim.checkers : [])));
   const filters = claims.flatMap((claim) => claim.filters ?? []);
   const hiding = sorted(claims.flatMap((claim) => claim.hiding ?? []));
-  const spared = hiding.length > 0 ? seeHidden : { users: [], groups: [] };
-  const named = sorted([...filters.flatMap(({ audience }) => audience.users), ...spared.users]);
+  const users = sorted(filters.flatMap(({ audience }) => audience.users)).filter((user) => !checkers.includes(user));
   const grouped = filters.filter(({ audience }) => audience.groups.length > 0);
-  const item = (names: string[], groups: string[], parts: string[]): Item =>
-    itemFor(names, groups, { rowFilterInfo: { filterExpr: parts.join(' AND ') } });
-  const unlessSpared = (filter: string): string =>
-    spared.groups.length === 0 ? filter : `(${isMember(spared.groups)} OR ${filter})`;
+  const item = (who: Audience, parts: string[]): Item =>
+    itemFor(who.users, who.groups, { rowFilterInfo: { filterExpr: parts.join(' AND ') } });
+  const consumerItem = (who: Audience, own: RowFilter[], others: RowFilter[]): Item =>
+    item(who, [
+      ...own.map(outright),
+      ...others.map((filter) => ifMember(service, who, filter)),
+      ...hiding.map((filter) => `(${isAmong(seeHidden)} OR ${filter})`),
+    ]);
 
-  const userItems = named
-    .filter((user) => !checkers.includes(user))
-    .map((user) => {
-      const own = filters.filter(({ audience }) => audience.users.includes(user));
-      const others = grouped.filter((each) => !own.includes(each));
-      const hidden = spared.users.includes(user) ? [] : hiding.map(unlessSpared);
-      return item([user], [], [...own.map(outright), ...others.map(ifMember), ...hidden]);
-    });
+  const userItems = users.map((user) => {
+    const own = filters.filter(({ audience }) => audience.users.includes(user));
+    const others = grouped.filter((each) => !own.includes(each));
+    return consumerItem({ users: [user], groups: [] }, own, others);
+  });
   const groupItems = grouped.map((filter, index) =>
-    item([], filter.audience.groups, [outright(filter), ...grouped.slice(index + 1).map(ifMember), ...hiding]),
+    consumerItem({ users: [], groups: filter.audience.groups }, [filter], grouped.slice(index + 1)),
   );
+  const hidingItems = hiding.length > 0 ? [item(seeHidden, []), item({ users: [], groups: [EVERYONE] }, hiding)] : [];
   const shown = [
     ...filters.map(({ consumer, condition }) => `${consumer} to ${condition}`),
-    ...hiding.map((filter) => `${everyoneBut(spared)} to ${filter}`),
+    ...hiding.map((filter) => `${everyoneBut(seeHidden)} to ${filter}`),
   ];
   return {
-    items: [
-      item(checkers, [], []),
-      ...userItems,
-      item([], spared.groups, grouped.map(ifMember)),
-      ...groupItems,
-      ...(hiding.length > 0 ? [item([], [EVERYONE], hiding)] : []),
-    ],
+    items: [item({ users: checkers, groups: [] }, []), ...userItems, ...groupItems, ...hidingItems],
     summary: `filter the rows of ${path.join('.')}: ${shown.join('; ')}`,
     gaps: filters
       .filter(({ condition }) => condition.includes(SCRIPT))
@@ -222,14 +227,30 @@ function outright({ condition }: RowFilter): string {
   return `(${condition}${condition.includes('--') ? '\n' : ''})`;
 }
 
-function ifMember(filter: RowFilter): string {
+/**
+ * A filter in the item for `who`, which holds for those of them who are in its groups.
+ *
+ * Trino is asked in SQL, since its plugin cannot run a script before Ranger 2.7. A reader whom it does not count among
+ * `who`, as in someone else's view, gets the filter too. Where groups are Ranger's, the plugin fills in true or false.
+ */
+function ifMember({ knowsGroups }: Service, who: Audience, filter: RowFilter): string {
   const { groups } = filter.audience;
-  return groups.includes(EVERYONE) ? outright(filter) : `(NOT ${isMember(groups)} OR ${outright(filter)})`;
+  if (groups.includes(EVERYONE)) return outright(filter);
+  if (knowsGroups) return `(${isAmong(who)} AND NOT ${isAmong({ users: [], groups })} OR ${outright(filter)})`;
+  const tests = groups.map((group) => `IS_IN_GROUP('${scriptText(group)}')`);
+  return `(NOT (${SCRIPT}${tests.join(' || ')}}}) OR ${outright(filter)})`;
 }
 
-/** The plugin fills in true or false, from the groups that it matches items by. If it cannot, the query fails. */
-function isMember(groups: string[]): string {
-  return `(${SCRIPT}${groups.map((group) => `IS_IN_GROUP('${scriptText(group)}')`).join(' || ')}}})`;
+/** In Trino's SQL. A name is cut where it would start a script. */
+function isAmong({ users, groups }: Audience): string {
+  if (groups.includes(EVERYONE)) return 'true';
+  const texts = (names: string[]): string =>
+    names.map((name) => literal(name).replaceAll(SCRIPT, () => "$' || '{{")).join(', ');
+  const tests = [
+    ...(users.length > 0 ? [`current_user IN (${texts(users)})`] : []),
+    ...(groups.length > 0 ? [`arrays_overlap(current_groups(), ARRAY[${texts(groups)}])`] : []),
+  ];
+  return `(${tests.join(' OR ') || 'false'})`;
 }
 
 /** Capitals are escaped too, since Ranger expands its macros inside quotes. */

@@ -62,7 +62,7 @@ export function openRanger(settings: RangerSettings, enforcer: string, onTrino: 
     const readers = everyoneBut({ users: users.filter((name) => !unknown.includes(name)), groups: [] });
     const done = [
       blocked && `Ranger denies ${blocked} to ${readers}.`,
-      hidden && `Ranger hides the bad rows of ${hidden} from ${readers}.`,
+      hidden && `Ranger hides the bad rows of ${hidden} from ${readers}. A view that runs as one of those shows them.`,
       hiding.hidden?.refusal,
       ...about('Not known to Ranger, and so not spared:', unknown),
       ...about(

@@ -61,7 +61,8 @@ export class Keeper {
 
   async service(): Promise<Service> {
     if (!this.#service || clock() - this.#service.at > SERVICE_FRESH) {
-      this.#service = { value: await readService(this.#api, this.#settings), at: clock() };
+      const usesRangerGroups = async (): Promise<boolean> => (await this.plugins.read()).some((each) => each.hasUsers);
+      this.#service = { value: await readService(this.#api, this.#settings, usesRangerGroups), at: clock() };
     }
     return this.#service.value;
   }

@@ -2,14 +2,14 @@ import type { TableName } from '../../warehouse/warehouse.ts';
 import type { Report } from '../enforcer.ts';
 import type { MaskControl, MaskPolicy } from '../masks.ts';
 import { about } from '../sentences.ts';
-import { sorted } from '../spared.ts';
+import { common, sorted } from '../spared.ts';
 import { failure, orGap } from './api.ts';
 import { reportOf, type Keeper } from './keeper.ts';
 import type { Claim, Slot } from './record.ts';
 import { obstacle, pathOf } from './service.ts';
 import type { Demand, Wish } from './survey.ts';
 
-const KINDS: Slot['kind'][] = ['readers', 'mask', 'filter'];
+const KINDS: Slot['kind'][] = ['readers', 'mask', 'filter', 'masked', 'filtered', 'paths'];
 const HIVE_WRITES =
   'By default Hive refuses writes from anyone whom a mask or filter applies to, so keep the loader out of both.';
 const NOBODY = { users: [], groups: [] };
@@ -55,6 +55,12 @@ export function rangerMasks(keeper: Keeper, catalogOf: (table: TableName) => str
       if (readers) wish({ kind: 'readers', contract }, { spared: readers });
       for (const { column, mask, shownTo } of masks) wish({ kind: 'mask' }, { mask, spared: shownTo }, column);
       if (filters.length > 0) wish({ kind: 'filter' }, { filters });
+      // No mask or filter reaches the lowest and highest values in Trino's `table$files`, or a partition's in `$path`.
+      if (service.type !== 'trino') continue;
+      const seeingAll = (part: 'users' | 'groups'): string[] => common(masks.map(({ shownTo }) => shownTo[part]));
+      const spared = { users: seeingAll('users'), groups: seeingAll('groups') };
+      if (masks.length > 0) for (const kind of ['masked', 'paths'] as const) wish({ kind, contract }, { spared });
+      if (filters.length > 0) wish({ kind: 'filtered', contract }, { filters });
     }
     gaps.push(...wishes.flatMap(({ slot }) => obstacle(service, slot.kind) ?? []));
     return { contract, kinds: KINDS, wishes };

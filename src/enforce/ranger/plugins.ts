@@ -26,7 +26,12 @@ const pluginShape = z.object({
   appType: z.string().default(''),
   // Each plugin's entry repeats the service's version.
   info: z
-    .object({ policyActiveVersion: version, policyDownloadedVersion: version, latestPolicyVersion: version })
+    .object({
+      policyActiveVersion: version,
+      policyDownloadedVersion: version,
+      latestPolicyVersion: version,
+      userstoreDownloadedVersion: z.unknown().optional(),
+    })
     .prefault({
       policyActiveVersion: -1,
       policyDownloadedVersion: -1,
@@ -39,6 +44,8 @@ interface Plugin {
   active: number;
   fetched: number;
   latest: number;
+  /** Whether it has fetched Ranger's users and their groups. */
+  hasUsers: boolean;
 }
 
 interface VersionSeen {
@@ -86,7 +93,8 @@ export class Plugins {
       const fetched = Math.max(info.policyDownloadedVersion, info.policyActiveVersion);
       const hasSettled = !this.#keepsReports && timeAt(this.#downloads, name, fetched) > DOWNLOAD_SETTLES;
       const active = hasSettled ? fetched : info.policyActiveVersion;
-      return { name, active, fetched, latest: Math.max(info.latestPolicyVersion, latest) };
+      const hasUsers = Boolean(info.userstoreDownloadedVersion);
+      return { name, active, fetched, hasUsers, latest: Math.max(info.latestPolicyVersion, latest) };
     });
   }
 

@@ -31,9 +31,13 @@ const claim = z.object({
   hiding: z.string().optional(),
 });
 
-/** The place of one policy. Contracts share it, unless `contract` is set. */
+/**
+ * The place of one policy. Contracts share it, unless `contract` is set. `masked` and `filtered` deny a table's
+ * metadata tables to those who have a mask or a filter on it, and `paths` denies the former the columns that name a
+ * row's file and partition.
+ */
 const slot = z.object({
-  kind: z.enum(['block', 'readers', 'mask', 'filter']),
+  kind: z.enum(['block', 'readers', 'mask', 'filter', 'masked', 'filtered', 'paths']),
   path: names,
   contract: z.string().optional(),
 });
@@ -44,6 +48,8 @@ const record = z.object({ enforcer: z.string(), slot, claims: z.array(claim) });
 export type Claim = z.output<typeof claim>;
 export type Slot = z.output<typeof slot>;
 export type PolicyRecord = z.output<typeof record>;
+
+export const isDeny = (kind: Slot['kind']): boolean => kind !== 'mask' && kind !== 'filter';
 
 /** The kind of request that makes and ends a claim. */
 export function kindOf(place: Slot, { hiding }: Claim): Slot['kind'] {

@@ -3,7 +3,7 @@ import type { TableName } from '../../warehouse/warehouse.ts';
 import { sorted } from '../spared.ts';
 import { RangerRefusal, type RangerApi } from './api.ts';
 import type { Resources } from './policy.ts';
-import type { Slot } from './record.ts';
+import { isDeny, type Slot } from './record.ts';
 import type { RangerSettings } from './settings.ts';
 
 export const LEVELS = { hive: ['database', 'table', 'column'], trino: ['catalog', 'schema', 'table', 'column'] };
@@ -34,9 +34,16 @@ export interface Service extends z.output<typeof serviceShape> {
   denies: boolean;
   /** Whether its definition has row filters. */
   filters: boolean;
+  /** Whether the engine's SQL can tell the groups by which its plugins match a reader. */
+  knowsGroups: boolean;
 }
 
-export async function readService(api: RangerApi, settings: RangerSettings): Promise<Service> {
+/** `usesRangerGroups` says whether a plugin takes users' groups from Ranger. */
+export async function readService(
+  api: RangerApi,
+  settings: RangerSettings,
+  usesRangerGroups: () => Promise<boolean>,
+): Promise<Service> {
   const { service: name } = settings;
   const service = await ifFound(api.get(serviceShape, `/service/name/${encodeURIComponent(name)}`));
   if (!service) throw new RangerRefusal(`Ranger has no service named ${name}. Check service and url.`);
@@ -48,7 +55,8 @@ export async function readService(api: RangerApi, settings: RangerSettings): Pro
   // Only an admin may ask this. To anyone else Ranger's lists are silently incomplete.
   await zoneNames(api, settings, resourcesOf(type, [UNLISTED]));
   const denies = String(options?.enableDenyAndExceptionsInPolicies).toLowerCase() !== 'false';
-  return { ...service, type, denies, filters: Boolean(rowFilterDef?.resources?.length) };
+  const knowsGroups = type === 'trino' && !(await usesRangerGroups());
+  return { ...service, type, denies, knowsGroups, filters: Boolean(rowFilterDef?.resources?.length) };
 }
 
 /** Ranger raises it at each change to the service's policies. */
@@ -121,6 +129,6 @@ export function ifFound<T>(reply: Promise<T>): Promise<T | undefined> {
 /** Why no plugin would act on this kind of policy, although Ranger would store it. */
 export function obstacle({ isEnabled, denies, type }: Service, kind: Slot['kind']): string | undefined {
   if (!isEnabled) return 'The service is disabled in Ranger. Enable it.';
-  if (denies || kind === 'mask' || kind === 'filter') return undefined;
+  if (denies || !isDeny(kind)) return undefined;
   return `The plugins ignore deny policies. Set enableDenyAndExceptionsInPolicies to true in Ranger's definition of ${type}.`;
 }

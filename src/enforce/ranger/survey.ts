@@ -7,6 +7,7 @@ import { POLICY_TYPES, type StoredPolicy } from './policy.ts';
 import {
   describedHolders,
   digestOf,
+  isDeny,
   isUnreadable,
   kindOf,
   markings,
@@ -196,8 +197,6 @@ async function rivalsAt(facts: RangerFacts, { kind, path }: Slot, zone: string):
   const peers = (await facts.foreign()).filter((each) => each.policyType === type && each.zoneName === zone);
   return rivalsOn(facts.service, path, peers);
 }
-
-const isDeny = (kind: Slot['kind']): kind is 'block' | 'readers' => kind === 'block' || kind === 'readers';
 
 /** A zone that lists a Trino table by name does not hold its `$files` and the like, which a deny must cover too. */
 async function zonesFor(facts: RangerFacts, { kind, path }: Slot): Promise<string[]> {

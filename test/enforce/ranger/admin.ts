@@ -32,6 +32,8 @@ export async function startRanger({ type = 'trino', tls = undefined, definition 
     version: 1,
     denies: true,
     filters: true,
+    /** Whether the plugins take users' groups from Ranger. */
+    givesGroups: false,
     /** The policies of its tag service, if it has one. */
     tagPolicies: undefined,
     /** False in 2.5 and 2.6, which by default record nothing of a poll that finds no change. */
@@ -146,6 +148,7 @@ export async function startRanger({ type = 'trino', tls = undefined, definition 
               policyActiveVersion: active,
               policyDownloadedVersion: downloaded,
               latestPolicyVersion: String(ranger.version),
+              ...(ranger.givesGroups && { userstoreDownloadedVersion: '1' }),
             },
           })),
         );

@@ -13,7 +13,13 @@ const {
   TRIPLINE_TEST_RANGER_PASSWORD: password,
 } = process.env;
 
-describe.each(url ? [service] : ['trino', 'hive'])('the Ranger enforcer on %s', (type) => {
+async function typeOfService() {
+  const headers = { authorization: `Basic ${btoa(`${user}:${password}`)}`, accept: 'application/json' };
+  const path = `/service/public/v2/api/service/name/${service}`;
+  return (await (await fetch(url.replace(/\/$/, '') + path, { headers })).json()).type;
+}
+
+describe.each(url ? [await typeOfService()] : ['trino', 'hive'])('the Ranger enforcer on %s', (type) => {
   let ranger, site, door;
 
   beforeAll(async () => {
@@ -60,5 +66,5 @@ describe.each(url ? [service] : ['trino', 'hive'])('the Ranger enforcer on %s', 
     foreignPolicies: site.policies,
   });
   masksConformance(reading);
-  if (type !== 'hive') hidingConformance(reading);
+  if (type === 'trino') hidingConformance(reading);
 });

@@ -119,7 +119,7 @@ describe('a block', () => {
     const before = await site.own();
     expect(await settled(() => open().release('other'))).toMatchObject({ status: 'enforced' });
     expect(await open().masks.withdraw('other')).toMatchObject({ status: 'enforced' });
-    expect([before.length, await site.own()]).toEqual([2, before]);
+    expect([before.length, await site.own()]).toEqual([4, before]);
   });
 
   it.each([
@@ -468,6 +468,30 @@ describe("beside an administrator's masks and filters", () => {
       },
     );
     await fc.assert(property, { seed: 7, numRuns: 25 });
+  });
+
+  it('whoever has a mask or a filter is denied the metadata tables', async () => {
+    await apply({
+      masks: [mask('email', 'hash', audience(['marketing', 'europe'])), mask('phone', 'hide', audience(['marketing']))],
+      filters: [filter('id = 1', audience(['europe']))],
+    });
+    const readers = Object.keys(READERS).filter((user) =>
+      site.canRead(user, tableNamed('orders$files'), READERS[user]),
+    );
+    expect(readers).toEqual(['checker', 'marketer']);
+  });
+
+  it.each([false, true])("a reader gets each group's filter (the groups are Ranger's: %s)", async (givesGroups) => {
+    ranger.givesGroups = site.givesGroups = givesGroups;
+    await apply({
+      filters: [
+        filter('id <> 1', audience([], ['marketer'])),
+        filter('id <> 2', audience(['europe'])),
+        filter('id <> 3', audience(['marketing'])),
+      ],
+    });
+    const seen = await Promise.all(['marketer', 'european', 'both'].map(sees));
+    expect(seen.map(({ ids }) => ids.join())).toEqual(['2,4', '1,3,4', '1,4']);
   });
 
   it('a stricter mask on the same column costs nothing', async () => {

@@ -1,3 +1,5 @@
+import { literal } from '../../../src/warehouse/standard-sql.ts';
+
 /** How a Ranger plugin decides, given the policies and zones that it has downloaded. */
 
 export const LEVELS = { hive: ['database', 'table', 'column'], trino: ['catalog', 'schema', 'table', 'column'] };
@@ -82,11 +84,17 @@ export function maskFor(state, reader, resource) {
   return filled.replace(/"([^"]*)"|`((?:[^`]|``)*)`/g, (_, text, name) => (name ? quoted(name) : `'${text}'`));
 }
 
+/** The filter in DuckDB's SQL. Where `givesGroups`, Trino knows no groups, and its plugin is new enough for scripts. */
 export function filterFor(state, reader, resource) {
   const isIn = (call) => {
     const [, text] = /^IS_IN_GROUP\('([^']*)'\)$/.exec(call);
     return reader.groups.includes(JSON.parse(`"${text}"`));
   };
   const { filterExpr } = firstItem(state, 2, reader, resource)?.rowFilterInfo ?? {};
-  return filterExpr?.replace(/\$\{\{(.*?)\}\}/g, (_, script) => String(script.split(' || ').some(isIn)));
+  if (state.type === 'trino' && !state.givesGroups && filterExpr?.includes('${{')) throw new Error('No script engine.');
+  const groups = state.givesGroups ? [] : reader.groups;
+  return filterExpr
+    ?.replace(/\$\{\{(.*?)\}\}/g, (_, script) => String(script.split(' || ').some(isIn)))
+    .replaceAll('current_user', () => literal(reader.user))
+    .replaceAll('arrays_overlap(current_groups()', () => `list_has_any([${groups.map(literal)}]::varchar[]`);
 }

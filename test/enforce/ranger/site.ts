@@ -68,6 +68,7 @@ export async function openSite({ url, service, user = 'admin', password = PASSWO
     plugin,
     engine,
     newestFirst: true,
+    givesGroups: false,
     /** Each is read by its id, since a list leaves out the options. */
     async policies() {
       const listed = await api('GET', `/policy?serviceName=${service}&fetchZoneAndUnzonePolicies=true&pageSize=10000`);
@@ -102,7 +103,7 @@ export async function openSite({ url, service, user = 'admin', password = PASSWO
     async read(name, groups, table) {
       if (!site.canRead(name, table, groups)) return undefined;
       const [state, reader] = [
-        { ...engine.state, newestFirst: site.newestFirst },
+        { ...engine.state, newestFirst: site.newestFirst, givesGroups: site.givesGroups },
         { user: name, groups },
       ];
       const masks = Object.keys(ROWS[0]).map((column) => [column, maskFor(state, reader, resource(table, column))]);

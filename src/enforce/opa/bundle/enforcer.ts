@@ -58,12 +58,10 @@ export class BundleEnforcer implements Enforcer {
     const { contract } = block;
     if (block.tables.length === 0) return this.#put('block', contract, [], RELEASED);
     const refusal = block.hide?.length ? await this.#checkFilters() : undefined;
-    const holds = holdsOf(refusal === undefined ? block : { ...block, hide: undefined }, this.exempt);
     const found = await this.#holds();
-    const first = halfway(
-      found.filter((hold) => hold.contract === contract),
-      holds,
-    );
+    const before = found.filter((hold) => hold.contract === contract);
+    const holds = holdsOf(refusal === undefined ? block : { ...block, hide: undefined }, this.exempt, before);
+    const first = halfway(before, holds);
     if (first) {
       const report = await this.#put('block', contract, first, keptFromReaders(first, {}));
       if (report.status === 'pending' || report.status === 'failed') return report;

@@ -1,0 +1,312 @@
+import { createHash } from 'node:crypto';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { openOpa } from '../../src/enforce/opa/enforcer.ts';
+import { askTrino } from '../../src/enforce/opa/hiding.ts';
+import { opaSettings } from '../../src/enforce/opa/settings.ts';
+import { literal } from '../../src/warehouse/standard-sql.ts';
+import { hidingConformance } from '../enforce/hiding-conformance.ts';
+import { serve } from '../enforce/http-double.ts';
+import { masksConformance, READERS, ROWS } from '../enforce/masks-conformance.ts';
+import { BUNDLE_TOKEN, call, unhide } from '../enforce/opa-support.ts';
+import { PASSWORD } from '../enforce/ranger/admin.ts';
+import { describeWith, startPostgres } from '../support/servers.ts';
+import { TRINO_START } from '../support/trino.ts';
+import { prepareGuardedTrino, REFUSED } from '../support/trino-access.ts';
+import { installation } from '../support/tripline.ts';
+import { NEVER, settle } from './shop.ts';
+
+const WAYS = ['file', 'plugin', 'ranger'];
+const MEMBERS = { marketing: ['intern'], audit: ['auditor'] };
+for (const [user, groups] of Object.entries(READERS)) for (const group of groups) (MEMBERS[group] ??= []).push(user);
+
+const classified = (name) => ({ name, logicalType: 'string', classification: 'pii' });
+const CONTRACT = {
+  customProperties: [
+    {
+      property: 'tripline',
+      value: {
+        schedule: NEVER,
+        restoreAfter: 1,
+        exempt: ['audit'],
+        masks: { email: 'hash', phone: 'last4' },
+        consumers: [
+          { name: 'marketing', groups: ['marketing'], unmasked: ['email'], rowFilter: "region = 'EU' -- only" },
+          { name: 'producer', users: ['etl'], unmasked: ['email', 'phone', 'region'] },
+          { name: 'outside', users: ['stranger'], unmasked: ['email'] },
+        ],
+      },
+    },
+  ],
+  schema: [
+    {
+      name: 'orders',
+      properties: [
+        { name: 'id', logicalType: 'integer' },
+        { name: 'amount', logicalType: 'integer', logicalTypeOptions: { minimum: 0 } },
+        ...['region', 'email', 'phone'].map(classified),
+      ],
+    },
+  ],
+};
+
+const sha256 = (text) => createHash('sha256').update(text).digest('hex');
+
+const FLIGHTS = {
+  customProperties: [
+    { property: 'tripline', value: { schedule: NEVER, restoreAfter: 1, onBreach: 'hide', hideLimit: '50%' } },
+  ],
+  schema: [
+    {
+      name: 'flights',
+      properties: [
+        { name: 'id', logicalType: 'integer' },
+        { name: 'seats', logicalType: 'integer', logicalTypeOptions: { minimum: 0 } },
+        { name: 'left_at', logicalType: 'timestamp', logicalTypeOptions: { maximum: '2030-01-01T00:00:00Z' } },
+      ],
+    },
+  ],
+};
+
+describeWith(['opa', 'postgres', 'trino-server', 'weed', 'unzip'], 'Trino behind OPA and Ranger', () => {
+  let store, trino;
+
+  beforeAll(async () => {
+    [store, trino] = await Promise.all([startPostgres(), prepareGuardedTrino(MEMBERS, ['checks', 'etl', 'stranger'])]);
+    await trino.start();
+  }, 2 * TRINO_START);
+  afterAll(() => Promise.all([trino?.remove(), store?.remove()]));
+
+  describe.each(WAYS)('through the daemon and the %s', { timeout: TRINO_START }, (way) => {
+    const schema = `by_${way}`;
+    const views = `memory.${schema}`;
+    const as = (user, sql, zone?) => trino.query(user, sql, { schema, zone });
+    const run = async (user, sql) => expect(await as(user, sql), sql).toBeInstanceOf(Array);
+
+    /** A daemon with one contract, which is named after its table. */
+    async function daemonFor(id) {
+      const { url, service } = trino.ranger;
+      const [name, enforcer] = {
+        file: ['opa', { type: 'opa', bundle: { token: BUNDLE_TOKEN } }],
+        plugin: [id, { type: 'opa', url: trino.opa.url }],
+        ranger: [id, { type: 'ranger', url, service, user: 'tripline', password: PASSWORD }],
+      }[way];
+      const daemon = await installation({
+        store: store.url(await store.createDatabase()),
+        warehouses: { lake: { url: trino.url('checks'), enforcers: [name] } },
+        enforcers: { [name]: { ...enforcer, catalog: 'lake', exempt: ['etl'], access: id === 'orders' } },
+      });
+      await daemon.start();
+      if (way === 'file') await trino.follow(daemon);
+      const servers = [{ server: 'lake', type: 'trino', host: 'unused', port: 1, catalog: 'lake', schema }];
+      const head = { apiVersion: 'v3.1.0', kind: 'DataContract', id, version: '1.0.0', status: 'active', servers };
+      return {
+        daemon,
+        write: (terms) => daemon.write(`contracts/${id}.yaml`, { ...head, ...terms }),
+        check: () => daemon.api('POST', `/contracts/${id}/runs`),
+        settled: (wanted) => settle(daemon, wanted, id),
+      };
+    }
+
+    beforeAll(async () => {
+      for (const name of [schema, views]) await run('admin', `CREATE SCHEMA ${name}`);
+    });
+
+    it('blocks, restores, masks and filters an Iceberg table', async () => {
+      const { daemon, write, check, settled } = await daemonFor('orders');
+      const sees = (user, columns = 'id, region, email, phone', from = 'orders') =>
+        as(user, `SELECT ${columns} FROM ${from} ORDER BY id`);
+      const files = (user) => as(user, 'SELECT count(*) > 0 FROM "orders$files"');
+      const MASKED = [
+        [1, null, sha256('a@example.com'), '0101'],
+        [2, null, sha256('b@example.com'), '0102'],
+      ];
+      const FOR_MARKETING = [[1, null, 'a@example.com', '0101']];
+
+      await run(
+        'admin',
+        `CREATE TABLE orders WITH (location = 's3://warehouse/${schema}/orders', partitioning = ARRAY['region']) AS SELECT * FROM
+       (VALUES (1, 10, 'EU', 'a@example.com', '555-0101'), (2, 20, 'US', 'b@example.com', '555-0102')) t(id, amount, region, email, phone)`,
+      );
+      await run('owner', `CREATE VIEW ${views}.report AS SELECT id, phone FROM lake.${schema}.orders`);
+      const report = () => sees('analyst', 'phone', `${views}.report`);
+      expect([await files('analyst'), await report()]).toEqual([[[true]], [['555-0101'], ['555-0102']]]);
+
+      // Masks and filters, which narrow the site's rules and never widen them.
+      write(CONTRACT);
+      await settled('healthy, allowed, enforced');
+      await expect.poll(() => sees('analyst')).toEqual(MASKED);
+      expect.soft(await sees('marketer')).toEqual(FOR_MARKETING);
+      expect.soft(await report()).toEqual([['0101'], ['0102']]);
+      expect.soft(await as('analyst', "SELECT id FROM orders WHERE email = 'a@example.com'")).toEqual([]);
+      expect.soft(await sees('stranger')).toBe(REFUSED);
+      expect.soft(await sees('checks', 'region')).toEqual([['EU'], ['US']]);
+      expect.soft([await files('analyst'), await files('etl')]).toEqual([REFUSED, [[true]]]);
+      for (const sql of ['* FROM "orders$partitions"', '"$path" FROM orders', '"$partition" FROM orders'])
+        expect.soft(await as('analyst', `SELECT ${sql}`), sql).toBe(REFUSED);
+      expect.soft(await as('analyst', 'SELECT count(*) FROM orders')).toEqual([[2]]);
+      expect.soft(JSON.stringify(await as('analyst', 'SHOW STATS FOR orders'))).not.toMatch(/example|EU/);
+
+      // A breach.
+      await run('etl', "INSERT INTO orders VALUES (3, -5, 'EU', 'c@example.com', '555-0103')");
+      if (way !== 'ranger') expect.soft(await sees('intern', 'id, email')).toEqual([[3, 'x']]);
+      await check();
+      await settled('tripped, blocked, enforced');
+      await expect.poll(() => sees('analyst')).toBe(REFUSED);
+      expect
+        .soft([await report(), await files('analyst'), await sees('marketer')])
+        .toEqual([REFUSED, REFUSED, REFUSED]);
+      expect.soft(await sees('auditor')).toEqual([...MASKED, [3, null, sha256('c@example.com'), '0103']]);
+      expect.soft(await sees('etl', 'id')).toEqual([[1], [2], [3]]);
+
+      // The repair.
+      await run('etl', 'DELETE FROM orders WHERE amount < 0');
+      await check();
+      await settled('healthy, allowed, enforced');
+      await expect.poll(() => sees('analyst')).toEqual(MASKED);
+
+      // A renamed classified column: before Tripline has looked, while tripped, and under an override.
+      await run('etl', 'ALTER TABLE orders RENAME COLUMN email TO contact');
+      // File-based rules mask by name, and fail until then. The plugins show the column.
+      if (way === 'file')
+        expect.soft(await sees('analyst', 'contact')).toMatch(/^COLUMN_NOT_FOUND|^INVALID_ROW_FILTER/);
+      await check();
+      await settled('tripped, blocked, enforced');
+      await expect.poll(() => sees('auditor', 'contact')).toEqual([[null], [null]]);
+      await daemon.api('PUT', '/contracts/orders/override', { access: 'allow', reason: 'Month end.', for: '1h' });
+      await settled('tripped, allowed, enforced');
+      await expect
+        .poll(() => sees('analyst', 'contact, phone'))
+        .toEqual([
+          [null, '0101'],
+          [null, '0102'],
+        ]);
+      expect.soft(await sees('marketer', 'id, contact')).toEqual([[1, null]]);
+
+      // With no mask left, only the block can be what shuts the metadata table.
+      const bare = structuredClone(CONTRACT);
+      bare.schema[0].properties.splice(2);
+      bare.customProperties[0].value = { schedule: NEVER, restoreAfter: 1 };
+      write(bare);
+      await expect.poll(() => sees('analyst', 'phone')).toEqual([['555-0101'], ['555-0102']]);
+      await settled('healthy, allowed, enforced');
+      await expect.poll(() => files('analyst')).toEqual([[true]]);
+      await daemon.api('PUT', '/contracts/orders/override', { access: 'block', reason: 'A drill.', for: '1h' });
+      await expect.poll(() => files('analyst')).toBe(REFUSED);
+      expect(await files('etl')).toEqual([[true]]);
+    });
+
+    it('hides the bad rows of an Iceberg table by every way in, blocks when they are many, and restores', async () => {
+      const { daemon, write, check, settled } = await daemonFor('flights');
+      const ids = async (user, from = 'flights', zone?) => {
+        const rows = await as(user, `SELECT id FROM ${from} ORDER BY id`, zone);
+        return Array.isArray(rows) ? rows.flat() : rows;
+      };
+      const hidden = async () => (await daemon.get('/contracts/flights')).enforcement[0].detail;
+      await run(
+        'admin',
+        `CREATE TABLE flights WITH (location = 's3://warehouse/${schema}/flights', partitioning = ARRAY['seats']) AS
+         SELECT * FROM (VALUES (1, 10, TIMESTAMP '2029-12-31 23:00'), (2, 20, NULL), (3, 30, NULL)) t(id, seats, left_at)`,
+      );
+      const everyFlight = `AS SELECT * FROM lake.${schema}.flights`;
+      await run('owner', `CREATE VIEW ${views}.owned ${everyFlight}`);
+      await run('etl', `CREATE VIEW ${views}.invoked SECURITY INVOKER ${everyFlight}`);
+      await run('etl', `CREATE VIEW ${views}.produced ${everyFlight}`);
+      write(FLIGHTS);
+      await settled('healthy, allowed, enforced');
+
+      await run('etl', "INSERT INTO flights VALUES (4, -777, NULL), (5, 50, TIMESTAMP '2030-01-01 01:00')");
+      await check();
+      await expect.poll(hidden).toContain('hides the bad rows');
+      const GOOD = [1, 2, 3];
+      await expect.poll(() => ids('analyst')).toEqual(GOOD);
+      for (const zone of ['Pacific/Kiritimati', 'Pacific/Pago_Pago'])
+        expect.soft(await ids('analyst', 'flights', zone), zone).toEqual(GOOD);
+      const [[snapshot]] = await as('etl', 'SELECT CAST(snapshot_id AS varchar) FROM "flights$refs"');
+      for (const from of [`${views}.owned`, `${views}.invoked`, `flights FOR VERSION AS OF ${snapshot}`])
+        expect.soft(await ids('analyst', from), from).toEqual(GOOD);
+      // Ranger cannot tell a view's read from its owner's.
+      const produced = way === 'ranger' ? [1, 2, 3, 4, 5] : REFUSED;
+      expect.soft(await ids('analyst', `${views}.produced`)).toEqual(produced);
+      for (const part of ['files', 'partitions'])
+        expect.soft(await as('analyst', `SELECT * FROM "flights$${part}"`), part).toBe(REFUSED);
+      expect.soft(await as('analyst', 'SELECT count(*), min(seats) FROM flights')).toEqual([[3, 10]]);
+      expect.soft(JSON.stringify(await as('analyst', 'SHOW STATS FOR flights'))).not.toContain('777');
+      expect.soft(await as('analyst', 'INSERT INTO flights VALUES (9, -1, NULL)')).toBe(REFUSED);
+      expect.soft(await as('analyst', 'DELETE FROM flights WHERE id = 4')).toEqual([[0]]);
+      // The OPA plugin always shows that filters apply, so the file-based rules must be seen to do so too.
+      if (way === 'file') expect.soft(await trino.filtersOn('system.jdbc.super_types')).toHaveLength(2);
+
+      // New bad rows are hidden as they arrive, until a run finds too many.
+      await run('etl', 'INSERT INTO flights VALUES (6, -1, NULL), (7, -1, NULL)');
+      expect.soft([await ids('analyst'), await ids('etl')]).toEqual([GOOD, [1, 2, 3, 4, 5, 6, 7]]);
+      await check();
+      await expect.poll(() => ids('analyst')).toBe(REFUSED);
+      await settled('tripped, blocked, enforced');
+      if (way !== 'ranger') expect.soft(await ids('analyst', `${views}.produced`)).toBe(REFUSED);
+      await run('etl', 'DELETE FROM flights WHERE id > 5');
+      await check();
+      await expect.poll(() => ids('analyst')).toEqual(GOOD);
+
+      await run('etl', 'UPDATE flights SET seats = 40, left_at = NULL WHERE id > 3');
+      await check();
+      await settled('healthy, allowed, enforced');
+      await expect.poll(() => ids('analyst', `${views}.produced`)).toEqual([1, 2, 3, 4, 5]);
+      await run('analyst', 'SELECT * FROM "flights$partitions"');
+    });
+  });
+
+  /** The parts of a conformance harness that make and read real tables. */
+  function tablesIn(schema) {
+    const values = ROWS.map(({ id, ...texts }) => `(${id}, ${Object.values(texts).map(literal)})`);
+    const columns = Object.keys(ROWS[0]);
+    const types = columns.map((name) => (name === 'id' ? name : `CAST(${name} AS varchar) AS ${name}`));
+    return {
+      async createTable(name) {
+        await trino.query('admin', `CREATE SCHEMA IF NOT EXISTS memory.${schema}`);
+        const rows = `SELECT ${types} FROM (VALUES ${values}) t(${columns})`;
+        expect(await trino.query('admin', `CREATE TABLE memory.${schema}."${name}" AS ${rows}`)).toBeInstanceOf(Array);
+        return { database: 'memory', schema, name };
+      },
+      async read(user, _, { name }) {
+        const rows = await trino.query(user, `SELECT ${columns} FROM memory.${schema}."${name}"`);
+        if (rows === REFUSED) return undefined;
+        if (!Array.isArray(rows)) throw new Error(rows);
+        return rows.map((row) => Object.fromEntries(row.map((value, at) => [columns[at], value])));
+      },
+    };
+  }
+
+  describe('by the OPA plugin', () => {
+    hidingConformance(() => ({
+      ...tablesIn('opa'),
+      open: ({ exempt }) =>
+        openOpa(
+          opaSettings.parse({ type: 'opa', url: trino.opa.url, exempt }),
+          'test',
+          askTrino([trino.url('checker')], '.'),
+        ),
+      tamper: (table) => unhide(trino.opa, table),
+      restrict: ({ name }, restriction) => call(trino.opa, 'PUT', `data/site/${name}`, restriction),
+      foreignPolicies: () => call(trino.opa, 'GET', 'data/site'),
+    }));
+  });
+
+  describe('by the Ranger plugin', () => {
+    let door;
+    beforeAll(async () => void (door = await serve(trino.ranger.answer)));
+    afterAll(() => door?.stop());
+
+    const harness = () => ({
+      ...tablesIn('ranger'),
+      open: ({ exempt }) => trino.site.open({ url: door.url, exempt }),
+      tamper: (table) => trino.site.tamper(table).then(trino.rangerHasIt),
+      restrict: (table, restriction) => trino.site.restrict(table, restriction).then(trino.rangerHasIt),
+      foreignPolicies: trino.site.policies,
+      refuses: /[*?]/,
+      stop: door.stop,
+      start: door.start,
+    });
+    masksConformance(harness);
+    hidingConformance(harness);
+  });
+});
