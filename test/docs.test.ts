@@ -57,7 +57,7 @@ it('every page is linked from another', () => {
 
 it('commands.md has a row for every command and no other, and names each of its options', () => {
   const tables = prose('docs/commands.md').match(/^\| (command|option) \|.*\n(\|.*\n)+/gm);
-  const rows = [...tables.join('').matchAll(/^\| `([a-z]+|-[\w-]+)[ `].*/gm)];
+  const rows = [...tables.join('').matchAll(/^\| `([a-z][a-z-]*|-[\w-]+)[ `].*/gm)];
   const shared = rows.flatMap(([row, name]) => (name.startsWith('-') ? row.split(' | ')[0] : []));
   const listed = rows.flatMap(([, name]) => (name.startsWith('-') ? [] : name));
   expect(new Set(listed)).toEqual(new Set(commands.map((command) => command.name())));
@@ -72,7 +72,7 @@ it('commands.md has a row for every command and no other, and names each of its 
 
 it('every command that a page names exists, and has the options that the page gives it', () => {
   // Only where a command can start: `kubectl -n tripline create` names a namespace.
-  const whole = named(/(?:^|[;&|("'`]|[$:]\s|\s--\s|npx|=\S+\s)\s*tripline ([a-z]+)([^;&|#`]*)/g);
+  const whole = named(/(?:^|[;&|("'`]|[$:]\s|\s--\s|npx|=\S+\s)\s*tripline ([a-z][a-z-]*)([^;&|#`]*)/g);
   const short = named(new RegExp(`^(${commands.map((command) => command.name()).join('|')})( .*)`, 'g'));
   const unknown = [...whole, ...short].flatMap(({ page, name, rest }) => {
     const command = commands.find((each) => each.name() === name);

@@ -2,6 +2,9 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import kafkajs from 'kafkajs';
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
+import { readAddress } from '../../src/kafka/address.ts';
+import { KafkaClient } from '../../src/kafka/client.ts';
+import { Transactions } from '../../src/kafka/transactions.ts';
 import { KAFKA_START, sharedKafka } from '../support/kafka.ts';
 import { describeWith } from '../support/servers.ts';
 import { installation } from '../support/tripline.ts';
@@ -65,10 +68,24 @@ describeWith(['kafka', 'java'], 'a filter in the daemon', () => {
       { match: 'events.note.pattern', tolerance: '90%' },
     ];
     const contract = (rest) => events(to, { more, settings: { checks }, ...rest });
-    const headers = { twice: ['1', '2'], none: null, empty: '', 'tripline-contract': 'its own' };
+    // kafkajs reads a header without a value, but cannot write one. These two and their marker take three offsets.
+    const pairs = [['twice', '1'], ['twice', '2'], ['none'], ['empty', ''], ['tripline-contract', 'its own']];
+    const headers = pairs.map(([name, text]) => [Buffer.from(name), text === undefined ? null : Buffer.from(text)]);
+    const records = [' {"id": 1,\n "amount": 1.0} ', '{"id":2,"amount":-1}'].map((text, at) => ({
+      ...{
+        partition: 0,
+        key: Buffer.from([at, 255]),
+        value: Buffer.from(text),
+        headers,
+        timestamp: 1700000000001 + at,
+      },
+    }));
+    const client = new KafkaClient(readAddress(kafka.url(), '.'), { timeout: 60_000 });
+    onTestFinished(() => client.close());
+    const progress = { share: { group: from, member: '', generation: -1 }, topic: from, positions: [] };
+    await (await Transactions.open(client.cluster, from)).commit([{ topic: from, largest: 1e6, records }], progress);
+    await expect.poll(async () => (await client.ranges(from))[0].to).toBe(3);
     const sent = [
-      { key: Buffer.from([0, 255]), value: ' {"id": 1,\n "amount": 1.0} ', headers, timestamp: '1700000000001' },
-      bad(2, { key: 'two', headers, timestamp: '1700000000002' }),
       { key: 'gone', value: null },
       { value: Buffer.from([123, 255]) },
       { key: '', value: { id: 5, note: 'warned, and tolerated' } },
@@ -96,7 +113,7 @@ describeWith(['kafka', 'java'], 'a filter in the daemon', () => {
     const first = await daemon.get('/contracts/events/dead-letters?limit=2');
     expect(first.deadLetters).toMatchObject([
       { origin: { partition: 0, offset: 1 }, checks: ['events.amount.minimum'], reason: null },
-      { origin: { partition: 0, offset: 3 }, checks: ['events.decodable'], reason: expect.any(String) },
+      { origin: { partition: 0, offset: 4 }, checks: ['events.decodable'], reason: expect.any(String) },
     ]);
     const { stdout } = await daemon.cli('dead-letters', 'events', '--cursor', first.next);
     expect(stdout).toMatch(/1:0 +1:0 .*events\.id\.required, events\.card\.maxLength/);
@@ -125,7 +142,7 @@ describeWith(['kafka', 'java'], 'a filter in the daemon', () => {
     expect((await replay('--reason', 'once more')).stdout).toContain('0 dead letters went');
     expect((await kafka.consume(to)).map(whole)).toEqual([raw[0], raw[2], raw[4], raw[1], raw[6]]);
     expect((await daemon.get('/contracts/events/dead-letters')).deadLetters).toMatchObject([
-      { origin: { offset: 3 }, version: '1.1.0' },
+      { origin: { offset: 4 }, version: '1.1.0' },
       { origin: { partition: 1 }, version: '1.1.0' },
     ]);
     expect((await daemon.get('/audit?contract=events')).entries).toContainEqual(
@@ -205,7 +222,10 @@ describeWith(['kafka', 'java'], 'a filter in the daemon', () => {
     await once(registry, 'listening');
     onTestFinished(() => void registry.close());
     const url = `${kafka.url()}?registry=http://127.0.0.1:${registry.address().port}`;
-    const { from, to, deadLetters, config, pages } = await pipeline(kafka, { url, raw: { 'retention.ms': 10 * HOUR } });
+    const { from, to, deadLetters, config, pages, paged } = await pipeline(kafka, {
+      url,
+      raw: { 'retention.ms': 10 * HOUR },
+    });
     const framed = (id, age = 0) => ({
       value: Buffer.concat([Buffer.from([0, 0, 0, 0, id]), Buffer.from(`{"id":${id}}`)]),
       timestamp: String(Date.now() - age),
@@ -216,7 +236,7 @@ describeWith(['kafka', 'java'], 'a filter in the daemon', () => {
 
     isUp = false;
     await kafka.produce(from, [framed(2)]);
-    await expect.poll(() => daemon.cli('status', 'events').then(({ stdout }) => stdout)).toMatch(/has stopped.*503/s);
+    await expect.poll(paged).toContain('HTTP 503');
     await expect.poll(pages).toContainEqual(expect.stringContaining(`from ${from} to ${to} has stopped`));
     expect([await ids(to), await ids(deadLetters), await metric(daemon, 'stopped')]).toEqual([[1], [], 1]);
     isUp = true;
