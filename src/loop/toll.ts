@@ -133,7 +133,11 @@ export function exposureOf(incident: Faulty, spells: Spell[], now: number): Expo
     leastSeconds: Math.floor(least / SECOND),
     mostSeconds: isOpen ? null : Math.ceil(most / SECOND),
   });
-  const parts = [...(isUnbounded ? new Map([['unseen' as Why, { least: 0, most: 0 }], ...sums]) : sums)];
+  const parts = [
+    ...(isUnbounded
+      ? new Map<Why, { least: number; most: number }>([['unseen', { least: 0, most: 0 }], ...sums])
+      : sums),
+  ];
   const total = (key: 'least' | 'most'): number => parts.reduce((sum, [, each]) => sum + each[key], 0);
   return {
     ...bounds(total('least'), total('most'), isUnbounded),
