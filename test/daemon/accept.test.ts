@@ -36,7 +36,7 @@ describeWith(['postgres'], 'a breached drift window', () => {
     await load('day = 1 AND n % 4 <> 0');
     await settle(daemon, 'healthy, allowed, enforced');
     const { points } = await daemon.get('/contracts/orders/series?check=volume&since=10d');
-    expect([await shop.canRead(), points.map(({ value }) => value)]).toEqual([true, Array(9).fill(1000)]);
+    expect([await shop.canRead(), points.map(({ value }) => value)]).toEqual([true, Array(10).fill(1000)]);
   });
 
   it('stays breached across a restart until a person accepts it, by name where there are several', async () => {

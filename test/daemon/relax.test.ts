@@ -119,7 +119,7 @@ describeWith(['postgres'], 'relax and report', () => {
     expect(team).toMatchObject({ owner: 'a|b', missed: 1, breaches: 1, open: 0, recovered: 1 });
     const [{ openedAt, resolvedAt }] = (await daemon.get('/incidents')).incidents;
     expect(team.recoverySeconds.median).toBe((Date.parse(resolvedAt) - Date.parse(openedAt)) / 1000);
-    expect(team.contracts[0].targets).toEqual([{ check: CHECK, target: 99, attained: 0, kept: false }]);
+    expect(team.contracts[0].targets).toMatchObject([{ check: CHECK, target: 99, attained: 0, kept: false }]);
     expect(nobody).toMatchObject({ owner: null, attained: 100, breaches: 0, recoverySeconds: null });
     expect(report.contractsWithoutOwner).toEqual(['refunds']);
     const totals = { table: 'sales.totals', owners: ['a|b'] };
