@@ -27,6 +27,10 @@ export interface Relation {
   schemaUsers: number[];
   /** The relations that a view selects from. */
   sources: number[];
+  /** A view that may gain rows when a source loses some, as one with NOT EXISTS or LIMIT does. */
+  mayGainRows: boolean;
+  /** The policy of another table reads it, to decide which of that table's rows to show. */
+  isInPolicy: boolean;
   /** Differs once a view has been redefined, a materialized view refreshed, or a table's row-level security changed. */
   stamp: string;
   /** An open transaction has changed it, so that a GRANT would wait, or keeps it from being told who may write to it. */
@@ -77,6 +81,11 @@ const SECURITY = `(
     'print', encode(sha256(convert_to(
       string_agg(concat(polname, polcmd, polpermissive, polroles, polqual, polwithcheck), ' ' ORDER BY polname), 'UTF8')), 'hex'))
   FROM pg_policy p WHERE polrelid = c.oid AND polname IN ('${HIDES}', '${SHOWS}'))`;
+
+/** SQL for `mayGainRows` of the relation `c`. It goes by the parse tree, since `pg_get_viewdef` would wait for locks. */
+const MAY_GAIN_ROWS = `EXISTS (SELECT FROM pg_rewrite, concat(ev_action) tree WHERE ev_class = c.oid AND ev_type = '1' AND (
+  tree ~ '[{](SUBLINK|WINDOWFUNC|SETOPERATIONSTMT :op 3) |:(limitCount|havingQual) [{]|:hasDistinctOn true'
+  OR tree ~ '[{]JOINEXPR :jointype [1-9]' AND tree ~ '[{](NULLTEST|COALESCEEXPR|DISTINCTEXPR|BOOLEANTEST) '))`;
 
 const IS_INVOKER = `EXISTS (SELECT FROM pg_options_to_table(c.reloptions)
   WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END)`;
@@ -189,7 +198,9 @@ export async function readRelations(tx: Transaction, ids: number[]): Promise<Map
          WHEN pg_relation_is_updatable(c.oid, true) <> 0 THEN acl.writers ELSE '{}' END AS writers,
        ARRAY(SELECT grantee::int8 FROM pg_default_acl, aclexplode(defaclacl) WHERE defaclrole = c.relowner
          AND defaclnamespace IN (0, n.oid) AND defaclobjtype = 'r' AND privilege_type = 'SELECT') AS "defaultReaders",
-       ${SCHEMA_USERS} AS "schemaUsers",
+       ${SCHEMA_USERS} AS "schemaUsers", ${MAY_GAIN_ROWS} AS "mayGainRows",
+       EXISTS (SELECT FROM pg_depend JOIN pg_policy p ON classid = 'pg_policy'::regclass AND p.oid = objid
+         WHERE refclassid = 'pg_class'::regclass AND refobjid = c.oid AND polrelid <> c.oid) AS "isInPolicy",
        ARRAY(SELECT DISTINCT d.refobjid::int8 FROM ${READS} WHERE w.ev_class = c.oid) AS sources
      FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
      LATERAL (

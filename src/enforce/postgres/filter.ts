@@ -73,6 +73,7 @@ function whyNotFiltered(relation: Relation, roles: Roles): string | undefined {
   const label = tableLabel(relation);
   if (!relation.security.isPossible) return `PostgreSQL hides rows only in its own tables, and ${label} is not one`;
   if (relation.writers.includes(PUBLIC)) return `everyone may write to ${label}, and so would see every row`;
+  if (relation.isInPolicy) return `a policy reads ${label}, and could show more rows if some were hidden from it`;
   const owner = roles.get(relation.owner);
   const inTheWay = owner && obstacle(relation, owner, roles);
   return inTheWay && `no policy can be put on ${label}: ${inTheWay}`;

@@ -4,6 +4,7 @@ import type { GrantRequest } from '../grants/settings.ts';
 import { about, list } from '../sentences.ts';
 import { sorted } from '../spared.ts';
 import type { Relation } from './catalog.ts';
+import { originalGrants } from './entry.ts';
 import { isIntact } from './filter.ts';
 import type { Facts, Outcome, Plan } from './plan.ts';
 import { bypasses, unfilterable, type Claim } from './privileges.ts';
@@ -15,7 +16,7 @@ type Hiding = Pick<Claim, 'hides' | 'behind'>;
 /** Returns a function that says on what terms the contract lets a relation stay open. With none, it blocks it. */
 export function hidingIn(
   { hide = [] }: GrantRequest,
-  { roles, roots, routes, relations }: Facts,
+  { roles, roots, routes, relations, entries }: Facts,
   rootsOver: Map<number, number[]>,
 ): (relation: Relation) => Hiding {
   const hidingsOf = (name: string) => hide.filter(({ table }) => tableLabel(table) === name);
@@ -42,7 +43,10 @@ export function hidingIn(
       return { hides: sorted(hidings.flatMap(({ conditions }) => conditions)), ...(behind.length > 0 && { behind }) };
     }
     const owner = roles.get(relation.owner);
-    if (relation.kind === 'materialized view' || !owner) return {};
+    if (relation.kind === 'materialized view' || !owner || relation.isInPolicy) return {};
+    // The owner can read all that is under it anyway.
+    const isShared = originalGrants(relation, entries.get(relation.id)).some(({ grantee }) => grantee !== owner.id);
+    if (isShared && couldShowMore(relation, relations)) return {};
     const behind: number[] = [];
     for (const id of relation.sources.filter((source) => onRoute.has(source))) {
       const source = relations.get(id);
@@ -54,6 +58,17 @@ export function hidingIn(
     return { behind: inOrder(behind) };
   }
   return hidingOn;
+}
+
+/** Whether hiding rows under a view could bring out others, which it reads with its owner's rights and has kept back. */
+function couldShowMore(view: Relation, relations: Facts['relations']): boolean {
+  const under = new Set([view]);
+  for (const { kind, mayGainRows, sources } of under) {
+    if (kind !== 'view') continue;
+    if (mayGainRows) return true;
+    for (const source of sources.flatMap((id) => relations.get(id) ?? [])) under.add(source);
+  }
+  return false;
 }
 
 /** Whether a claim lets its relation stay open, given the tables whose filters hold. */

@@ -20,7 +20,7 @@ import { writersOf } from './privileges.ts';
 import type { Roles } from './roles.ts';
 import { Interference, type Transaction } from './session.ts';
 import { heedingPipeline, isNamed, succeed, type Succession, type SuccessionFacts } from './succession.ts';
-import { readRoutines } from './views.ts';
+import { notePolicyFunctions, readRoutines } from './views.ts';
 
 export interface Survey extends Facts, SuccessionFacts, Succession, Good {
   /** The contract's tables that do not exist. */
@@ -94,6 +94,7 @@ export async function survey(tx: Transaction, ledger: Ledger, request: GrantRequ
     awaits: ({ names }) => (names.length === 0 ? labels.size > 0 : names.some((name) => labels.has(name))),
   });
   const routines = roots.size > 0 ? await readRoutines(tx, [...facts.relations.values()], request.reads ?? []) : [];
+  notePolicyFunctions({ ...facts, routines });
   return { roots, ...parted, routines, missing, ...facts, ...succession };
 }
 

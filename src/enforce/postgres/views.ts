@@ -3,7 +3,7 @@ import { SCHEMA_USERS, type Relation } from './catalog.ts';
 import { originalGrants } from './entry.ts';
 import type { Name } from './grant.ts';
 import type { Facts } from './plan.ts';
-import { columnsOf } from './privileges.ts';
+import { bypasses, columnsOf } from './privileges.ts';
 import type { Selectors } from './report.ts';
 import { isAmong, type Role, type Roles } from './roles.ts';
 import type { Transaction } from './session.ts';
@@ -63,7 +63,7 @@ export function failingViews(relations: Facts['relations'], selectors: Selectors
   return [...relations.values()].filter(fails);
 }
 
-/** A function or procedure that refers to some of the relations, and is SECURITY DEFINER or is named by the checks. */
+/** A function or procedure that refers to some of the relations, and is SECURITY DEFINER, named by the checks or in a policy. */
 export interface Routine {
   id: number;
   schema: string;
@@ -72,6 +72,7 @@ export interface Routine {
   definer: boolean;
   /** The checks' SQL has its name. */
   isNamed: boolean;
+  isInPolicy: boolean;
   callers: number[];
   /** Who can get at it: by its name, or through a view or a parsed body, which need no USAGE on its schema. */
   schemaUsers: number[];
@@ -107,15 +108,17 @@ const USERS_OF_DEPENDENTS = `ARRAY(
 /** Finds them by the names in their text, and in the text of the routines that they call. */
 export async function readRoutines(tx: Transaction, relations: Relation[], reads: string[]): Promise<Routine[]> {
   const sources = await tx.rows<Source>(
-    `
+    `WITH in_policies AS (
+      SELECT refobjid FROM pg_depend WHERE classid = 'pg_policy'::regclass AND refclassid = 'pg_proc'::regclass)
     SELECT p.oid::int8 AS id, n.nspname AS schema, p.proname AS name, p.proowner::int8 AS owner,
       p.prosecdef AS definer, p.prosrc AS body, ${SCHEMA_USERS} || ${USERS_OF_DEPENDENTS} AS "schemaUsers",
+      p.oid IN (TABLE in_policies) AS "isInPolicy",
       ARRAY(SELECT grantee::int8 FROM aclexplode(coalesce(p.proacl, acldefault('f', p.proowner)))) AS callers,
       ARRAY(SELECT refobjid::int8 FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid
         AND refclassid IN ('pg_class'::regclass, 'pg_proc'::regclass)) AS dependencies
     FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang
-    WHERE ($1 OR EXISTS (SELECT FROM pg_proc WHERE prosecdef)) AND l.lanname NOT IN ('c', 'internal')
-      AND n.nspname NOT IN ('pg_catalog', 'information_schema')
+    WHERE ($1 OR EXISTS (SELECT FROM pg_proc WHERE prosecdef) OR EXISTS (TABLE in_policies))
+      AND l.lanname NOT IN ('c', 'internal') AND n.nspname NOT IN ('pg_catalog', 'information_schema')
       AND p.prorettype NOT IN ('trigger'::regtype, 'event_trigger'::regtype)
     ORDER BY n.nspname, p.proname`,
     [reads.length > 0],
@@ -135,7 +138,7 @@ export async function readRoutines(tx: Transaction, relations: Relation[], reads
   );
   const named = new Set(namedIn(reads, sources));
   return sources
-    .filter((source) => source.definer || named.has(source))
+    .filter((source) => source.definer || source.isInPolicy || named.has(source))
     .map((source) => {
       const reached = new Set<Relation | Source>([source]);
       const used = new Set<number>();
@@ -147,6 +150,19 @@ export async function readRoutines(tx: Transaction, relations: Relation[], reads
       return { ...source, isNamed: named.has(source), relations: used, callees };
     })
     .filter((routine) => routine.relations.size > 0);
+}
+
+/** Notes on each relation whether a policy reads it through a function to which a filter would apply. */
+export function notePolicyFunctions({
+  routines,
+  relations,
+  roles,
+}: Pick<Facts, 'routines' | 'relations' | 'roles'>): void {
+  for (const routine of routines.filter(({ isInPolicy }) => isInPolicy)) {
+    const definer = routine.definer ? roles.get(routine.owner) : undefined;
+    for (const relation of [...routine.relations].flatMap((id) => relations.get(id) ?? []))
+      relation.isInPolicy ||= !definer || !bypasses(definer, relation);
+  }
 }
 
 export function mayCall(role: Role, { callers, schemaUsers }: Routine, roles: Roles): boolean {
