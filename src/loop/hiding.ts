@@ -50,8 +50,12 @@ export function hidingOf({ breaker, profile, signals }: Hideable): RowsToHide | 
     hiding.hide.push({ table, conditions: conditionsOf(some) });
     const ofRules = conditionsOf(some.filter(({ window }) => window === undefined));
     if (ofRules.length === 0) continue;
-    const tally = badRows.tallies.find((each) => tableKey(each.table) === key);
-    if (!tally || ofRules.some((condition) => !tally.conditions.includes(condition))) return { reason: 'uncounted' };
+    const [tally] = badRows.tallies
+      .filter((each) => tableKey(each.table) === key && ofRules.every((rule) => each.conditions.includes(rule)))
+      .sort((one, other) => one.conditions.length - other.conditions.length);
+    // One that counts further rules too can show only that the limit is kept.
+    if (!tally || (tally.conditions.length > ofRules.length && isOver(tally, hideLimit)))
+      return { reason: 'uncounted' };
     if (isOver(tally, hideLimit))
       return { reason: 'limit', table: tableLabel(table), rows: tally.rows, found: tally.found, limit: hideLimit };
     hiding.rows += tally.found;
@@ -66,6 +70,12 @@ export const checksOf = (subjects: Subject[]): string[] => [...new Set(subjects.
 
 /** In a fixed order, so that an engine is told nothing new while they stay the same. */
 export const conditionsOf = (spots: Placed[]): string[] => [...new Set(spots.map(({ condition }) => condition))].sort();
+
+/** Whether it blocks only until a run has read the rows. */
+export function awaitsCount(row: Hideable): boolean {
+  const hiding = hidingOf(row);
+  return hiding !== undefined && 'reason' in hiding && hiding.reason === 'uncounted';
+}
 
 export function rowsToHide(row: Hideable): RowsToHide | undefined {
   const hiding = hidingOf(row);

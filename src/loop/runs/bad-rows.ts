@@ -1,3 +1,4 @@
+import { unexcused } from '../../breaker/access.ts';
 import { subjectKey, subjectOf, unsettled, type Breaker } from '../../breaker/state.ts';
 import type { RowCondition } from '../../checks/condition.ts';
 import type { PlannedCheck } from '../../checks/kind.ts';
@@ -53,7 +54,10 @@ export function sightings(checks: PlannedCheck[], run: Run): Sighted[] {
   });
 }
 
-/** What a run found, with a tally for each table on which it saw a row rule fail. */
+/**
+ * What a run found, with a tally for each table on which it saw a row rule fail. Where an allow covers only some of the
+ * failures, a second one counts the others, so that the right one is at hand both before and after the allow ends.
+ */
 export async function countBadRows(
   warehouse: Warehouse,
   { breaker, signals }: ContractRow,
@@ -64,35 +68,43 @@ export async function countBadRows(
   const found: BadRows = { engine, spots: sighted.map(({ spot }) => spot), tallies: [] };
   const last = signals.badRows?.engine === engine ? signals.badRows : undefined;
   const open = new Set([...breaker.suspects, ...unsettled(breaker)].map(subjectKey));
+  const excused = new Set(unsettled(breaker).map(subjectKey));
+  for (const failure of unexcused(breaker)) excused.delete(subjectKey(failure));
   const all = mergeSpots(last?.spots.filter((spot) => open.has(subjectKey(spot))) ?? [], found.spots);
   const ofRule = (spot: Spot): string | undefined =>
     'table' in spot && spot.window === undefined ? tableKey(spot.table) : undefined;
 
   for (const [key, some] of groupBy(sighted, ({ spot }) => ofRule(spot))) {
-    const [{ spot, result, from }] = some as [Sighted];
+    const [{ spot, from = '' }] = some as [Sighted];
     if (key === undefined || !('table' in spot)) continue;
-    const conditions = conditionsOf(all.flatMap((each) => ('table' in each && ofRule(each) === key ? each : [])));
-    const rowsOf = ({ coverage, rows }: CheckResult): number | undefined =>
-      coverage?.scope === 'table' ? rows : undefined;
-    const basis = digest(conditions, some.map(({ result }) => [result.id, result.failingRows, rowsOf(result)]).sort());
-    const rows = conditions.length === 1 ? rowsOf(result) : undefined;
-    // Rules may share their bad rows, and an incremental one has read only a part, so otherwise it takes a scan.
-    const counts =
-      last?.tallies.find((tally) => tally.basis === basis && tableKey(tally.table) === key) ??
-      (rows === undefined
-        ? await scan(warehouse, from ?? '', conditions, signal)
-        : { rows, found: result.failingRows ?? rows });
-    // With no conditions it vouches for none.
-    found.tallies.push({
-      table: spot.table,
-      rows: 0,
-      found: 0,
-      conditions: [],
-      basis: '',
-      ...(counts && { rows: counts.rows, found: counts.found, conditions, basis }),
-    });
+    const rules = all.flatMap((each) => ('table' in each && ofRule(each) === key ? each : []));
+    const every = conditionsOf(rules);
+    const hidden = conditionsOf(rules.filter((each) => !excused.has(subjectKey(each))));
+    const sizes = some.map(({ result }) => [result.id, result.failingRows, rowsOf(result)]).sort();
+    for (const conditions of hidden.length > 0 && hidden.length < every.length ? [every, hidden] : [every]) {
+      const basis = digest(conditions, sizes);
+      const counts =
+        last?.tallies.find((tally) => tally.basis === basis && tableKey(tally.table) === key) ??
+        countedByRun(conditions, some) ??
+        (await scan(warehouse, from, conditions, signal));
+      // With no conditions it vouches for none.
+      const tally = counts ? { ...counts, conditions, basis } : { rows: 0, found: 0, conditions: [], basis: '' };
+      found.tallies.push({ ...tally, table: spot.table });
+    }
   }
   return found;
+}
+
+type Counts = Pick<Tally, 'rows' | 'found'>;
+
+const rowsOf = ({ coverage, rows }: CheckResult): number | undefined =>
+  coverage?.scope === 'table' ? rows : undefined;
+
+/** Rules may share their bad rows, and an incremental one has read only a part, so those take a scan. */
+function countedByRun([condition, ...others]: string[], sighted: Sighted[]): Counts | undefined {
+  const result = sighted.findLast(({ spot }) => 'condition' in spot && spot.condition === condition)?.result;
+  const rows = result && others.length === 0 ? rowsOf(result) : undefined;
+  return rows === undefined ? undefined : { rows, found: result?.failingRows ?? rows };
 }
 
 /** Undefined if the warehouse does not answer. The next run tries again. */
@@ -101,7 +113,7 @@ async function scan(
   from: string,
   conditions: string[],
   signal: AbortSignal,
-): Promise<Pick<Tally, 'rows' | 'found'> | undefined> {
+): Promise<Counts | undefined> {
   const session = await warehouse.open(signal).catch(() => undefined);
   const any = warehouse.dialect.countIf(conditions.map((condition) => `(${condition})`).join(' OR '));
   const [counts] = (await session?.query(`SELECT count(*), ${any} FROM ${from}`).catch(() => undefined)) ?? [];
@@ -128,11 +140,8 @@ export function nextBadRows(
     found.spots.filter(({ check }) => !overtaken.has(check)),
   );
   const isLate = found.spots.some(({ check }) => overtaken.has(check));
-  const tallies = [...(old?.tallies ?? []), ...(isLate ? [] : found.tallies)];
-  if (spots.length === 0) return undefined;
-  return {
-    engine: found.engine,
-    spots,
-    tallies: [...new Map(tallies.map((each) => [tableKey(each.table), each])).values()],
-  };
+  const fresh = isLate ? [] : found.tallies;
+  const counted = new Set(fresh.map(({ table }) => tableKey(table)));
+  const kept = old?.tallies.filter(({ table }) => !counted.has(tableKey(table))) ?? [];
+  return spots.length === 0 ? undefined : { engine: found.engine, spots, tallies: [...kept, ...fresh] };
 }

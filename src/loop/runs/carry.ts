@@ -15,6 +15,7 @@ import { DAY, HOUR, MINUTE, SECOND } from '../../time/duration.ts';
 import { overdueAt } from '../../time/schedule.ts';
 import { change } from '../change.ts';
 import { compile, orUnreadable } from '../compiled.ts';
+import { awaitsCount } from '../hiding.ts';
 import { carryJob, runJob } from '../jobs.ts';
 import type { Change, Runtime } from '../runtime.ts';
 import { withoutClassified } from './classified.ts';
@@ -140,7 +141,8 @@ async function sightsOf(
   const byId = new Map(watches.map((watch) => [watch.contract_id, watch]));
   const hopeful = rows.flatMap((row) => {
     const watch = byId.get(row.id);
-    const mayCarry = watch?.basis === basisOf(row, config, now) && isAtRest(row.breaker, Number(now));
+    const mayCarry =
+      watch?.basis === basisOf(row, config, now) && isAtRest(row.breaker, Number(now)) && !awaitsCount(row);
     return mayCarry && watch.readings.some(({ whole }) => whole !== undefined) ? { row, watch } : [];
   });
   const reads = hopeful.map(({ row, watch }) => readsOf(row, watch.reads));
