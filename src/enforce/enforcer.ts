@@ -56,6 +56,8 @@ export interface Hiding {
 export interface Notice {
   /** The ids of the checks that it is for. */
   checks: string[];
+  /** In a contract with several tables, the table of each check that has one. Only its readers are told of that check. */
+  tables?: { check: string; table: TableName }[];
   /** In ISO 8601, as is `until`, which only a block by hand has. */
   since: string;
   until?: string;
@@ -114,7 +116,7 @@ export interface Door {
   version: string;
   /** Those who are granted it, sorted. */
   readers: string[];
-  /** It is left open, as it shows only rows from before the data went bad. */
+  /** It is left open, as it is filtered or shows only rows from before the data went bad. */
   isGood?: true;
 }
 

@@ -35,10 +35,14 @@ export function orUnreadable<Read>(reading: Promise<Read>): Promise<Read | Input
 }
 
 /** Undefined if no version has been loaded, or it is unreadable. */
-export async function readableContract(db: Db, row: ContractRow): Promise<Contract | undefined> {
+export async function readableCompiled(db: Db, row: ContractRow): Promise<Compiled | undefined> {
   if (row.digest === null) return undefined;
   const compiled = await orUnreadable(compile(db, row));
-  return compiled instanceof InputError ? undefined : compiled.contract;
+  return compiled instanceof InputError ? undefined : compiled;
+}
+
+export async function readableContract(db: Db, row: ContractRow): Promise<Contract | undefined> {
+  return (await readableCompiled(db, row))?.contract;
 }
 
 /** A plan is larger than its contract and far quicker to make, so a worker keeps none between runs. */

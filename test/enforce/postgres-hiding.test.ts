@@ -116,6 +116,32 @@ describeWith(['postgres'], 'hiding rows in PostgreSQL', () => {
     expect(await hide()).toMatchObject({ status: 'partial', detail: expect.stringContaining('sales.leaky') });
   });
 
+  it("blocks a reader's view that would show others what it has kept back", async () => {
+    const all = 'generate_series(1, 4) AS people(id)';
+    const gaining = [
+      `SELECT id FROM ${all} WHERE id NOT IN (SELECT id FROM sales.orders)`,
+      `SELECT id FROM ${all} EXCEPT SELECT id FROM sales.orders`,
+      `SELECT people.id FROM ${all} LEFT JOIN sales.orders USING (id) WHERE orders.id IS NULL`,
+      'SELECT id FROM sales.orders ORDER BY id LIMIT 2',
+      'SELECT DISTINCT ON (id / 2) id FROM sales.orders ORDER BY id / 2, id',
+      'SELECT id FROM (SELECT id, rank() OVER (ORDER BY id) FROM sales.orders) ranked WHERE rank < 3',
+      'SELECT max(id) AS id FROM sales.orders HAVING count(*) < 3',
+      'TABLE sales.own',
+    ];
+    const plain = [
+      `SELECT id FROM sales.orders LEFT JOIN ${all} USING (id)`,
+      'SELECT id FROM sales.orders GROUP BY id',
+    ];
+    const views = [...gaining, ...plain].map(
+      (query, at) => `CREATE VIEW sales.v${at} AS ${query}; GRANT SELECT ON sales.v${at} TO bob`,
+    );
+    await as('ana', [`CREATE VIEW sales.own AS ${gaining[0]}`, ...views].join(';'));
+    const { hidden } = await hide();
+    expect(hidden.closed.map(({ name }) => name).sort()).toEqual(gaining.map((_, at) => `v${at}`));
+    const reads = await Promise.all(views.map((_, at) => ids('bob', `sales.v${at}`)));
+    expect(reads).toEqual([...gaining.map(() => DENIED), ...plain.map(() => GOOD)]);
+  });
+
   it('blocks a reader with BYPASSRLS, and lets the rest of its group read on', async () => {
     await admin(`ALTER ROLE bob BYPASSRLS; GRANT team TO bob, etl; GRANT SELECT ON sales.orders TO team`);
     const before = await catalog();
@@ -257,6 +283,31 @@ describeWith(['postgres'], 'hiding rows in PostgreSQL', () => {
       await hide();
       await hide();
       expect([await ids('ana'), await ids('checker')]).toEqual([expected, ALL]);
+    });
+
+    const unlisted = (from) => `NOT EXISTS (SELECT FROM ${from} listed WHERE listed.id = people.id)`;
+    const inFunction = (traits) => `CREATE FUNCTION sales.has(int) RETURNS bool ${traits} LANGUAGE sql
+      AS 'SELECT EXISTS (SELECT FROM sales.orders WHERE id = $1)'`;
+    it.each([
+      ['itself', 'SELECT', unlisted('sales.orders'), DENIED, DENIED],
+      ['through a function', inFunction(''), 'NOT sales.has(id)', DENIED, DENIED],
+      ["through its owner's function", inFunction('SECURITY DEFINER'), 'NOT sales.has(id)', [4], GOOD],
+      [
+        'through a view',
+        'CREATE VIEW sales.v WITH (security_invoker) AS TABLE sales.orders; GRANT SELECT ON sales.v TO ana',
+        unlisted('sales.v'),
+        DENIED,
+        GOOD,
+      ],
+    ])('shows no more of another table, whose policy reads it %s', async (_, setup, test, people, orders) => {
+      await as(
+        'owner',
+        `${setup}; CREATE TABLE sales.people AS SELECT generate_series(1, 4) AS id; GRANT SELECT ON sales.people TO ana;
+        ALTER TABLE sales.people ENABLE ROW LEVEL SECURITY; CREATE POLICY unlisted ON sales.people USING (${test})`,
+      );
+      expect(await ids('ana', 'sales.people')).toEqual([4]);
+      await hide();
+      expect([await ids('ana', 'sales.people'), await ids('ana')]).toEqual([people, orders]);
     });
 
     it('blocks where policies are forbidden', async () => {
@@ -441,6 +492,38 @@ describeWith(['postgres'], 'hiding rows in PostgreSQL', () => {
       expect(await status('ana')).toEqual([]);
       await release();
       expect(await status('postgres')).toEqual([]);
+    });
+
+    it("names no check of a contract's other table", async () => {
+      await as(
+        'owner',
+        `CREATE TABLE sales.pay (bonus int); CREATE VIEW sales.v AS TABLE sales.pay; GRANT SELECT ON sales.v TO bob`,
+      );
+      const tables = [{ check: 'pay.bonus.maximum', table: named('pay') }];
+      await block({
+        tables: [ORDERS, named('pay')],
+        notice: { ...NOTICE, checks: ['late', 'pay.bonus.maximum'], tables },
+      });
+      expect([await status('ana', 'checks'), await status('bob', 'checks')]).toEqual([
+        [{ checks: ['late'] }],
+        [{ checks: ['late', 'pay.bonus.maximum'] }],
+      ]);
+    });
+
+    it.each([
+      ['hide', ['rows hidden', 'blocked', 'rows hidden']],
+      ['block', ['blocked', 'blocked', 'blocked']],
+    ])('does not claim what a rebuild has undone, until the next %s', async (how, standing) => {
+      const build = `DROP TABLE sales.orders CASCADE; CREATE TABLE sales.orders (id int, email text);
+        CREATE VIEW sales.owners AS TABLE sales.orders; CREATE VIEW sales.v WITH (security_invoker) AS TABLE sales.orders;
+        GRANT SELECT ON ALL TABLES IN SCHEMA sales TO ana, checker`;
+      const states = async () => (await status('ana')).map(({ state }) => state);
+      await as('owner', build);
+      await { hide, block }[how]();
+      await as('owner', build);
+      expect(await states()).toEqual(['reopened', 'reopened', 'reopened']);
+      await { hide, block }[how]();
+      expect(await states()).toEqual(standing);
     });
 
     it("shows no other row to a reader's function", async () => {

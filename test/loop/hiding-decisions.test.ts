@@ -81,6 +81,7 @@ describe('what is hidden', () => {
     ['minimum', { tallies: [tally(A, 1, ['amount < 0'])], hideLimit: 0 }, 'limit'],
     ['minimum required', { tallies: [tally(A, 1, ['amount < 0'])] }, 'uncounted'],
     ['minimum', { tallies: [] }, 'uncounted'],
+    ['minimum', { tallies: [tally(A, 500, ['amount < 0', 'id IS NULL'])] }, 'uncounted'],
     ['adopt minimum', {}, 'uncounted'],
     ['minimum hand', {}, undefined],
     ['minimum held', {}, undefined],
@@ -122,7 +123,11 @@ describe('what an enforcer is told', () => {
       { brakes: { limit: { maxBlocked: 1, blocked: [] } } },
       ['block', 'a', 'a: amount < 0', undefined, 'etl'],
     ],
-    ['minimum', { brakes: { pause: { actor: 'on-call' } } }, ['withhold', '', undefined, undefined, undefined]],
+    [
+      'minimum',
+      { brakes: { pause: { actor: 'on-call', reason: 'r' } } },
+      ['withhold', '', undefined, undefined, undefined],
+    ],
     ['minimum finance', {}, ['block', 'a', 'a: amount < 0', undefined, 'etl,finance']],
     ['minimum finance hand', {}, ['block', 'ab', undefined, undefined, 'etl']],
   ])('after "%s" with %j', (story, given, expected) => {
@@ -167,6 +172,7 @@ it("tells readers the checks and whom to ask, and not a person's reason or a con
   expect(notice('minimum', { ...incident, acknowledged_by: 'on-call' }).contact).toEqual(['on-call']);
   expect(notice('minimum hand')).toMatchObject({ until: new Date(LATER).toISOString(), contact: ['on-call'] });
   expect(JSON.stringify([notice('minimum hand'), notice('held', null)])).not.toMatch(/secret|raw/);
+  expect(notice('adopt minimum').checks).toEqual(['minimum']);
   expect(notice('held', null).since).toBe(new Date(500).toISOString());
 });
 

@@ -135,6 +135,40 @@ describeWith(['postgres'], 'a contract that hides its bad rows, with the daemon 
     expect((await site.account()).fallback).toMatchObject({ reason: 'limit', found: 11 });
   });
 
+  it('counts against the limit only the rows that an allow does not cover', async () => {
+    const site = await start([contract()]);
+    await site.after(spoil(50));
+    const override = { access: 'allow', actor: 'on-call', reason: 'r', expiresAt: site.now() + HOUR };
+    await send(site.runtime, 'orders', { type: 'override', override });
+    await site.after('UPDATE sales.orders SET id = NULL WHERE id IN (100, 101)');
+    expect([await site.reads(), (await site.account()).hiding.rows]).toEqual(['998 with 50 bad', 2]);
+    await send(site.runtime, 'orders', { type: 'clear', actor: 'on-call' });
+    await site.pass(SECOND);
+    expect((await site.account()).fallback).toMatchObject({ reason: 'limit', found: 52 });
+  });
+
+  it('reads the rows, and carries no result, while it blocks for want of a count', async () => {
+    const site = await start([contract()]);
+    await site.after(spoil(1));
+    await site.pass(11 * MINUTE, 2 * MINUTE);
+    const uncount = `UPDATE tripline_store.contracts SET signals = jsonb_set(signals::jsonb, '{badRows,tallies}', '[]')`;
+    await sql(site.config.store, uncount);
+    await site.pass(3 * MINUTE, 2 * SECOND);
+    expect((await site.account()).hiding).toMatchObject({ rows: 1 });
+  });
+
+  it("tells the readers of one table nothing of the contract's other one", async () => {
+    const given = contract({ settings: { onBreach: 'block' } });
+    const pay = { name: 'pay', properties: [{ name: 'bonus', logicalType: 'integer', required: true }] };
+    const site = await start([{ ...given, schema: [pay, ...given.schema] }], {
+      setup: `CREATE TABLE sales.pay AS SELECT 1 AS bonus; GRANT SELECT ON sales.pay TO checks`,
+    });
+    await site.after(`${spoil(1)}; UPDATE sales.pay SET bonus = NULL`);
+    const checks = (role) => sql(site.url(role), 'SELECT checks FROM tripline.status ORDER BY table_name');
+    expect(await checks('analyst')).toEqual([{ checks: ['orders.amount.minimum'] }]);
+    expect((await checks('checks'))[1]).toEqual({ checks: ['pay.bonus.required'] });
+  });
+
   it('takes the limit of an incremental table from all its rows, and sees the bad ones grow', async () => {
     const site = await start([contract({ object: { incremental: { column: 'at' } } })]);
     const append = (count, hours) =>

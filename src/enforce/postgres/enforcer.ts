@@ -185,9 +185,10 @@ async function diagnose(tx: Transaction, ledger: Ledger, settings: PostgresSetti
   const [server] = await tx.rows<{ standby: boolean }>('SELECT pg_is_in_recovery() AS standby');
   if (server?.standby) return [finding('error', 'The server is a standby. Point the url at the primary.')];
   await ledger.assertCreatable();
-  const state = ledger.exists ? 'is' : 'will be created once a contract enforces';
+  const place = `in the schema ${settings.ledger}`;
+  const state = ledger.exists ? `is ${place}` : `will be created ${place} once a contract enforces`;
   return [
-    finding('ok', `Connected as ${roles.self.name}. The ledger ${state} in the schema ${settings.ledger}.`),
+    finding('ok', `Connected as ${roles.self.name}. The ledger ${state}.`),
     ...(ledger.exists ? await diagnoseStatus(tx, settings.ledger) : []),
     ...unknownNames(settings, 'role', (name) => roles.find(name) !== undefined),
   ];

@@ -27,9 +27,11 @@ interface Rule {
   good: Record<number, string>;
   /** What stays open behind a filter, for as long as it has this owner and stamp, and so has all that it reads. */
   filtered: Record<number, string>;
-  /** For the view `status`, as is `notice`. */
+  /** For the view `status`, as are the next two. */
   reason?: string;
-  notice?: Notice;
+  notice?: Omit<Notice, 'tables'>;
+  /** The notice's checks that the readers of each relation are told of. Left out where that is all of them. */
+  checksOn?: Record<number, string[]>;
   /** For the ledger's entry of whatever the guard shuts. */
   claim: object;
 }
@@ -65,9 +67,24 @@ export function ruleFor(request: GrantRequest, facts: Survey, { spared, changes,
         .map(({ relation: { id, owner, stamp } }) => [id, `${owner} ${filters.get(id)?.stamp ?? stamp}`]),
     ),
     reason,
-    notice,
+    ...noticeFor(notice, facts),
     claim: { contract, names: [], spared: references(byAll), checkers: references(checkers) },
   };
+}
+
+/** A check's id names its table and column, so it is told only to those who read that table's rows. */
+function noticeFor(given: Notice | undefined, { roots, routes }: Survey): Pick<Rule, 'notice' | 'checksOn'> {
+  if (!given) return {};
+  const { tables, ...notice } = given;
+  if (!tables) return { notice };
+  const isAbout = (check: string, root: number): boolean => {
+    const table = tables.find((each) => each.check === check)?.table;
+    return !table || roots.get(root)?.some((name) => name.toLowerCase() === tableLabel(table).toLowerCase()) === true;
+  };
+  const checksOn = [...groupBy(routes, ({ relation }) => relation)].map(
+    ([id, ways]) => [id, notice.checks.filter((check) => ways.some(({ root }) => isAbout(check, root)))] as const,
+  );
+  return { notice, checksOn: Object.fromEntries(checksOn) };
 }
 
 /** Moves what the guard took into the ledger's entries, where it is as if the enforcer had taken it. */

@@ -8,7 +8,7 @@ export function describeLead({ table, contract, by }: Lead): string {
     case 'door':
       return `${table} shows rows of a table of ${contract}.`;
     case 'good-door':
-      return `${table} belongs to a table of ${contract}, whose block leaves it open, as its rows are older than the fault.`;
+      return `${table} shows rows of a table of ${contract}. It is left open, since it shows none of the bad ones.`;
     case 'lineage':
       return `${table} has no contract, and is built from a table of ${contract}.`;
   }

@@ -1,5 +1,5 @@
 import { accessOf, blockingHolds, rolesLetIn, unexcused, wantOfIncident } from '../../breaker/access.ts';
-import { blockOf, standingHolds } from '../../breaker/state.ts';
+import { ADOPTED, blockOf, standingHolds } from '../../breaker/state.ts';
 import type { EnforcerBinding } from '../../config/config.ts';
 import type { Block, Enforcer, Notice, Report } from '../../enforce/enforcer.ts';
 import { inScope } from '../../enforce/scope.ts';
@@ -11,6 +11,7 @@ import { clipLine } from '../../text/words.ts';
 import { tableKey } from '../../warehouse/names.ts';
 import { tableLabel, type TableName } from '../../warehouse/warehouse.ts';
 import { admit, brakeOf, type Brakes } from '../brakes.ts';
+import type { Compiled } from '../compiled.ts';
 import { checksOf, hidingOf } from '../hiding.ts';
 import type { Fallback } from '../views.ts';
 
@@ -118,19 +119,30 @@ function reasonOf({ id, want, breaker }: ContractRow): string {
   return isHeld ? `${id} was built from data that breaches its contract` : `the data contract ${id} is breached`;
 }
 
-/** What readers are told of a block. `link` is the contract's page. */
+/** What readers are told of a block. `link` is the contract's page. `compiled` is for a contract with several tables. */
 export function noticeOf(
-  { breaker, profile }: ContractRow,
+  { breaker, profile, tables }: ContractRow,
   incident: Pick<IncidentRow, 'opened_at' | 'acknowledged_by'> | undefined,
   link: string,
+  compiled?: Compiled,
 ): Notice | undefined {
   const hand = blockOf(breaker);
   const starts = [hand?.at, incident?.opened_at.getTime(), ...blockingHolds(breaker).map(({ since }) => since)];
   const since = Math.min(...starts.map((start) => start ?? Infinity));
   if (since === Infinity) return undefined;
   const person = hand?.actor ?? incident?.acknowledged_by;
+  const failed = checksOf(unexcused(breaker)).filter((check) => check !== ADOPTED);
+  const planned = compiled?.checks.filter(({ id }) => failed.includes(id));
+  const tableOf = (object?: string): TableName | undefined =>
+    tables[compiled?.contract.objects.findIndex(({ name }) => name === object) ?? -1];
   return {
-    checks: checksOf(unexcused(breaker)),
+    checks: planned?.map(({ id }) => id) ?? failed,
+    ...(planned && {
+      tables: planned.flatMap(({ id, object }) => {
+        const table = tableOf(object);
+        return table ? { check: id, table } : [];
+      }),
+    }),
     since: new Date(since).toISOString(),
     ...(hand && { until: new Date(hand.expiresAt).toISOString() }),
     contact: person ? [person] : profile.owners,

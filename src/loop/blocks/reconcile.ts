@@ -20,6 +20,7 @@ import { advance, blankRow, inDoubt, NO_BLOCK } from '../advance.ts';
 import { pagesOf } from '../alerts/adopt.ts';
 import { ENFORCER_GRACE } from '../alerts/conditions.ts';
 import { change } from '../change.ts';
+import { readableCompiled } from '../compiled.ts';
 import { newsOfExpiry } from '../expiry.ts';
 import { blockJob, reconcileJob } from '../jobs.ts';
 import { readMemo, writeMemo } from '../memo.ts';
@@ -159,7 +160,8 @@ async function prepare(
     if (writeMemo(last.serial, row.breaker, pages) !== last.block?.memo) next.serial = Math.max(last.serial + 1, now);
     order.block.memo = writeMemo(next.serial, row.breaker, pages);
     const incident = row.incident_id === null ? undefined : await findIncident(tx.db, row.incident_id);
-    order.block.notice = noticeOf(row, incident, pageOf(tx.config, contract));
+    const compiled = row.tables.length > 1 ? await readableCompiled(tx.db, row) : undefined;
+    order.block.notice = noticeOf(row, incident, pageOf(tx.config, contract), compiled);
     order.block.expiry = last.block?.expiry;
     [next.stage, next.block] = [last.stage ?? 'attempted', order.block];
   }
