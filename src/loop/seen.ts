@@ -79,10 +79,11 @@ const OUTCOMES: Partial<Record<Effect['change'], Effect['change']>> = {
 };
 
 function outcomeOf({ row, actions }: Sight, act: Act): string {
-  const { change, brake, letIn, letInPartly } = actions[act] ?? {};
+  const { change, brake, gateShut, letIn, letInPartly } = actions[act] ?? {};
   return short(
     change && (OUTCOMES[change] ?? change),
     brake,
+    gateShut,
     !letIn,
     !letInPartly,
     row.tables.map(({ name }) => name.toLowerCase()).sort(),

@@ -115,6 +115,7 @@ export function ActionDialog(props: DialogProps): JSX.Element {
   return (
     <dialog ref={dialog} aria-labelledby={id} aria-describedby={`${id}-effect`}>
       <form
+        onInput={() => setFault(undefined)}
         onSubmit={(event) => {
           event.preventDefault();
           if (!busy) void submit(event.currentTarget);

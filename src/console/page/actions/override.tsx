@@ -91,6 +91,9 @@ export function AllowDialog({ contract, incident, shown }: ShownStory): JSX.Elem
       confirm="Allow reads"
       effect={
         <>
+          {((enforcement.length > 0 && !isOpenToAll) || roles) && (
+            <Whom contract={contract} roles={roles} onChange={chooseRoles} />
+          )}
           {override?.access === 'block' && (
             <p class="toned warn">
               Nobody yet: {override.actor} has blocked it by hand, and an allow does not end that.
@@ -114,9 +117,6 @@ export function AllowDialog({ contract, incident, shown }: ShownStory): JSX.Elem
       waiting={isPending(effect)}
       perform={perform}
     >
-      {((enforcement.length > 0 && !isOpenToAll) || roles) && (
-        <Whom contract={contract} roles={roles} onChange={chooseRoles} />
-      )}
       <EndField end={end} />
       <Replaces last={last} end={end} />
       {isFailing && (
@@ -147,8 +147,7 @@ function Whom({ contract: { account }, roles, onChange }: WhomProps): JSX.Elemen
     onChange(namesIn(names));
   }
   return (
-    <fieldset>
-      <legend>Let in</legend>
+    <fieldset aria-label="Whom to let in">
       <div class="choices">
         <label class="choice">
           <input type="radio" name="whom" checked={!roles} onChange={() => onChange(null)} />
