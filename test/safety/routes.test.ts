@@ -125,7 +125,7 @@ async function serverOn(runtime) {
       ...CALLERS[caller],
       method,
       url: template.replace(/:(\w+)/g, (_, name) => params[name] ?? 1),
-      query: { check: 'x', warehouse: 'shop', name: 'orders', ...query },
+      query: { check: 'x', warehouse: 'shop', name: 'orders', role: 'analyst', ...query },
       body: /PUT|POST/.test(method) ? BODIES.find(([end]) => template.endsWith(end))[1] : undefined,
     });
   };
