@@ -42,6 +42,13 @@ enforcers.producers: Those who load the tables. When set, nobody else is spared 
 enforcers.scope: Globs over schema.table, which name the only tables that it may block.
 enforcers.ledger: The schema that holds the record of revoked grants.
 enforcers.ledger (mysql): The database that holds the record of revoked grants.
+enforcers.url (kafka): The cluster, with a login that may make ACLs.
+enforcers.scope (kafka): Globs over the only topics that it may block.
+enforcers.ledger (kafka): A name that keeps apart the records of two installations on one cluster.
+enforcers.logins: Tripline's own principals, where it logs in with a token or a certificate.
+enforcers.superUsers: The broker's super.users, whom no ACL binds.
+enforcers.allowEveryone: The broker's allow.everyone.if.no.acl.found. It is needed only for topics without ACLs.
+enforcers.ignoreGroups: Globs over the consumer groups whose unread records may expire during a block.
 enforcers.access: Also places the contracts' masks and row filters.
 enforcers.token: The bearer token that is sent with each request.
 enforcers.catalog: The query engine's name for the warehouse's database.

@@ -172,8 +172,11 @@ function readFields({ slots, byNumber, cost }: Plan, cursor: Cursor, spans: numb
         values[field.rule === 'repeated' ? values.length : 0] = scalar.read(cursor);
       } else if (wire === SIZED && field.rule === 'repeated') {
         const start = cursor.skip(cursor.varint());
-        for (cursor.end = cursor.at, cursor.at = start; cursor.at < cursor.end; cursor.count(1))
+        [cursor.at, cursor.end] = [start, cursor.at];
+        while (cursor.at < cursor.end) {
+          cursor.count(1);
           values.push(scalar.read(cursor));
+        }
         cursor.end = end;
       } else misfit();
     }
