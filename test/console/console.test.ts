@@ -305,7 +305,7 @@ describeWith(['postgres', 'chromium'], 'the console', () => {
     await dialog.getByLabel('The new normal').check();
     await dialog.getByLabel('Reason').fill('A second shop opened');
     await button(dialog, 'Accept').click();
-    await page.getByText('as the new normal').waitFor();
+    await page.getByText('as the new normal').first().waitFor();
     await heading(page, 'Healthy. Readers have access.');
     expect(await shop.canRead()).toBe(true);
   });
