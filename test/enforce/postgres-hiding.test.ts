@@ -76,7 +76,10 @@ describeWith(['postgres'], 'hiding rows in PostgreSQL', () => {
     expect(await ids('ana')).toEqual([1, 3, 5]);
     expect(await as('ana', `SELECT FROM pg_stats WHERE tablename = 'orders'`)).toEqual([]);
     expect(await ids('ana', 'sales.orders WHERE 1 / (id - 2) < 5')).toEqual([1, 3, 5]);
-    expect(await open().release('orders')).toMatchObject({ status: 'enforced' });
+    expect(await open().release('orders')).toMatchObject({
+      status: 'enforced',
+      detail: expect.stringContaining('Removed the filter from sales.orders.'),
+    });
     expect(await catalog()).toEqual(before);
   });
 

@@ -107,7 +107,12 @@ export function releaseReport(
   const heirs = restored.filter(({ entry }) => entry.inherited.length > 0).map(({ relation }) => tableLabel(relation));
   const recent = found?.losses.filter((loss) => loss.recent) ?? [];
   const dormant = found ? recent.filter((loss) => isDormant(loss, found)) : [];
+  const unfiltered = restored.filter(({ relation, entry }) => facts.entries.get(relation.id)?.filter && !entry.filter);
   const remarks = [
+    ...about(
+      'Removed the filter from',
+      unfiltered.map(({ relation }) => tableLabel(relation)),
+    ),
     ...about('Dropped during the block, so their readers are only kept on record:', dormant.map(tableLabel)),
     ...about('Skipped, as dropped during the block:', dropped),
     ...about('Granted by the owner, as the first grantor no longer can:', regranted),
