@@ -10,8 +10,13 @@ interface Given {
   until?: string;
 }
 
+interface End {
+  fields: { for: z.ZodOptional<z.ZodType<number, string>>; until: z.ZodOptional<z.ZodString> };
+  read: (given: Given, now: Date) => Date;
+}
+
 /** The two ways to say when something ends that may last for `longest`: a body's fields, and how to read them. */
-export function endWithin(longest: number) {
+export function endWithin(longest: number): End {
   const fields = {
     for: durationField(SECOND, longest).optional(),
     until: z

@@ -258,9 +258,10 @@ describeWith(['postgres'], 'the account of access', () => {
     const named = (name, work) => () => (story.push(name), work());
     const upsets = [
       named('the enforcer fails or recovers', () => void (state.isDown = !state.isDown && random() < 0.7)),
-      named('a reader who cannot be blocked comes or goes', () =>
-        admin((state.leaks = !state.leaks) ? 'GRANT pg_read_all_data TO leak' : 'REVOKE pg_read_all_data FROM leak'),
-      ),
+      named('a reader who cannot be blocked comes or goes', () => {
+        state.leaks = !state.leaks;
+        return admin(state.leaks ? 'GRANT pg_read_all_data TO leak' : 'REVOKE pg_read_all_data FROM leak');
+      }),
       named('overrides expire', () => site.pass(HOUR)),
     ];
     const steps = [

@@ -1,8 +1,8 @@
 import type { JSX } from 'preact';
 import type { Facet } from '../../../loop/standing.ts';
-import type { ContractDetail, EntryView, IncidentView } from '../../../loop/views.ts';
+import type { ContractDetail, EntryView } from '../../../loop/views.ts';
 import { loadStory, type Story } from '../actions/story.ts';
-import { contractPath, get, withQuery } from '../base/api.ts';
+import { withQuery } from '../base/api.ts';
 import { Ago, Chips, Fact, OutsideLink, Tally } from '../base/atoms.tsx';
 import { useLive, useLoader } from '../base/live.ts';
 import { Empty, Loaded, PageTitle, Section } from '../base/page.tsx';
