@@ -25,12 +25,17 @@ proxy.groupsHeader: The header that lists the user's groups.
 proxy.operators: The users and groups that are operators. Everyone else who has signed on is a viewer.
 
 warehouses: Where the data is, each under the name that contracts give as their server.
-warehouses.url: postgres://, mysql://, trino://, snowflake://, or file:FOLDER. Use a login that can only read.
+warehouses.url: postgres://, mysql://, trino://, snowflake://, kafka://, or file:FOLDER. Use a login that can only read.
 warehouses.enforcers: The enforcers that block its readers. With none, a breach only shuts the gate.
 warehouses.contracts: Globs over the ids of the contracts that it takes when they name no server.
 warehouses.namespaces: The other addresses that lineage knows it by.
 warehouses.timeout: The limit on each query.
 warehouses.concurrency: How many queries may run on it at once, across all workers. By default 4.
+warehouses.filters: On Kafka, the filters that may run. Tripline writes to no other topics.
+warehouses.filters.contract: The id of the contract that judges the records.
+warehouses.filters.from: The raw topic, which producers write to.
+warehouses.filters.to: The clean topic, which the contract describes and consumers read.
+warehouses.filters.deadLetters: The topic that bad records go to.
 
 enforcers: What blocks readers, each under a name that a warehouse lists.
 enforcers.type: The engine that it blocks in.
