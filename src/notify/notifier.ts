@@ -131,11 +131,19 @@ export class DeliveryError extends Error {
   }
 }
 
+export interface Offer {
+  /** Whom it affects, what it covers and what it replaces. */
+  sentences: string[];
+  seen: string;
+}
+
 /** What a button may do. Each rejects with a message for the person, as when the incident is over. */
 export interface Buttons {
   acknowledge(alertKey: string, actor: string): Promise<void>;
-  /** `length` is in milliseconds. */
-  allow(alertKey: string, actor: string, reason: string, length: number): Promise<void>;
+  /** What an allow would do now. */
+  offer(alertKey: string): Promise<Offer>;
+  /** `length` is in milliseconds. It is refused if the offer that had this `seen` no longer stands. */
+  allow(alertKey: string, actor: string, reason: string, length: number, seen?: string): Promise<void>;
 }
 
 export interface Callback {

@@ -51,6 +51,14 @@ describeWith(['postgres'], 'alerts, against doubles of the services', () => {
     expect((await send(slack.press(message, 'Acknowledge', 'UONCALL', { secret: 'forged' }))).status).toBe(401);
     await send(slack.press(message, 'Acknowledge', 'UONCALL'));
     await expect.poll(statuses).toEqual(['acknowledged']);
+    await send(slack.press(message, 'Allow for an hour', 'UONCALL'));
+    await expect
+      .poll(() => JSON.stringify(slack.modals))
+      .toMatch(/for an hour: analyst.*excuses orders.amount.minimum/);
+    await daemon.api('PUT', '/pause', { reason: 'meanwhile' });
+    expect(await (await send(slack.submit('month end', 'UONCALL'))).text()).toMatch(/"update".*has paused blocking/);
+    await daemon.api('DELETE', '/pause');
+    expect(await shop.canRead()).toBe(false);
     await allow('UONCALL');
     await expect.poll(() => shop.canRead()).toBe(true);
 
@@ -69,7 +77,7 @@ describeWith(['postgres'], 'alerts, against doubles of the services', () => {
       new Set(hook.deliveries.map(({ alert }) => alert.key)).size,
     ]).toEqual([1, 1, 1]);
     expect(hook.deliveries.map(({ event }) => event.action)).toEqual(
-      (await daemon.get('/incidents/1')).timeline.map(({ action }) => action),
+      (await daemon.get('/incidents/1')).timeline.flatMap(({ action, contract }) => (contract ? action : [])),
     );
 
     await shop.spoil();

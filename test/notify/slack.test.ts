@@ -259,7 +259,8 @@ describe('the buttons', () => {
     const { slack, start, deliver } = await setUp({}, { signingSecret: 'test-signing-secret', users: ['U1'] });
     await deliver();
     const notifier = await start();
-    const buttons = { acknowledge: vi.fn(async () => {}), allow: vi.fn(async () => {}) };
+    const offer = vi.fn(async () => ({ sentences: ['It excuses minimum.'], seen: 'first' }));
+    const buttons = { acknowledge: vi.fn(async () => {}), allow: vi.fn(async () => {}), offer };
     const receive = (callback) => notifier.receive!(callback, buttons);
     return { slack, deliver, buttons, receive, message: slack.messages[0] };
   }
@@ -286,7 +287,23 @@ describe('the buttons', () => {
     await receive(slack.press(message, 'Allow for an hour', 'U1'));
     expect(await receive(slack.submit('  ', 'U1'))).toEqual(refusedWith('Give a reason.'));
     expect(await receive(slack.submit('Month end', 'U1'))).toEqual({ status: 200 });
-    expect(buttons.allow.mock.calls).toEqual([[ALERT.key, 'u1 (Slack U1)', 'Month end', 3_600_000]]);
+    expect(buttons.allow.mock.calls).toEqual([[ALERT.key, 'u1 (Slack U1)', 'Month end', 3_600_000, 'first']]);
+  });
+
+  it('show the new offer, and keep the reason, when the contract has changed under the dialog', async () => {
+    const { slack, buttons, receive, message } = await withButtons();
+    await receive(slack.press(message, 'Allow for an hour', 'U1'));
+    expect(JSON.stringify(slack.modals[0])).toContain('It excuses minimum.');
+    buttons.allow.mockRejectedValueOnce(new Error('Nothing was done.'));
+    buttons.offer.mockResolvedValue({ sentences: ['It excuses minimum, required.'], seen: 'second' });
+    const { body } = await receive(slack.submit('Month end', 'U1'));
+    expect(body.response_action).toBe('update');
+    expect(JSON.stringify(body.view.blocks)).toMatch(
+      /Nothing was done.*minimum, required.*"initial_value":"Month end"/,
+    );
+    slack.modals.push(body.view);
+    await receive(slack.submit('Month end', 'U1'));
+    expect(buttons.allow.mock.calls.map((call) => call.at(-1))).toEqual(['first', 'second']);
   });
 
   it('tell someone who is not listed, and do nothing', async () => {

@@ -3,19 +3,28 @@ import { activeSilences, addSilence, deleteSilence, findAlert, type SilenceRow }
 import { listContracts, lockContract, type ContractRow } from '../../store/contracts.ts';
 import { acknowledgeIncident, findIncident } from '../../store/incidents.ts';
 import type { SilenceMark } from '../../store/schema.ts';
+import { listNames } from '../../text/lists.ts';
 import { formatInstant } from '../../time/instant.ts';
 import { advance, renewNotice } from '../advance.ts';
 import { change } from '../change.ts';
+import { lockAsSeen } from '../control.ts';
 import { Refusal, type Change, type Runtime } from '../runtime.ts';
+import { viewContract } from '../status.ts';
+import type { ContractDetail } from '../views.ts';
+import { allowIn, describeEffect, describeHold, nameOverride } from '../wording.ts';
 import { incidentOf } from './outbox.ts';
 import { covers } from './routing.ts';
+
+const MOST_FAILURES = 5;
+
+const resolved = (id: number): Refusal => new Refusal('conflict', `Incident ${id} is already resolved.`);
 
 /** Locks the contract of an incident that is still open. A stale button must not act on a later incident. */
 async function lockOpenIncident(tx: Change, id: number): Promise<ContractRow> {
   const incident = await findIncident(tx.db, id);
   if (!incident) throw Refusal.unknownIncident(id);
   const row = await lockContract(tx.db, incident.contract_id);
-  if (row?.incident_id !== id) throw new Refusal('conflict', `Incident ${id} is already resolved.`);
+  if (row?.incident_id !== id) throw resolved(id);
   return row;
 }
 
@@ -36,6 +45,20 @@ export function acknowledge(runtime: Runtime, incident: number, actor: string, r
   });
 }
 
+function describeOffer(view: ContractDetail): string[] {
+  const last = allowIn(view);
+  const failed = view.results.filter(({ status }) => status === 'fail').slice(0, MOST_FAILURES);
+  return [
+    ...describeEffect(view, view.account.actions.allow, 'for an hour').map(({ text, readers, contracts }) =>
+      `${text} ${listNames(readers ?? contracts ?? [])}`.trim(),
+    ),
+    `It excuses ${view.unsettled.join(', ') || 'what has failed'}.`,
+    ...failed.map(({ id, message }) => `${id}: ${message}`),
+    ...view.upstreamHolds.slice(0, MOST_FAILURES).map(describeHold),
+    ...(last ? [`It replaces ${nameOverride(last)}, which ends at ${formatInstant(last.expiresAt)}.`] : []),
+  ];
+}
+
 export function buttons(runtime: Runtime): Buttons {
   const incidentAt = async (key: string): Promise<number> => {
     const alert = /^[\da-f-]{36}$/.test(key) ? await findAlert(runtime.store.db, key) : undefined;
@@ -45,11 +68,19 @@ export function buttons(runtime: Runtime): Buttons {
   };
   return {
     acknowledge: async (key, actor) => acknowledge(runtime, await incidentAt(key), actor),
-    async allow(key, actor, reason, length) {
+    async offer(key) {
+      const id = await incidentAt(key);
+      const incident = await findIncident(runtime.store.db, id);
+      const view = incident && (await viewContract(runtime, incident.contract_id));
+      if (view?.incident !== id) throw resolved(id);
+      return { sentences: describeOffer(view), seen: view.seen };
+    },
+    async allow(key, actor, reason, length, seen) {
       const incident = await incidentAt(key);
       await change(runtime, async (tx) => {
+        const { id } = await lockOpenIncident(tx, incident);
         const override = { access: 'allow', actor, reason, expiresAt: tx.now.getTime() + length } as const;
-        await advance(tx, await lockOpenIncident(tx, incident), { type: 'override', override });
+        await advance(tx, await lockAsSeen(runtime, tx, id, { act: 'allow', seen }), { type: 'override', override });
       });
     },
   };

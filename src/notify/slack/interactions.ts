@@ -6,7 +6,7 @@ import { describeError } from '../../telemetry/secrets.ts';
 import { parseJson } from '../../text/json.ts';
 import { clipLine } from '../../text/words.ts';
 import { HOUR, MINUTE } from '../../time/duration.ts';
-import type { Buttons, Callback, Notifier } from '../notifier.ts';
+import type { Buttons, Callback, Notifier, Offer } from '../notifier.ts';
 import { ACKNOWLEDGE, ALLOW, escapeMarkup, plainText } from './message.ts';
 
 const MAX_AGE = 5 * MINUTE;
@@ -28,7 +28,7 @@ const submission = z.object({
   user: person,
   view: z.object({
     callback_id: z.literal(ALLOW),
-    /** The channel's id and the alert's key, with a space between. */
+    /** The channel's id, the alert's key and the offer's `seen`, with spaces between. */
     private_metadata: z.string(),
     state: z.object({ values: z.object({ reason: z.object({ reason: z.object({ value: z.string().nullish() }) }) }) }),
   }),
@@ -53,9 +53,8 @@ export function openInteractions(
       await briefly(pressed(payload, buttons));
       return { status: 200 };
     }
-    const refused = await submitted(payload, buttons);
-    if (refused === undefined) return { status: 200 };
-    return { status: 200, body: { response_action: 'errors', errors: { [REASON]: refused } } };
+    const body = await submitted(payload, buttons);
+    return { status: 200, ...(body && { body }) };
   }
 
   function isFromSlack({ headers, body, now }: Callback): boolean {
@@ -74,24 +73,31 @@ export function openInteractions(
   ): Promise<void> {
     const [{ action_id: action, value: key }] = actions;
     const where = channel?.id ?? '';
-    const refused = await attempt(user, (actor) =>
+    const refused = await attempt(user, async (actor) =>
       action === ACKNOWLEDGE
         ? buttons.acknowledge(key, actor)
-        : client.views.open({ trigger_id, view: reasonModal(`${where} ${key}`) }),
+        : client.views.open({ trigger_id, view: reasonModal(where, key, await buttons.offer(key)) }),
     );
     await whisper(where, user, refused);
   }
 
-  /** Gives the words to show in the modal, if it is to stay open. */
-  async function submitted({ user, view }: z.output<typeof submission>, buttons: Buttons): Promise<string | undefined> {
-    const [channel = '', key = ''] = view.private_metadata.split(' ');
+  /** Gives the answer that keeps the modal open, if it is to stay so. */
+  async function submitted({ user, view }: z.output<typeof submission>, buttons: Buttons): Promise<object | undefined> {
+    const [channel = '', key = '', seen] = view.private_metadata.split(' ');
     const reason = view.state.values.reason.reason.value?.trim();
-    if (!reason) return 'Give a reason.';
-    const work = attempt(user, (actor) => buttons.allow(key, actor, reason, HOUR));
-    const outcome = await briefly(work.then((refused) => ({ refused })));
-    if (outcome) return outcome.refused;
-    track(work.then((refused) => whisper(channel, user, refused)));
-    return undefined;
+    const fault = (text: string): object => ({ response_action: 'errors', errors: { [REASON]: text } });
+    if (!reason) return fault('Give a reason.');
+    const work = attempt(user, (actor) => buttons.allow(key, actor, reason, HOUR, seen)).then(async (refused) => {
+      const isAsked = refused !== undefined && refused !== NOT_LISTED;
+      return { refused, offer: isAsked ? await buttons.offer(key).catch(() => undefined) : undefined };
+    });
+    const outcome = await briefly(work);
+    if (!outcome) track(work.then(({ refused }) => whisper(channel, user, refused)));
+    if (outcome?.refused === undefined) return undefined;
+    const { refused, offer } = outcome;
+    if (!offer || offer.seen === seen) return fault(refused);
+    const sentences = [refused, ...offer.sentences];
+    return { response_action: 'update', view: reasonModal(channel, key, { ...offer, sentences }, reason) };
   }
 
   /** Acts for a listed user. Gives the reason when that was refused or failed. */
@@ -130,22 +136,22 @@ export function openInteractions(
   return { receive, close: () => Promise.all(working).then(() => undefined) };
 }
 
-function reasonModal(kept: string): ModalView {
-  const warning = 'Readers get this data as it is, for one hour. The checks go on, and any new failure blocks again.';
+function reasonModal(channel: string, key: string, { sentences, seen }: Offer, reason?: string): ModalView {
+  const warning = 'The data stays as it is. The checks go on, and any new failure blocks again.';
   return {
     type: 'modal',
     callback_id: ALLOW,
-    private_metadata: kept,
+    private_metadata: `${channel} ${key} ${seen}`,
     title: plainText('Allow for an hour'),
     submit: plainText('Allow'),
     close: plainText('Cancel'),
     blocks: [
-      { type: 'section', text: plainText(warning) },
+      ...[...sentences, warning].map((text) => ({ type: 'section', text: plainText(clipLine(text, 1000)) })),
       {
         type: 'input',
         block_id: REASON,
         label: plainText('Reason, for the audit log'),
-        element: { type: 'plain_text_input', action_id: REASON, max_length: 500 },
+        element: { type: 'plain_text_input', action_id: REASON, max_length: 500, initial_value: reason },
       },
     ],
   };
