@@ -6,7 +6,7 @@ import { storeTable } from './sql.ts';
 
 export interface DailyTables {
   /**
-   * Each check's runs by UTC day, which outlive its results. Re-runs are left out: only failing checks get them.
+   * Each check's runs by UTC day, which outlive its results. `isCounted` says which runs are left out.
    * `missed` counts `fail` and `warn`. `rows` and `failing_rows` are summed over the runs of a row-level check.
    */
   daily: {

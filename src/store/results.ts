@@ -109,6 +109,23 @@ export function countRun(tx: Db, contract: string, at: Date, results: CheckResul
   return countRuns(tx, [{ contract, at, results }]);
 }
 
+/** A table that changes or is asked about all the time would outvote the slots, by which attainment is measured. */
+const UNCOUNTED: Trigger[] = ['recheck', 'change', 'gate'];
+
+export const isCounted = (trigger: Trigger): boolean => !UNCOUNTED.includes(trigger);
+
+/** Counts those of an incident's first failures whose runs were not, so that every breach is a miss at least once. */
+export async function countFirstFailures(tx: Db, contract: string, failures: StoredResult[]): Promise<void> {
+  const runs = await tx
+    .selectFrom('runs')
+    .select(['id', 'started_at'])
+    .where('id', '=', anyOf(failures.map(({ run }) => String(run))))
+    .where('trigger', 'in', UNCOUNTED)
+    .execute();
+  for (const { id, started_at } of runs)
+    await countRun(tx, contract, started_at, worstOfEach(failures.filter(({ run }) => run === Number(id))));
+}
+
 /** A scheduled run that read no rows. */
 export interface HeldRun {
   contract: string;

@@ -7,6 +7,7 @@ import { findIncident, saveFailures, saveFault } from '../../store/incidents.ts'
 import { loadMarks, saveMarks } from '../../store/marks.ts';
 import { dropRepeatedRun } from '../../store/prune.ts';
 import { latestResults, resultsOfRuns } from '../../store/read-results.ts';
+import { countFirstFailures } from '../../store/results.ts';
 import type { Signals, Trigger } from '../../store/schema.ts';
 import { loadProgress, saveProgress } from '../../store/topics.ts';
 import { findWatch, saveWatch } from '../../store/watches.ts';
@@ -190,4 +191,5 @@ async function keepEvidence(
     return first ? { ...first, cause: first.cause ?? latest.cause } : latest;
   });
   await saveFailures(tx.db, incident, [...kept, ...firsts]);
+  await countFirstFailures(tx.db, id, firsts);
 }

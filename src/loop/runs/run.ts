@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { findContract, lockContract, saveContract, type ContractRow } from '../../store/contracts.ts';
 import { saveQueryTexts } from '../../store/queries.ts';
 import { enqueue, type RunRequest } from '../../store/queue.ts';
-import { countRun, nextRunId, saveRun, worstOfEach } from '../../store/results.ts';
+import { countRun, isCounted, nextRunId, saveRun, worstOfEach } from '../../store/results.ts';
 import { saveOverdueAt, schedulesOf } from '../../store/schedules.ts';
 import type { Db } from '../../store/schema.ts';
 import { findWatch } from '../../store/watches.ts';
@@ -78,9 +78,7 @@ export async function runContract(
       current?.digest === digest &&
       current.profile.warehouse === profile.warehouse &&
       isDeepStrictEqual(current.relaxations, row.relaxations);
-    // A table that changes all the time would outvote the slots, by which a promise's attainment is measured.
-    if (saved && trigger !== 'recheck' && trigger !== 'change' && trigger !== 'gate')
-      await countRun(tx.db, contract, started, worstOfEach(outcome.results));
+    if (saved && isCounted(trigger)) await countRun(tx.db, contract, started, worstOfEach(outcome.results));
     await putOffOverdue(tx.db, request, outcome.full, started, tx.now);
     if (saved && sameVersion) await judge(tx, current, { run: id, trigger, basis, sight }, outcome);
     else if (current && trigger === 'gate') tx.enqueue([freshRunJob(tx.config, current, trigger)]);
