@@ -82,7 +82,9 @@ export const incidentDetail = incidentView.extend({
   losses: z.array(lossView).describe('Who lost access, and for how long.'),
   exposure: exposureView
     .nullable()
-    .describe('How long bad data was readable. Null if it was not recorded, or the data was only late.'),
+    .describe(
+      'How long bad data was readable. Null if it was not recorded, or if only checks of time or retention failed.',
+    ),
   timeline: z.array(entryView).describe('Oldest first. Past 1,000 entries, each action keeps its first and its last.'),
   omitted: z.array(z.object({ action: z.string(), entries: z.number() })).describe('What the timeline leaves out.'),
 });

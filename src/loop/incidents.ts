@@ -116,7 +116,10 @@ export async function viewRecord(runtime: Runtime, id: number, domains: string[]
   return {
     ...view,
     timezone,
-    origin: row.origin && { upstream: upstream.filter(isKnown), deploys: deploys.filter(isKnown) },
+    origin: row.origin && {
+      upstream: upstream.map((each) => (isKnown(each) ? each : { ...each, contract: FOREIGN })),
+      deploys: deploys.filter(isKnown),
+    },
     // The readers of a contract in another domain are those of a table that the caller does not know.
     losses: lossesOf(id, [...own, ...held], Number(now)).map((loss) =>
       isKnown(loss) ? loss : { ...loss, contract: FOREIGN, readers: [] },

@@ -60,7 +60,8 @@ export function describeBounds({ leastSeconds, mostSeconds }: Pick<Exposure, 'le
 
 export function describeExposure({ exposure, recorded, failures }: IncidentDetail): string {
   if (exposure) return describeBounds(exposure);
-  return recorded && failures.length > 0 ? 'none, it was only late' : NOT_RECORDED;
+  if (!recorded || failures.length === 0) return NOT_RECORDED;
+  return failures.some(({ kind }) => kind === 'retention') ? 'not measured for retention' : 'none, it was only late';
 }
 
 /** What the bounds of an exposure mean, and what they leave out. */

@@ -88,6 +88,9 @@ function termsOfEnforcer({ next, report, purpose, tables }: ReadBack, lasting: S
   if (tables.length === 0 || report.status === 'pending' || report.status === 'failed')
     return [...lasting.filter(shutsOut).map(termsOf), { kind: 'unsure', tables: keysOf(next.block?.tables) }, ...rest];
 
+  // An allow that names every reader leaves a block that keeps nobody out.
+  if (purpose.partial && report.blocked?.length === 0) return [{ kind: 'unsure', tables: keysOf(tables) }, ...rest];
+
   const hidden = new Set(keysOf(report.hidden?.tables));
   const block: Terms = {
     ...purpose,

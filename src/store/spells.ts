@@ -6,7 +6,7 @@ import { anyOf } from './sql.ts';
 /**
  * By what an enforcer read back:
  * - `blocked`, `hidden`: its block was in place, or hid rows of tables that stayed open.
- * - `unsure`: a block was being placed or lifted, had failed, or could not be read back.
+ * - `unsure`: a block was being placed or lifted, had failed, could not be read back, or let in every known reader.
  * - `reopened`: a door was found open at `until`, and had been shut at `since`.
  * - `lost`: a restore had left readers out.
  * - `pause`, `maxBlocked`: that brake withheld all or part of a block.

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { wasKept } from '../../src/loop/attainment.ts';
+import { describeExposure } from '../../src/loop/post-mortem.ts';
 import { exposureOf, lossesOf, timeShut } from '../../src/loop/toll.ts';
 import { toMarkdown } from '../../src/text/markdown.ts';
 import { covered, formatSeconds, pieces } from '../../src/time/stretches.ts';
@@ -111,4 +112,11 @@ it.each([
 it('lets no item of a list begin markup of its own', () => {
   const markdown = toMarkdown([{ title: 'a', items: ['---', '1. b', '    c', '2027-01-01'] }]);
   expect(markdown.split('\n').slice(2)).toEqual([String.raw`- \---`, String.raw`- 1\. b`, '- c', '- 2027-01-01']);
+});
+
+it.each([
+  [['freshness'], 'none, it was only late'],
+  [['freshness', 'retention'], 'not measured for retention'],
+])('says of an incident of %j that bad data was readable for: %s', (kinds, words) => {
+  expect(describeExposure({ exposure: null, recorded: true, failures: kinds.map((kind) => ({ kind })) })).toBe(words);
 });

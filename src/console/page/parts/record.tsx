@@ -67,9 +67,13 @@ function Causes({ incident }: Props): JSX.Element {
       {upstream.slice(0, MOST_CAUSES).map(({ contract, incident }) => (
         <li key={incident}>
           <strong>Upstream:</strong>{' '}
-          <a href={link.incident(incident)}>
-            {contract}, incident {incident}
-          </a>
+          {contract === FOREIGN ? (
+            `${contract}, incident ${incident}`
+          ) : (
+            <a href={link.incident(incident)}>
+              {contract}, incident {incident}
+            </a>
+          )}
         </li>
       ))}
       {more(upstream)}
