@@ -160,7 +160,8 @@ describeWith(['postgres', 'chromium'], 'the record of what happened', () => {
     ]);
     expect(record.timeline.map(({ action }) => action)).toContain('resumed');
     expect(record.timeline.at(-1).action).toBe('restored');
-    expect((await site.get('/incidents/1', SALES)).origin.upstream).toEqual([]);
+    const { origin } = await site.get('/incidents/1', SALES);
+    expect(origin.upstream).toEqual([{ contract: '(in another domain)', incident: 2 }]);
 
     const { stdout: markdown } = await site.cli('incident', '1', '--format', 'markdown');
     expect(markdown).toMatch(/^# Incident 1: orders\n.*- Readers blocked: 3m 22s\n.*- Upstream: raw, incident 2\n/s);
@@ -276,6 +277,10 @@ describeWith(['postgres', 'chromium'], 'the record of what happened', () => {
     await site.write('INSERT INTO sales.refunds VALUES (7, 5)');
     await site.settle();
     expect([await site.canRead(), await site.canRead('analyst', 'refunds')]).toEqual([true, false]);
+    expect((await site.cli('status')).stdout).toMatch(/archive +held +blocked from upstream/);
+    const list = await site.open('incidents', { viewport: { width: 920, height: 720 } });
+    for (const remark of ['1 held downstream', /^rows hidden/])
+      expect(await list.getByText(remark).evaluate((line) => line.scrollWidth - line.clientWidth)).toBe(0);
     await site.pass(5 * MINUTE);
     await site.act('DELETE', '/contracts/archive/override?reason=Rows are good');
     await site.write(REPAIR);
@@ -315,6 +320,34 @@ describeWith(['postgres', 'chromium'], 'the record of what happened', () => {
     expect(partsOf(await site.get('/incidents/2')).reopened).toEqual({ leastSeconds: 0, mostSeconds: 7 });
   });
 
+  it('counts a breach as one miss, whichever run found it, and no time blocked while every reader is let in', async () => {
+    const site = await start([contract({ settings: { checks: [{ match: CHECK, target: '99%' }] } })]);
+    const target = async () => (await site.get('/contracts/orders')).attainment[0];
+    expect(await target()).toMatchObject({ met: 1, missed: 0, kept: true });
+    for (const rows of [1, 2]) {
+      await site.write(spoil(rows));
+      await site.settle();
+    }
+    expect(await target()).toMatchObject({ met: 1, missed: 1, attained: 50, kept: false });
+
+    await site.act('PUT', '/contracts/orders/override', { ...allow('1h'), roles: ['analyst'] });
+    const { blockedSeconds } = await site.get('/incidents/1');
+    await site.pass(10 * MINUTE);
+    expect(await site.canRead()).toBe(true);
+    expect(await site.get('/incidents/1')).toMatchObject({ blockedSeconds, losses: [{ readers: ['analyst'] }] });
+    await site.act('DELETE', '/contracts/orders/override');
+    await site.pass(MINUTE);
+    expect(await site.canRead()).toBe(false);
+    expect((await site.get('/incidents/1')).blockedSeconds).toBe(blockedSeconds + 60);
+
+    await site.write(REPAIR);
+    await site.settle();
+    await site.write(spoil(1));
+    await site.act('POST', '/contracts/orders/runs');
+    await site.settle();
+    expect(await site.get('/contracts/orders/reliability')).toMatchObject({ breaches: 2, missed: 2 });
+  });
+
   it('shows unmeasured runs and time as such', async () => {
     const settings = { schedule: '0 * * * *', onChange: false, checks: [{ match: CHECK, target: '99%' }] };
     const site = await start([contract({ settings })]);
@@ -330,6 +363,8 @@ describeWith(['postgres', 'chromium'], 'the record of what happened', () => {
     });
     const page = await site.open('contracts/orders');
     await region(page, 'Reliability').getByText('1m 30s').waitFor();
+    expect(await textOf(region(page, 'Reliability'))).toMatch(/The contract was added on .*nothing earlier is known/);
+    expect((await site.get('/contracts/orders/reliability?period=1m')).addedAt).toBeNull();
     expect(await textOf(page.locator('.target.blind'))).toMatch(/% to 100% .*could not be measured in \d of \d runs/);
     expect((await site.cli('report')).stdout).toMatch(/% to 100% against a target of 99%, too little measured to tell/);
 

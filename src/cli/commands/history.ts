@@ -1,6 +1,7 @@
 import { auditCsv } from '../../loop/audit-csv.ts';
+import type { IncidentView } from '../../loop/incident-views.ts';
 import { describeDuration, describeLength } from '../../loop/post-mortem.ts';
-import type { EntryView, IncidentView } from '../../loop/views.ts';
+import type { EntryView } from '../../loop/views.ts';
 import { describeEntry } from '../../loop/wording.ts';
 import { listFirst } from '../../text/lists.ts';
 import { formatInstant } from '../../time/instant.ts';

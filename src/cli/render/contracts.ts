@@ -1,6 +1,6 @@
 import { describeAttained } from '../../features/report/words.ts';
 import { describeLoss } from '../../loop/narrate.ts';
-import { isPastSunset, urgency } from '../../loop/standing.ts';
+import { isPastSunset, STATES, urgency } from '../../loop/standing.ts';
 import type { ContractDetail, ContractView, OverviewView } from '../../loop/views.ts';
 import {
   adviseOnHolds,
@@ -24,13 +24,14 @@ const TONE_STYLES = { good: 'green', warn: 'yellow', bad: 'red' } as const;
 const ENFORCEMENT_STYLES = { enforced: 'green', pending: 'yellow', partial: 'yellow', failed: 'red' } as const;
 
 function paintState(view: ContractView): string {
-  const { state, blind, checkedAt, checks, problem } = view;
+  const { state, blind, checks, problem, upstreamHolds } = view;
   const isWell = state === 'healthy';
   const words = [
     !isWell && paint(STATE_STYLES[state], state),
     isWell && checks.fail > 0 && paint('yellow', 'failing'),
+    isWell && upstreamHolds.length > 0 && paint('yellow', 'held'),
     blind && paint('magenta', 'blind'),
-    isWell && !blind && checkedAt === null && paint('dim', 'unchecked'),
+    isWell && !blind && STATES.unchecked.holds(view, Date.now()) && paint('dim', 'unchecked'),
     problem !== null && paint('yellow', 'broken file'),
     isPastSunset(view, Date.now()) && paint('yellow', 'past sunset'),
   ];

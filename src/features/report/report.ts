@@ -4,6 +4,7 @@ import { findContracts, listContracts, type ContractRow } from '../../store/cont
 import type { Period } from '../../store/spells.ts';
 import { tableKey } from '../../warehouse/names.ts';
 import { readHealth } from './health.ts';
+import { firstLoadedAt } from './store.ts';
 import { uncoveredTables } from './uncovered.ts';
 import type { ReliabilityView, ReportView } from './views.ts';
 
@@ -62,6 +63,7 @@ export async function healthReport(runtime: Runtime, request: ReportRequest): Pr
 /** How one contract has done. It reads only the store. */
 export async function reliability(runtime: Runtime, id: string, period: Period): Promise<ReliabilityView> {
   const row = await demandContract(runtime.store.db, id);
-  const health = await readHealth(runtime, period, row);
-  return { ...health.period, ...health.ofContract(row) };
+  const [health, added] = await Promise.all([readHealth(runtime, period, row), firstLoadedAt(runtime.store.db, id)]);
+  const addedAt = added && added > period.from ? added.toISOString() : null;
+  return { ...health.period, addedAt, ...health.ofContract(row) };
 }

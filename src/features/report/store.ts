@@ -20,6 +20,11 @@ export function countsIn(db: Db, { from, to }: Period, contract?: string): Promi
     .execute();
 }
 
+export async function firstLoadedAt(db: Db, contract: string): Promise<Date | undefined> {
+  const versions = db.selectFrom('versions').select('loaded_at').where('contract_id', '=', contract);
+  return (await versions.orderBy('loaded_at').limit(1).executeTakeFirst())?.loaded_at;
+}
+
 /** The incidents that were open at any time in the period. */
 export function incidentsIn(db: Db, { from, to }: Period, contract?: string): Promise<Outage[]> {
   return db

@@ -48,7 +48,9 @@ const periodView = z.object({
   recordedFrom: z.iso.datetime().nullable().describe('If later than `from`: since when lengths of time are recorded.'),
 });
 
-export const reliabilityView = contractHealth.extend(periodView.shape);
+export const reliabilityView = contractHealth.extend(periodView.shape).extend({
+  addedAt: z.iso.datetime().nullable().describe('If later than `from`: when the contract was first loaded.'),
+});
 
 export const reportView = periodView.extend({
   owners: z.array(ownerHealth),

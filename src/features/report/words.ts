@@ -17,7 +17,7 @@ export function describeAttained({ met, missed, errored }: Pick<Figures, 'met' |
   return [...new Set(shares)].join(' to ');
 }
 
-const took = (seconds: number | undefined): string =>
+export const describeRecovery = (seconds: number | undefined): string =>
   seconds === undefined ? '-' : formatSeconds(wholeSeconds(seconds * SECOND));
 
 /** The report's columns, each with what it says of some figures. */
@@ -30,8 +30,8 @@ export function columnsOf({ recordedFrom, owners }: ReportView): [heading: strin
     ['Not measured', ({ errored }) => String(errored)],
     ['Breaches', ({ breaches }) => String(breaches)],
     ['Still open', ({ open }) => String(open)],
-    ['Median recovery', ({ recoverySeconds }) => took(recoverySeconds?.median)],
-    ['Longest recovery', ({ recoverySeconds }) => took(recoverySeconds?.longest)],
+    ['Median recovery', ({ recoverySeconds }) => describeRecovery(recoverySeconds?.median)],
+    ['Longest recovery', ({ recoverySeconds }) => describeRecovery(recoverySeconds?.longest)],
     ['Time blocked', length('blockedSeconds')],
     ['Time unmeasured', length('unmeasuredSeconds')],
   ];

@@ -1,6 +1,7 @@
 import { worstFirst } from '../../../breaker/state.ts';
+import type { IncidentView } from '../../../loop/incident-views.ts';
 import { stateLabel as labelAt } from '../../../loop/standing.ts';
-import type { ContractView, IncidentView, ResultView } from '../../../loop/views.ts';
+import type { ContractView, ResultView } from '../../../loop/views.ts';
 
 export type Tone = 'good' | 'warn' | 'bad' | 'blind' | 'info' | 'idle';
 export interface Label {

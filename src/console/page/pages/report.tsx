@@ -115,7 +115,7 @@ function Lines({ lines }: { lines: string[] }): JSX.Element {
   const [shown, more] = useFirst(lines);
   return (
     <>
-      <ul class="card panel">
+      <ul class="card panel stack">
         {shown.map((line) => (
           <li key={line}>{line}</li>
         ))}

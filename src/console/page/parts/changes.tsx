@@ -197,7 +197,7 @@ function Sunset({ subject, date, replacement, notMoved, readers, readersNote }: 
             {date.slice(0, 10)}, <Ago time={date} />
           </>
         )}{' '}
-        {date !== null && Date.parse(date) <= now && <Badge tone="warn" text="passed" />}
+        {date !== null && Date.parse(date) <= now && <Badge tone="warn" text="past" />}
       </Fact>
       {replacement !== null && <Fact name="Move to">{replacement}</Fact>}
       <Fact name="Not moved">

@@ -1,10 +1,10 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { ReliabilityView } from '../../../features/report/views.ts';
-import { describeAttained } from '../../../features/report/words.ts';
+import { describeAttained, describeRecovery } from '../../../features/report/words.ts';
 import { describeLength } from '../../../loop/post-mortem.ts';
 import type { ContractDetail } from '../../../loop/views.ts';
-import { formatDuration, SECOND } from '../../../time/duration.ts';
+import { SECOND } from '../../../time/duration.ts';
 import { contractPath, withQuery } from '../base/api.ts';
 import { Fact } from '../base/atoms.tsx';
 import { capitalise, count, formatNumber, shortTime } from '../base/format.ts';
@@ -38,6 +38,11 @@ export function Reliability({ contract }: { contract: ContractDetail }): JSX.Ele
 function Figures(view: ReliabilityView): JSX.Element {
   const { id, breaches, open, errored, recoverySeconds, hiddenSeconds, unmeasuredSeconds, recordedFrom } = view;
   const length = (seconds: number | null): string => capitalise(describeLength(seconds, recordedFrom !== null));
+  const gaps = [
+    view.addedAt !== null && `The contract was added on ${shortTime(view.addedAt)}, so nothing earlier is known.`,
+    errored > 0 && `${count(errored, 'result')} could not be measured.`,
+    recordedFrom !== null && `Lengths of time are not recorded before ${shortTime(recordedFrom)}.`,
+  ].filter(Boolean);
   return (
     <div class="card">
       <dl class="figures">
@@ -51,14 +56,9 @@ function Figures(view: ReliabilityView): JSX.Element {
           <span class={unmeasuredSeconds ? 'toned blind' : undefined}>{length(unmeasuredSeconds)}</span>
         </Fact>
         <Fact name="Results passed">{capitalise(describeAttained(view))}</Fact>
-        {recoverySeconds && <Fact name="Median recovery">{formatDuration(recoverySeconds.median * SECOND)}</Fact>}
+        {recoverySeconds && <Fact name="Median recovery">{describeRecovery(recoverySeconds.median)}</Fact>}
       </dl>
-      {(errored > 0 || recordedFrom !== null) && (
-        <p class="muted note footnote">
-          {errored > 0 && `${count(errored, 'result')} could not be measured. `}
-          {recordedFrom !== null && `Lengths of time are not recorded before ${shortTime(recordedFrom)}.`}
-        </p>
-      )}
+      {gaps.length > 0 && <p class="muted note footnote">{gaps.join(' ')}</p>}
     </div>
   );
 }
