@@ -312,6 +312,8 @@ describeWith(['postgres', 'chromium'], 'the record of what happened', () => {
     expect(await overflow(page)).toBe(0);
     await page.getByRole('link', { name: 'checkout' }).click();
     await expect.poll(() => region(page, 'By contract').getByRole('link').allInnerTexts()).toEqual(['orders']);
+    expect(await textOf(page.locator('main'))).not.toContain('without an owner');
+    expect((await site.cli('report', '--owner', 'checkout')).stdout).toMatch(/^(?!.*without an owner).*checkout/s);
 
     await site.write(spoil(1, 'refunds'));
     await site.settle();

@@ -16,7 +16,7 @@ async function healthReport(options: ReportOptions): Promise<void> {
   const { period, from, to, owner, schemas } = options;
   const query = { period, from, to, owner, schemas };
   const view = await callDaemon<ReportView>('GET', '/report', { query, timeout: 2 * MINUTE });
-  report(options, view, () => renderSections(sectionsOf(view), options));
+  report(options, view, () => renderSections(sectionsOf(view, owner !== undefined), options));
 }
 
 export async function incident(number: string, options: Formatted): Promise<void> {

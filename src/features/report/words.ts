@@ -55,7 +55,8 @@ export function describeUncovered({ warehouse, tables, cannotTell }: WarehouseCo
   return (lines.length > 0 ? lines : ['none']).map((line) => `${warehouse}: ${line}`);
 }
 
-export function sectionsOf(report: ReportView): Section[] {
+/** The report of one owner has not looked for contracts without one. */
+export function sectionsOf(report: ReportView, isOfOneOwner: boolean): Section[] {
   const { from, to, recordedFrom, owners, contractsWithoutOwner: orphans, schemas } = report;
   const places = report.tablesWithoutContract;
   const time = (instant: string): string => formatInZone(instant, 'UTC');
@@ -76,7 +77,7 @@ export function sectionsOf(report: ReportView): Section[] {
       table: [['Contract', ...headings], ...contracts.map((each) => [each.id, ...cells(each)])],
       items: contracts.flatMap(({ id, targets }) => targets.map((target) => `${id}, ${describeTarget(target)}`)),
     })),
-    { title: 'Contracts without an owner', items: orphans.length > 0 ? orphans : ['none'] },
+    ...(isOfOneOwner ? [] : [{ title: 'Contracts without an owner', items: orphans.length > 0 ? orphans : ['none'] }]),
     {
       title: `Tables without a contract, in ${schemas === 'all' ? "all that the checks' login sees" : 'the schemas that contracts use'}`,
       items: places.length > 0 ? places.flatMap(describeUncovered) : ['No schema was looked at.'],

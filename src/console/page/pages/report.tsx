@@ -60,7 +60,7 @@ function Report({ report, period, only }: { report: ReportView; period: string; 
             </>
           )}
         </p>
-        <Copy what="report" label="Copy as Markdown" text={() => toMarkdown(sectionsOf(report))} />
+        <Copy what="report" label="Copy as Markdown" text={() => toMarkdown(sectionsOf(report, only !== null))} />
       </div>
       <Section title="By owner">
         <Rows
@@ -87,9 +87,11 @@ function Report({ report, period, only }: { report: ReportView; period: string; 
         />
       </Section>
       <div class="reference">
-        <Section title="Contracts without an owner">
-          <div class="card panel">{orphans.length > 0 ? <ContractChips ids={orphans} /> : 'None'}</div>
-        </Section>
+        {only === null && (
+          <Section title="Contracts without an owner">
+            <div class="card panel">{orphans.length > 0 ? <ContractChips ids={orphans} /> : 'None'}</div>
+          </Section>
+        )}
         <Section title="Tables without a contract">
           <Lines lines={uncovered.length > 0 ? uncovered : ['No schema was looked at.']} />
         </Section>
