@@ -33,7 +33,7 @@ describeWith(['kafka', 'java'], "a block of a topic's consumers", () => {
     const daemon = await (await installation(config, { 'contracts/orders.yaml': contract })).start();
     const account = async () => (await daemon.get('/contracts/orders')).account;
     await eventually(async () => (await daemon.get('/contracts/orders')).checks?.pass).toBeGreaterThan(0);
-    return { topic, daemon, account };
+    return { topic, daemon, account, config };
   }
 
   it('refuses a running consumer, which loses no record, and is released without the store', async () => {
@@ -74,6 +74,19 @@ describeWith(['kafka', 'java'], "a block of a topic's consumers", () => {
     expect((await daemon.cli('release', '--all')).stdout).toContain(`Removed Tripline's ACLs from ${topic}`);
     expect(await peer.canRead('reader', topic)).toBe(true);
     expect(await peer.list({ principal: `User:${topic}.ledger` })).toEqual([]);
+  }, 240_000);
+
+  it('opens a topic that is taken out of the scope, since nothing would end its block', async () => {
+    const { topic, daemon, account, config } = await start();
+    await daemon.cli('override', 'orders', 'block', '--for', '1h', '--reason', 'a suspicion');
+    await eventually(account).toMatchObject({ status: 'blocked' });
+    await daemon.stop('SIGTERM');
+    daemon.configure({ enforcers: { acls: { ...config.enforcers.acls, scope: ['other'] } } });
+    await daemon.start();
+    await eventually(() => peer.canRead('reader', topic)).toBe(true);
+    await eventually(account).toMatchObject({ status: 'block-failed' });
+    await daemon.cli('override', 'orders', 'clear');
+    await eventually(() => peer.list({ principal: `User:${topic}.ledger` })).toEqual([]);
   }, 240_000);
 
   it('pages again and ends before the retention does, even if it is by hand', async () => {

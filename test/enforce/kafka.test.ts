@@ -152,6 +152,14 @@ describeWith(['kafka', 'java'], 'the Kafka enforcer', () => {
     expect(await Promise.all([reader, 'checker'].map((user) => peer.canRead(user, topic)))).toEqual([false, true]);
   });
 
+  it('does not claim to stop those without a login while it has none itself', async () => {
+    const topic = await topicFor(['ann', 'ANONYMOUS']);
+    expect(await open().block(blockOf(topic))).toMatchObject({
+      status: 'partial',
+      detail: expect.stringContaining('Still able to read: anyone without a login'),
+    });
+  });
+
   it('opens no topic to everyone on a broker that does not', async () => {
     const topic = await topicFor([]);
     expect((await open({ allowEveryone: true }).block(blockOf(topic))).status).toBe('failed');
@@ -195,6 +203,8 @@ describeWith(['kafka', 'java'], 'the Kafka enforcer', () => {
       expect(await standingAt(2)).toEqual(['enforced', 70, false, 0, false, false]);
       expect(await standingAt(1)).toEqual(['enforced', 20, true, 0, true, false]);
       expect(await standingAt(0)).toEqual(['pending', undefined, false, 1, true, true]);
+      const unseen = vi.spyOn(KafkaClient.prototype, 'topic').mockResolvedValue(undefined);
+      await enforcer.block(blockOf(topic)).finally(() => unseen.mockRestore());
       expect(await standingAt(3)).toEqual(['pending', undefined, false, 1, false, true]);
       await enforcer.release('c');
       expect((await standingAt(3))[0]).toBe('enforced');
@@ -283,6 +293,15 @@ describeWith(['kafka', 'java'], 'the Kafka enforcer on another kind of broker', 
         expect((await enforcer.block(blockOf(topic))).status).toBe('enforced');
         expect((await enforcer.block(blockOf(topic))).status).toBe('enforced');
         expect(await readers()).toEqual([false, true]);
+        // The ledger's ACLs are on transactional ids, and lock no other.
+        const transactional = peer.as('writer').producer({ transactionalId: 'tx', maxInFlightRequests: 1 });
+        await kafka.using(transactional, async () => {
+          const transaction = await transactional.transaction();
+          await transaction.send({ topic, messages: [{ value: '{}' }] });
+          await transaction.commit();
+        });
+        const anonymous = openEnforcer({ url: kafka.url('tripline'), allowEveryone: true }, [kafka.url()]);
+        expect((await anonymous.block(blockOf(topic))).status).toBe('partial');
         await enforcer.release('c');
       };
       await Promise.all([writing(), blocking().finally(() => (isDone = true))]);

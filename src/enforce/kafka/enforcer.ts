@@ -11,7 +11,7 @@ import { inScope } from '../scope.ts';
 import { apply, changesOf } from './apply.ts';
 import { readBack } from './brokers.ts';
 import { Ledger, type HoldEntry, type Made } from './ledger.ts';
-import { nameOf, principalOf } from './plan.ts';
+import { ANONYMOUS, nameOf, principalOf } from './plan.ts';
 import { blockReport, exposureOf, releaseReport } from './report.ts';
 import type { KafkaSettings } from './settings.ts';
 import { survey, type Session } from './survey.ts';
@@ -31,7 +31,7 @@ const isRefusal = (error: unknown): boolean =>
 /** Undefined where the broker works it out from a token or a certificate. */
 function principalAt({ login, tls }: Address): string | undefined {
   if (login) return 'user' in login ? `User:${login.user}` : undefined;
-  return tls?.cert === undefined ? 'User:ANONYMOUS' : undefined;
+  return tls?.cert === undefined ? ANONYMOUS : undefined;
 }
 
 /** Blocks a topic's consumers with ACLs. `urls` are those with which its warehouses check and filter. */

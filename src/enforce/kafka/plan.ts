@@ -5,6 +5,8 @@ import { sorted } from '../spared.ts';
 import type { Made } from './ledger.ts';
 
 export const EVERYONE = 'User:*';
+/** Everyone who connects without a login. */
+export const ANONYMOUS = 'User:ANONYMOUS';
 const ALL_BUT_READ = ['WRITE', 'CREATE', 'DELETE', 'ALTER', 'DESCRIBE', 'DESCRIBE_CONFIGS', 'ALTER_CONFIGS'] as const;
 
 /** A bare name is a user's. */
@@ -50,6 +52,14 @@ export function planTopic({ topic, foreign, groups, spared, superUsers, allowsEv
     operation,
     permission,
   });
+  const withoutLogin: Exception[] = spared.includes(ANONYMOUS)
+    ? [
+        {
+          who: 'anyone without a login',
+          why: `${ANONYMOUS} is spared, as it must be unless each of Tripline's URLs has a login`,
+        },
+      ]
+    : [];
   if (foreign.length === 0) {
     if (allowsEveryone === undefined) {
       const refusal =
@@ -68,13 +78,13 @@ export function planTopic({ topic, foreign, groups, spared, superUsers, allowsEv
       ...ALL_BUT_READ.map((operation) => acl('ALLOW', operation, EVERYONE)),
       ...spared.map((principal) => acl('ALLOW', 'READ', principal)),
     ];
-    return { wanted, blocked: [EVERYONE], leaks: [] };
+    return { wanted, blocked: [EVERYONE], leaks: withoutLogin };
   }
 
   const allowed = readersIn(foreign);
   // To deny everyone would stop the checks. A consumer needs a group, so the groups' ACLs name most of them.
   const readers = sorted([...allowed, ...(allowed.includes(EVERYONE) ? readersIn(groups) : [])]);
-  const plan: Plan = { wanted: [], blocked: [], leaks: [] };
+  const plan: Plan = { wanted: [], blocked: [], leaks: allowed.includes(ANONYMOUS) ? withoutLogin : [] };
   for (const principal of readers.filter((each) => each === EVERYONE || !spared.includes(each))) {
     const leak = (why: string, who = nameOf(principal)): number => plan.leaks.push({ who, why });
     if (principal === EVERYONE)

@@ -79,6 +79,12 @@ export async function survey(session: Session, contract: string, block?: Block):
     };
 
     for (const { name } of tables) {
+      // With no look at the topic, so that no passing fault makes it forget that the block has ended.
+      if (before?.lapsed.includes(name)) {
+        found.spelling.set(name, name);
+        hold.lapsed.push(name);
+        continue;
+      }
       try {
         const start = await startOf(session, name);
         if (!start) {

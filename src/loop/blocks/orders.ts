@@ -87,6 +87,8 @@ export function decide(row: ContractRow, target: Target, last: EnforcementRow | 
     return holding ? { type: 'open', release: true } : pending('Waiting for a failing run before it blocks.');
   }
   if (block.tables.length === 0) {
+    // A topic's block that was left as it is would no longer be ended before its records expire.
+    if (holding && last?.block?.expiry) return { type: 'block', block, outside };
     const detail = outside.length > 0 ? outsideScope(outside) : 'The contract names no table to block.';
     return { type: 'report', report: { status: 'failed', detail } };
   }

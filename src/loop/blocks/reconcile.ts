@@ -197,13 +197,14 @@ async function carryOut(
 }
 
 /** A block that leaves some of the contract's tables out is partial, whatever the enforcer says of the others. */
-function withGaps({ outside, why, fallback }: Order & { type: 'block' }, report: Report): Report {
+function withGaps({ block, outside, why, fallback }: Order & { type: 'block' }, report: Report): Report {
   const gaps = [...(outside.length > 0 ? [outsideScope(outside)] : []), why ?? []].flat();
-  const status = report.status === 'enforced' && gaps.length > 0 ? 'partial' : report.status;
+  const isShort = report.status === 'enforced' && gaps.length > 0;
+  const status = block.tables.length === 0 ? 'failed' : isShort ? 'partial' : report.status;
   return {
     ...report,
     status,
-    detail: [report.detail, ...gaps, ...(fallback ? [describeFallback(fallback)] : [])].join(' '),
+    detail: [report.detail, ...gaps, ...(fallback ? [describeFallback(fallback)] : [])].join(' ').trim(),
   };
 }
 
