@@ -1,4 +1,6 @@
 import { basename, extname } from 'node:path';
+import { firmPart } from '../checks/firm.ts';
+import { planToRun } from '../checks/run/plan.ts';
 import { readText } from '../contract/files.ts';
 import type { Contract, DataObject } from '../contract/model.ts';
 import { InputError } from '../contract/problem.ts';
@@ -13,8 +15,7 @@ import { parseJson } from '../text/json.ts';
 export interface Proposal {
   ok: boolean;
   contract: string;
-  /** One that breaks nothing, and that the registered schema has too, does not fail. */
-  departures: (Departure & { fails: boolean })[];
+  departures: Departure[];
   /** Absent if no registry was asked. `version` is absent for a new subject, which takes any schema. */
   subject?: { name: string; version?: number; objections: string[] };
 }
@@ -45,7 +46,7 @@ function objectIn({ file, objects }: Contract, table: string | undefined): DataO
 
 export async function judgeProposal(contract: Contract, file: string, terms: Terms): Promise<Proposal> {
   const { table, registry } = terms;
-  const object = objectIn(contract, table);
+  const object = firmPart(objectIn(contract, table), planToRun(contract));
   const name = terms.subject ?? `${object.physicalName}-value`;
   const own = await readSchema(file);
   const current = await registry?.bySubject(name);
@@ -53,24 +54,18 @@ export async function judgeProposal(contract: Contract, file: string, terms: Ter
   const inherited = current?.format === own.format ? current.references : [];
   const schema = { ...own, references: new Map([...inherited, ...own.references]) };
 
-  const compare = (text: SchemaText): Departure[] => {
-    try {
-      return departures(object, text, formatOf(contract.servers.find(({ type }) => type === 'kafka')?.format));
-    } catch (error) {
-      return asBadInput(error);
-    }
-  };
-  const found = compare(schema);
-  const old = new Set(
-    current && found.some(({ breaks }) => !breaks) ? compare(current).map(({ message }) => message) : [],
-  );
-  const judged = found.map((each) => ({ ...each, fails: each.breaks || !old.has(each.message) }));
+  let found: Departure[];
+  try {
+    found = departures(object, schema, formatOf(contract.servers.find(({ type }) => type === 'kafka')?.format));
+  } catch (error) {
+    return asBadInput(error);
+  }
   const objections =
     registry && current ? await registry.objections(name, schema, await referencesOf(own, current, registry)) : [];
   return {
-    ok: objections.length === 0 && !judged.some(({ fails }) => fails),
+    ok: objections.length === 0 && found.length === 0,
     contract: contract.id,
-    departures: judged,
+    departures: found,
     subject: registry && { name, version: current?.version, objections },
   };
 }

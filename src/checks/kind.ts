@@ -127,7 +127,8 @@ export interface Kind {
   names: string[];
   ofObject?(object: DataObject): CheckDraft[];
   ofProperty?(path: PropertyPath): CheckDraft[];
-  ofContract?(contract: Contract): CheckDraft[];
+  /** `planned` gives all the contract's checks after its settings, and may be called only in a run. */
+  ofContract?(contract: Contract, planned: () => PlannedCheck[]): CheckDraft[];
 }
 
 /** A drift rule with the properties that it names. */

@@ -72,8 +72,7 @@ export interface Records {
 interface Registered {
   /** Such as `version 3 of orders-value`. */
   label: string;
-  /** One that `breaks` the contract does so whatever the records hold. */
-  departures: { breaks: boolean; message: string }[];
+  departures: { message: string }[];
 }
 
 /** How far back a command reads: a number of records, or a length of time. */

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { Schemas } from '../../src/kafka/decode/schemas.ts';
 import { SchemaError } from '../../src/kafka/registry.ts';
+import { many, useTopics } from '../checks/topic-support.ts';
 import { expectSound } from '../support/odcs.ts';
 import { startRegistry } from '../support/registry.ts';
 import { describeWith, freePort } from '../support/servers.ts';
@@ -163,6 +164,29 @@ describe('importing a .proto file', () => {
     ]);
   });
 
+  it("lists a message's rules and a field's tags", async () => {
+    const { folder } = scratch({
+      'a.proto': `syntax = "proto3"; message A { option (buf.validate.message).cel = { expression: "this.n > 0" };
+        string mail = 1 [(confluent.field_meta) = { tags: "PII", doc: "Where to write" }];
+        oneof key { option (buf.validate.oneof).required = true; int32 n = 2; } optional int32 m = 3; }`,
+    });
+    const { stdout } = await tripline(['import', 'a.proto', '--format', 'json'], { cwd: folder });
+    expect(JSON.parse(stdout).contracts[0].notCarried).toEqual([
+      'key: that only one of its fields is set.',
+      'A: the option (buf.validate.message).cel.expression.',
+      'A: the option (buf.validate.oneof).required.',
+      'mail: the option (confluent.field_meta).tags.',
+    ]);
+  });
+
+  it('quotes nothing of another kind of file that an import is a link to', async () => {
+    const { folder } = scratch({ 'a.proto': 'import "b.proto"; message A { optional B b = 1; }', key: 'hunter2 x' });
+    symlinkSync('key', join(folder, 'b.proto'));
+    const { output } = await tripline(['import', 'a.proto'], { cwd: folder });
+    expect(output).toContain('whose file was not found');
+    expect(output).not.toContain('hunter2');
+  });
+
   it('names the line of a fault', async () => {
     const { folder } = scratch({ 'a.proto': 'syntax = "proto3";\nmessage A {\n int32 a = ;\n}' });
     expect(await tripline(['import', 'a.proto'], { cwd: folder })).toMatchObject({
@@ -243,9 +267,36 @@ describeWith(['apicurio', 'java'], 'a real registry', () => {
     expect(await schemas.registered(topic, object)).toEqual({ label: `version 1 of ${topic}-value`, departures: [] });
     object.properties[0].properties[0].logicalType = 'boolean';
     expect((await schemas.registered(topic, object)).departures).toMatchObject([
-      { field: 'total.cents', breaks: true },
+      { field: 'total.cents', kind: 'type' },
     ]);
     expect(await schemas.registered('other', object)).toBeUndefined();
+  });
+
+  describeWith(['kafka'], 'and a topic', () => {
+    const topics = useTopics();
+
+    it('is breached by a required field that may be null, which infer therefore does not draft', async () => {
+      const topic = await topics.kafka.createTopic();
+      const properties = { n: { type: 'integer' }, state: { enum: ['NEW', 'PAID', 'GONE'] } };
+      await registry.register(`${topic}-value`, 'JSON', { ...draft7, properties });
+      await topics.kafka.produce(
+        topic,
+        many(2000, (n) => ({ n, state: n % 2 ? 'NEW' : 'PAID' })),
+      );
+      const source = `${topics.kafka.url()}?registry=${registry.url}`;
+      const { stdout: draft } = await tripline(['infer', topic, '--source', source]);
+      const { folder } = scratch({
+        'draft.yaml': draft,
+        'strict.yaml': draft.replace('- name: state', '- name: state\n        required: true'),
+      });
+      const check = (file) => tripline(['check', file, '--source', source], { cwd: folder });
+      expect(draft).toContain('metric: nullValues');
+      expect(await check('draft.yaml')).toMatchObject({ code: 0 });
+      expect(await check('strict.yaml')).toMatchObject({
+        code: 1,
+        stdout: expect.stringContaining('state is required, but may be null'),
+      });
+    }, 120_000);
   });
 
   it("tests a proposed schema against the contract and the subject's rule, and registers nothing", async () => {
@@ -253,7 +304,7 @@ describeWith(['apicurio', 'java'], 'a real registry', () => {
     await registry.register(subject, 'AVRO', ORDER);
     await registry.call('PUT', `/config/${subject}`, { compatibility: 'BACKWARD' });
     const { folder, write } = scratch({
-      'c.yaml': (await imported(subject)).text.replace('name: note', 'name: note\n        required: true'),
+      'c.yaml': (await imported(subject)).text,
       'tripline.yaml': { warehouses: { events: { url: `kafka://127.0.0.1:1?registry=${registry.url}` } } },
     });
     const propose = async (fields, at = 'events') => {
@@ -263,7 +314,7 @@ describeWith(['apicurio', 'java'], 'a real registry', () => {
     };
     const [id, note] = ORDER.fields;
     expect(await propose([id, note, { name: 'more', type: 'int', default: 0 }])).toMatch(
-      /^0 The schema keeps .* note is required, but may be null, as in the registered schema. It keeps the compatibility rule/,
+      /^0 The schema keeps .* It keeps the compatibility rule/,
     );
     expect(await propose([id, note, { name: 'more', type: 'int' }])).toMatch(/^1 The schema keeps .* It breaks/);
     expect(await propose([id])).toMatch(/^1 The schema departs .* note is missing. It keeps/);

@@ -5,7 +5,8 @@ import { idMaker, newDraft, newField, type DraftField, type ImportDraft } from '
 import { textOf, withinRoom, type Room } from './json.ts';
 
 /** The options that say how a field is encoded or named, and promise nothing of its values. */
-const HARMLESS = /^(proto3_optional|packed|json_name|deprecated|features|[cj]s?type|lazy|\(confluent\.)/;
+const HARMLESS =
+  /^(proto3_optional|packed|json_name|deprecated|features|[cj]s?type|lazy|\(confluent\.\w+\)\.(doc|params))/;
 
 interface Place {
   room: Room;
@@ -34,16 +35,20 @@ export function readProtobuf(messages: ProtoMessage[], file: string): ImportDraf
 function fieldsOf(message: ProtoMessage, place: Place): DraftField[] {
   for (const oneof of new Set(message.fields.flatMap((field) => field.oneof ?? [])))
     place.lost.push(`${[...place.path, oneof].join('.')}: that only one of its fields is set.`);
+  loseOptions(place.path.join('.') || shortName(message), message.options ?? [], place);
   const above = [...place.above, message];
   return message.fields.map((field) => readField(field, { ...place, above, path: [...place.path, field.name] }));
+}
+
+function loseOptions(of: string, options: string[], { lost }: Place): void {
+  for (const option of options.filter((each) => !HARMLESS.test(each))) lost.push(`${of}: the option ${option}.`);
 }
 
 function readField({ name, comment, type, rule, options }: ProtoField, place: Place): DraftField {
   const { room, lost, path } = place;
   const field = newField(name, textOf(comment));
   if (rule !== 'optional' && type.kind !== 'unknown') field.required = true;
-  for (const option of options.filter((each) => !HARMLESS.test(each)))
-    lost.push(`${path.join('.')}: the option ${option}.`);
+  loseOptions(path.join('.'), options, place);
   if (rule !== 'repeated' && rule !== 'map') return fill(field, type, place);
   room.take();
   field.logicalType = rule === 'map' ? 'object' : 'array';

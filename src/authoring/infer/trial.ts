@@ -24,7 +24,7 @@ async function run(
   proposals: Proposal[],
   trial: Trial,
   range?: RunOptions['range'],
-): Promise<(proposal: Proposal) => CheckResult[]> {
+): Promise<(proposal: Pick<Proposal, 'kind' | 'column'>) => CheckResult[]> {
   const contract = parseContract(trial.render(proposals), 'the draft');
   const only = range && new Set(planChecks(contract).flatMap((check) => (isDrift(check) ? check.id : [])));
   const { results } = await runChecks(contract, { ...trial, range, only });
@@ -59,9 +59,30 @@ export async function backtestProposals(proposals: Proposal[], trial: Trial): Pr
   });
 }
 
+/** Each turns a promise that a topic's registered schema must keep too into one about its records alone. */
+const OF_RECORDS_ALONE: ((proposal: Proposal) => Proposal)[] = [
+  (each) => {
+    if (each.kind !== 'required' || each.place !== 'property') return each;
+    const reason = `${each.reason} It is not required, since the registered schema lets some fields be null.`;
+    return { ...each, kind: 'nullValues', place: 'quality', keys: { metric: 'nullValues', mustBe: 0 }, reason };
+  },
+  (each) => {
+    if (each.kind !== 'invalidValues' || each.place !== 'quality' || each.warning) return each;
+    const reason = `${each.reason} It only warns, since an enum of the registered schema has values that were not seen.`;
+    return { ...each, warning: true, reason };
+  },
+];
+
 /** Runs the draft, and takes back what does not hold. No result's message is copied, since it may quote a value. */
-export async function checkProposals(proposals: Proposal[], trial: Trial): Promise<Proposal[]> {
-  const resultsOf = await run(proposals, trial);
+export async function checkProposals(drafted: Proposal[], trial: Trial): Promise<Proposal[]> {
+  let [proposals, resultsOf] = [drafted, await run(drafted, trial)];
+  const departuresIn = (results: typeof resultsOf): number => results({ kind: 'registered' })[0]?.value ?? 0;
+  for (const loosen of OF_RECORDS_ALONE) {
+    if (departuresIn(resultsOf) === 0) break;
+    const looser = proposals.map(loosen);
+    const results = await run(looser, trial);
+    if (departuresIn(results) < departuresIn(resultsOf)) [proposals, resultsOf] = [looser, results];
+  }
   const has = (proposal: Proposal, ...statuses: string[]): boolean =>
     resultsOf(proposal).some(({ status }) => statuses.includes(status));
   return proposals.map((proposal): Proposal => {

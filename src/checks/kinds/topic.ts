@@ -4,7 +4,8 @@ import { capitalise, formatCount, quantity } from '../../text/words.ts';
 import { RECORD_COLUMNS, sizeOfSpans, type Records } from '../../warehouse/topics.ts';
 import { fromClause, type RowCondition } from '../condition.ts';
 import { draftOn } from '../drafts.ts';
-import { Skipped, type CheckDraft, type Context, type Kind } from '../kind.ts';
+import { firmPart } from '../firm.ts';
+import { Skipped, type CheckDraft, type Context, type Kind, type PlannedCheck } from '../kind.ts';
 import { isTolerated } from '../rows.ts';
 import { sourceOf, type Source } from '../source.ts';
 
@@ -17,9 +18,9 @@ export const hasTopics = ({ servers }: Contract): boolean => servers.some(({ typ
 /** What every topic promises, whatever its contract says. */
 export const topic: Kind = {
   names: ['decodable', 'registered', 'gap'],
-  ofContract: (contract) =>
+  ofContract: (contract, planned) =>
     hasTopics(contract)
-      ? contract.objects.flatMap((object) => [decodable(object), registered(object), gap(object)])
+      ? contract.objects.flatMap((object) => [decodable(object), registered(object, planned), gap(object)])
       : [],
 };
 
@@ -70,7 +71,7 @@ function decodable(object: DataObject): CheckDraft {
   };
 }
 
-function registered(object: DataObject): CheckDraft {
+function registered(object: DataObject, planned: () => PlannedCheck[]): CheckDraft {
   return {
     ...draftOn(object, 'registered', 'schema'),
     expected: 'a registered schema keeps to the contract',
@@ -78,22 +79,16 @@ function registered(object: DataObject): CheckDraft {
     async run(context) {
       const [records] = await recordsOf(context, object);
       if (!records.registered) return { outcome: 'met', message: 'The warehouse has no registry' };
-      const found = await records.registered(object);
+      const found = await records.registered(firmPart(object, planned()));
       // No offset shows a change in the registry.
       const holdsUntil = context.now.getTime();
       if (!found) return { outcome: 'met', message: 'The registry has no schema for the topic', holdsUntil };
-      const breaches = found.departures.filter(({ breaks }) => breaks);
-      const said = (breaches.length > 0 ? breaches : found.departures).map(({ message }) => message);
-      const how =
-        breaches.length > 0
-          ? 'departs from the contract'
-          : said.length > 0
-            ? 'allows more than the contract'
-            : 'keeps to the contract';
+      const said = found.departures.map(({ message }) => message);
+      const how = said.length > 0 ? 'departs from the contract' : 'keeps to the contract';
       const more = said.length > MOST_SAID ? [`and ${formatCount(said.length - MOST_SAID)} more`] : [];
       const list = said.length > 0 ? `: ${[...said.slice(0, MOST_SAID), ...more].join('; ')}` : '';
       const message = `${capitalise(found.label)} ${how}${list}`;
-      return { outcome: breaches.length > 0 ? 'missed' : 'met', value: breaches.length, message, holdsUntil };
+      return { outcome: said.length > 0 ? 'missed' : 'met', value: said.length, message, holdsUntil };
     },
   };
 }

@@ -65,9 +65,9 @@ export function planToRun(contract: Contract): PlannedCheck[] {
       ...KINDS.flatMap((kind) => kind.ofObject?.(object) ?? []),
       ...withParts(columnsOf(object)).flatMap((path) => KINDS.flatMap((kind) => kind.ofProperty?.(path) ?? [])),
     ]),
-    ...KINDS.flatMap((kind) => kind.ofContract?.(contract) ?? []),
+    ...KINDS.flatMap((kind) => kind.ofContract?.(contract, () => checks) ?? []),
   ];
-  const checks = withUniqueIds(drafts, contract.file).map((draft): PlannedCheck => ({
+  const checks: PlannedCheck[] = withUniqueIds(drafts, contract.file).map((draft): PlannedCheck => ({
     ...draft,
     severity: draft.severity ?? 'error',
   }));

@@ -8,8 +8,8 @@ export function renderProposal({ contract, departures, subject }: Proposal, mark
     show(heading),
     ...items.map((item) => `${markdown ? '-' : ' '} ${show(item)}`),
   ];
-  const keeps = departures.some(({ fails }) => fails) ? 'departs from' : 'keeps';
-  const found = departures.map(({ message, fails }) => `${message}${fails ? '' : ', as in the registered schema'}.`);
+  const keeps = departures.length > 0 ? 'departs from' : 'keeps';
+  const found = departures.map(({ message }) => `${message}.`);
   const rule = !subject
     ? "Its subject's compatibility rule was not tested. Give --registry for that."
     : subject.version === undefined

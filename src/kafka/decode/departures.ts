@@ -1,4 +1,4 @@
-import type { DataObject, LogicalType, Property } from '../../contract/model.ts';
+import type { DataObject, LogicalType, MetricRule, Property } from '../../contract/model.ts';
 import { listValues } from '../../text/lists.ts';
 import { isRecordColumn } from '../../warehouse/topics.ts';
 import { SchemaError, type Format, type SchemaText } from '../registry.ts';
@@ -12,8 +12,6 @@ export interface Departure {
   kind: 'format' | 'missing' | 'type' | 'undeclared' | 'forbidden' | 'nullable' | 'values';
   /** The field's path. It is empty for the whole record. */
   field: string;
-  /** False where the schema only allows what the contract does not, so that each record may still keep it. */
-  breaks: boolean;
   /** Without a full stop. */
   message: string;
 }
@@ -38,28 +36,30 @@ const MOST_STEPS = 200_000;
 export function departures(object: DataObject, schema: SchemaText, format?: Format): Departure[] {
   if (format && format !== schema.format) {
     const message = `It is ${FORMAT_NAMES[schema.format]}, and the contract says ${FORMAT_NAMES[format]}`;
-    return [{ kind: 'format', field: '', breaks: true, message }];
+    return [{ kind: 'format', field: '', message }];
   }
   if (schema.format !== 'protobuf')
     return compare(object, schema.format === 'avro' ? avroShape(parseAvro(schema)) : jsonShape(schema));
 
-  // A file does not say which of its messages a topic holds. Unless the name does, it is the one that is nearest.
+  // A file does not say which of its messages a topic holds. Unless a record is so named, it is the one that is nearest.
   const messages = parseProto(schema);
   const named = messageNamed(messages, object.name);
   const declared = new Set(object.properties.map(({ physicalName }) => physicalName.toLowerCase()));
   const shared = ({ fields }: (typeof messages)[0]): number =>
     fields.filter(({ name }) => declared.has(name.toLowerCase())).length;
-  const [nearest] = [...recordsAmong(messages), ...messages].sort((a, b) => shared(b) - shared(a));
+  const records = recordsAmong(messages);
+  // The one with the name may be only a part of the record, as an Order is of an OrderPlaced.
+  const candidates = named && records.includes(named) ? [named] : [...(named ? [named] : []), ...records, ...messages];
+  const [nearest] = candidates.sort((a, b) => shared(b) - shared(a));
   if (!nearest) throw new SchemaError(`There is no message in ${schema.label}.`);
-  return compare(object, protoShape(named ?? nearest));
+  return compare(object, protoShape(nearest));
 }
 
 function compare(object: DataObject, record: Shape): Departure[] {
   const found = new Map<string, Departure>();
   let steps = 0;
   const note = (kind: Departure['kind'], field: string, words: string): void => {
-    const breaks = kind !== 'nullable' && kind !== 'values';
-    found.set(`${kind} ${field}`, { kind, field, breaks, message: `${field || 'The value'} ${words}` });
+    found.set(`${kind} ${field}`, { kind, field, message: `${field || 'The value'} ${words}` });
   };
 
   function compareFields(properties: Property[], choices: Choice[], above: string): void {
@@ -123,8 +123,16 @@ function nameIn(fields: Map<string, unknown>, { physicalName: name }: Property):
     : ([...fields.keys()].find((each) => each.toLowerCase() === name.toLowerCase()) ?? name);
 }
 
+/** A rule that lets some records off does not say that no other value may be written. */
+function isStrict({ where, comparisons }: MetricRule): boolean {
+  const allowsNone = comparisons.some(
+    (each) => 'value' in each && ['mustBe', 'mustBeLessOrEqualTo'].includes(each.operator) && Number(each.value) === 0,
+  );
+  return !where && allowsNone;
+}
+
 function validValues(property: Property): Set<string | null> | undefined {
-  const listed = property.rules.flatMap((rule) => (rule.type === 'metric' && !rule.where && rule.validValues) || []);
+  const listed = property.rules.flatMap((rule) => (rule.type === 'metric' && isStrict(rule) && rule.validValues) || []);
   const values = property.enum ?? listed;
   return values.length > 0 ? new Set(values) : undefined;
 }

@@ -27,7 +27,8 @@ export async function readProtoFile(file: string, root?: string): Promise<Schema
       if (seen.add(name).size > MOST_IMPORTS) throw new SchemaError(`${file} has over ${MOST_IMPORTS} imports.`);
       for (const folder of folders) {
         const path = await realpath(join(folder, name)).catch(() => undefined);
-        if (path === undefined || (inside && !path.startsWith(inside))) continue;
+        // A link may lead to a file of any kind, whose words a message about its syntax would quote.
+        if (path === undefined || extname(path) !== '.proto' || (inside && !path.startsWith(inside))) continue;
         const imported = await readText(path, LARGEST);
         await follow(imported, name);
         references.set(name, imported);

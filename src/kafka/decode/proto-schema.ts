@@ -13,6 +13,8 @@ export interface ProtoMessage {
   nested: ProtoMessage[];
   /** Whether it only stands for the entries of a map. */
   isEntry: boolean;
+  /** The names of its options, and of those of its oneofs. */
+  options?: string[];
 }
 
 export type ProtoType =
@@ -119,7 +121,9 @@ export function parseProto({ label, text, references }: SchemaText): ProtoMessag
       }
       if (!(each instanceof protobuf.Type)) return each instanceof protobuf.Namespace ? declare(each) : [];
       const [comment, isEntry] = [each.comment ?? undefined, each.options?.map_entry === true];
-      const message: ProtoMessage = { kind: 'message', name, comment, fields: [], nested: declare(each), isEntry };
+      const options = [each, ...each.oneofsArray].flatMap((part) => Object.keys(part.options ?? {}));
+      const nested = declare(each);
+      const message: ProtoMessage = { kind: 'message', name, comment, fields: [], nested, isEntry, options };
       types.set(name, message);
       declared.push([each, message]);
       return [message];

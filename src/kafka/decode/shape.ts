@@ -105,6 +105,9 @@ export function protoShape(type: ProtoType | undefined): Shape {
   if (type?.kind === 'unknown')
     throw new SchemaError(`The Protobuf type ${type.name} is not defined. Import its file.`);
   const choice = type && protoChoice(type);
+  // An enum must have a value for a field that is not set, and no producer means to write that one.
+  if (type?.kind === 'enum' && /UNSPECIFIED|UNKNOWN/i.test(type.symbols.get(0) ?? ''))
+    return { choices: [{ type: 'string', symbols: choice?.symbols?.filter((each) => each !== type.symbols.get(0)) }] };
   return { choices: choice ? [choice] : [] };
 }
 
