@@ -229,7 +229,8 @@ describeWith(['postgres'], 'planted passwords and classified values', () => {
         for (const id of template.includes('{id}') ? ['people', 'postgres', 'mysql', 'trino'] : ['']) {
           const path = template.slice('/api/v1'.length).replace('{id}', id).replace('{version}', '1.0.0');
           const query = path.endsWith('/series') ? '?check=people.band.categories' : '';
-          seen[path] = JSON.stringify(await daemon.get(path.replace('{incident}', '1') + query));
+          const url = `${daemon.url}/api/v1${path.replace('{incident}', '1')}${query}`;
+          seen[path] = await (await fetch(url, { headers: { authorization: `Bearer ${word('operator')}` } })).text();
         }
       }
       seen.metrics = await (await fetch(`${daemon.url}/metrics`)).text();
