@@ -134,6 +134,7 @@ function reviewOf({ rows, rhythm, timezone }: TableProfile, proposals: Proposal[
     rows === 0 ? 'it is empty, so only its columns are checked' : timing(),
     volume?.warning === true && 'volume only warns',
     personal.length > 0 && `taken for personal: ${listNames(personal)}`,
+    ofKind('decodable').length > 0 && 'some records cannot be decoded',
     ofKind('column').length > 0 && 'some columns are left out',
   ].filter((each) => each !== false);
 }

@@ -31,6 +31,8 @@ export interface Evidence {
   /** The slots of a column that the load stamps, oldest first, each with the newest time that it brought. */
   stamps?: (Slot & { newest: number })[];
   told?: ToldLoads;
+  /** A topic has no loads, unless somebody says so. */
+  isTopic?: boolean;
 }
 
 /** How much later than the one load that was seen another may end. */
@@ -64,6 +66,7 @@ export function loadingOf(evidence: Evidence): Loading {
   const { told, longestPause, now } = evidence;
   const age = Math.max(0, now - reachOf(evidence, newestOf(evidence)));
   if (told?.rhythm === 'continuous') return steady(evidence, 'told', age);
+  if (!told && evidence.isTopic) return steady(evidence, 'assumed', age);
   if (told?.rhythm === 'interval') {
     const wait = told.every + Math.min(told.every, DAY);
     return { rhythm: 'interval', basis: 'told', maxAge: wholeHours(longestPause + wait), delay: wait };

@@ -29,6 +29,8 @@ export interface TableProfile {
   columns: ColumnProfile[];
   timezone?: string;
   rhythm?: Rhythm;
+  /** Present for a topic: how long it keeps records, and how many of those that were read could not be decoded. */
+  topic?: { retention?: number; undecodable: number };
 }
 
 export interface ColumnProfile {

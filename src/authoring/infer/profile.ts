@@ -3,6 +3,7 @@ import type { LogicalType } from '../../contract/model.ts';
 import { personalByName, personalByShape } from '../../contract/personal.ts';
 import { InputError } from '../../contract/problem.ts';
 import { SPELLING } from '../../warehouse/standard-sql.ts';
+import type { Records } from '../../warehouse/topics.ts';
 import { WarehouseError, type ColumnType, type TableRef, type Warehouse } from '../../warehouse/warehouse.ts';
 import { SETTLED, type Known, type TableProfile } from './model.ts';
 import { areLabels, isIdentifier } from './names.ts';
@@ -77,6 +78,8 @@ async function profileOf(survey: TableSurvey, now: number, known: Known): Promis
     ),
   ]);
 
+  const topic = table.records && (await profileTopic(survey, table.records, rows));
+
   const filled = readable.filter(({ found }) => found.present);
   const texts = filled.filter(
     ({ value, found: { logicalType: type } }) =>
@@ -95,7 +98,21 @@ async function profileOf(survey: TableSurvey, now: number, known: Known): Promis
   await readNumbers(survey, open, timing?.isEarly);
   await readValues(survey, open, timing?.isEarly);
   const columns = all.map(({ found }) => found);
-  return { table: table.name, at: new Date(now).toISOString(), rows, columns, timezone, rhythm: timing?.rhythm };
+  const at = new Date(now).toISOString();
+  return { table: table.name, at, rows, columns, timezone, rhythm: timing?.rhythm, topic };
+}
+
+async function profileTopic(
+  { query, table }: TableSurvey,
+  { all, excerpt }: Records,
+  rows: number,
+): Promise<TableProfile['topic']> {
+  const [[count, fault] = []] = await query(`SELECT count(fault), mode(fault) FROM ${all}`);
+  if (rows === 0 && fault)
+    throw new InputError(
+      `No record of ${table.name.name} can be decoded. ${fault} For Avro or Protobuf, add registry=URL or schemas=FOLDER to the kafka:// URL.`,
+    );
+  return { retention: excerpt.look.retention, undecodable: Number(count) };
 }
 
 /** A column's name, and those of its fields at any depth. */

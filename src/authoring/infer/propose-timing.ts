@@ -1,6 +1,6 @@
 import type { Keys } from '../../contract/write.ts';
 import { quantity } from '../../text/words.ts';
-import { DAY, formatDuration, HOUR, MINUTE } from '../../time/duration.ts';
+import { DAY, formatDuration, HOUR, MINUTE, WEEK } from '../../time/duration.ts';
 import { isRewritten } from '../load-time.ts';
 import type { ColumnProfile, Proposal, Rhythm, TableProfile } from './model.ts';
 import { isIdentifier, isLabel } from './names.ts';
@@ -11,16 +11,21 @@ const ROWS_FOR = { volume: 20, shape: 100 };
 /** Each is a query in every run, and a chance of a false alarm. */
 const MOST_SHAPES = 8;
 const MOST_CATEGORIES = 250;
+const WINDOWS = [
+  { window: '1h', size: HOUR, name: 'hour' },
+  { window: '1d', size: DAY, name: 'day' },
+  { window: '1w', size: WEEK, name: 'week' },
+];
+/** A producer may hold a record for some minutes after it has stamped it. */
+const LATE_RECORDS = 5 * MINUTE;
 
 /** Freshness and drift, from when the rows arrived. */
 export function proposeTiming(profile: TableProfile): Proposal[] {
-  const { rhythm, columns, table } = profile;
+  const { rhythm, table, topic } = profile;
   // A table that is rebuilt shows only its latest load.
   const hasHistory = rhythm !== undefined && rhythm.pauses >= FEWEST_PAUSES;
-  if (
-    !rhythm ||
-    !(hasHistory || (rhythm.stampedBy !== undefined && !rhythm.loading.stale) || rhythm.loading.basis === 'told')
-  ) {
+  const isStamped = rhythm?.stampedBy !== undefined && !rhythm.loading.stale;
+  if (!rhythm || !(hasHistory || isStamped || topic || rhythm.loading.basis === 'told')) {
     const cause = rhythm ? `${rhythm.column} has too few different times` : 'no column says when a row arrived';
     return [
       { kind: 'freshness', place: 'note', keys: {}, reason: `There is no rule on freshness or drift: ${cause}.` },
@@ -36,16 +41,19 @@ export function proposeTiming(profile: TableProfile): Proposal[] {
     keys: { defaultTimezone: zone },
     reason: 'Its timestamps carry no zone.',
   };
+  // A busy topic's newest records may span only minutes.
+  const isBrief = topic !== undefined && rhythm.span < DAY && loading.basis === 'assumed' && !loading.stale;
   const freshness: Proposal = {
     column,
     kind: 'freshness',
     place: 'sla',
     keys: { property: 'latency', ...limit, element: `${table.name}.${column}` },
-    warning: loading.stale,
-    reason: explainLimit(rhythm, profile),
+    warning: isBrief || loading.stale,
+    reason: `${explainLimit(rhythm, profile)}${isBrief ? ' It only warns, since that is less than a day.' : ''}`,
   };
-  const delay = loading.delay % HOUR === 0 ? `${loading.delay / HOUR}h` : `${Math.ceil(loading.delay / MINUTE)}m`;
-  const drift = rhythm.moves || !hasHistory ? [] : proposeDrift(rhythm, columns, loading.delay > 0 ? delay : undefined);
+  const wait = Math.max(loading.delay, topic ? LATE_RECORDS : 0);
+  const delay = wait % HOUR === 0 ? `${wait / HOUR}h` : `${Math.ceil(wait / MINUTE)}m`;
+  const drift = rhythm.moves || !hasHistory ? [] : proposeDrift(rhythm, profile, wait > 0 ? delay : undefined);
   return [...(zone === 'UTC' ? [] : [zoned]), freshness, ...drift];
 }
 
@@ -74,10 +82,17 @@ function explainLimit(rhythm: Rhythm, { timezone }: TableProfile): string {
   return loading.rhythm === 'weekdays' ? `${basis} It spans a weekend. With a calendar, take 48h off.` : basis;
 }
 
-function proposeDrift(rhythm: Rhythm, columns: ColumnProfile[], delay: string | undefined): Proposal[] {
-  const daily = rhythm.rows / Math.max(1, rhythm.span / DAY);
-  if (rhythm.longestPause > 7 * DAY || 7 * daily < ROWS_FOR.volume) return [];
-  const [window, days, name] = daily >= ROWS_FOR.volume ? (['1d', 1, 'day'] as const) : (['1w', 7, 'week'] as const);
+function proposeDrift(rhythm: Rhythm, { columns, topic }: TableProfile, delay: string | undefined): Proposal[] {
+  const rowsIn = (size: number): number => (rhythm.rows * size) / Math.max(topic ? MINUTE : DAY, rhythm.span);
+  const hasHours = topic !== undefined && rhythm.loading.rhythm === 'continuous' && rhythm.longestPause < HOUR;
+  // A topic must still hold a whole window when that is judged.
+  const fitting = WINDOWS.filter(
+    ({ size }) =>
+      (size > HOUR || hasHours) && rowsIn(size) >= ROWS_FOR.volume && 2 * size <= (topic?.retention ?? Infinity),
+  );
+  const chosen = fitting.find(({ size }) => size > HOUR || rowsIn(size) >= ROWS_FOR.shape) ?? fitting[0];
+  if (rhythm.longestPause > 7 * DAY || !chosen) return [];
+  const { window, size, name } = chosen;
   // Where rows wait over a weekend, so must their windows. Counted by the day of their load, a fault shows by midnight.
   const { stampedBy, loading } = rhythm;
   const byLoad = loading.basis === 'measured' && loading.delay > 2 * DAY && stampedBy && !isRewritten(stampedBy);
@@ -91,12 +106,12 @@ function proposeDrift(rhythm: Rhythm, columns: ColumnProfile[], delay: string | 
     warning: true,
     reason:
       column === undefined
-        ? `About ${quantity(Math.round(daily * days), 'row')} come in a ${name}.`
+        ? `About ${quantity(Math.round(rowsIn(size)), 'row')} come in ${size === HOUR ? 'an' : 'a'} ${name}.`
         : `Compares each ${name} with those before.`,
   });
   const shapes = columns.flatMap((column) => {
     const { name, personal, numbers, sample, logicalType } = column;
-    if (personal || isIdentifier(name) || daily * days < ROWS_FOR.shape) return [];
+    if (personal || isIdentifier(name) || rowsIn(size) < ROWS_FOR.shape) return [];
     if (numbers)
       return numbers.min < numbers.max && !isMoving(column) && !isLabel(name) ? drift('distribution', name) : [];
     const few = sample && sample.distinct > 1 && sample.distinct <= Math.min(MOST_CATEGORIES, sample.size / 10);

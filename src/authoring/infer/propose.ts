@@ -16,8 +16,9 @@ type ColumnProposal = Omit<Proposal, 'column'>;
 
 /** The rules that a profile supports, each with its reason. Drift rules are warnings until a backtest clears them. */
 export function proposeRules(profile: TableProfile): Proposal[] {
-  const { rows, columns, table } = profile;
-  const keys = columns.filter(({ unique }) => unique);
+  const { rows, columns, table, topic } = profile;
+  // A producer's retry repeats a record, and retention empties a quiet topic. Neither should block its consumers.
+  const keys = topic ? [] : columns.filter(({ unique }) => unique);
   const key =
     keys.find(({ name }) => isOwnKey(name, table.name)) ?? keys.find((each) => each === columns[0] && rows >= SOME);
   const filled = rule('rowCount', { metric: 'rowCount', mustBeGreaterThan: 0 }, `It has ${quantity(rows, 'row')}.`);
@@ -30,7 +31,17 @@ export function proposeRules(profile: TableProfile): Proposal[] {
   };
   return [
     closed,
-    ...(rows > 0 ? [filled] : []),
+    ...(rows > 0 && !topic ? [filled] : []),
+    ...(topic?.undecodable
+      ? [
+          warns(
+            note(
+              'decodable',
+              `${quantity(topic.undecodable, 'record')} could not be decoded, so decodable only warns.`,
+            ),
+          ),
+        ]
+      : []),
     ...columns.flatMap((column): Proposal[] => {
       const { name } = column;
       if (name !== name.trim())

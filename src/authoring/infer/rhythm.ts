@@ -2,6 +2,7 @@ import { CLOCK_SKEW } from '../../checks/timeline.ts';
 import { DAY, HOUR, MINUTE, SECOND } from '../../time/duration.ts';
 import { loadAt } from '../../time/window.ts';
 import type { Dialect, TimeFamily, Value } from '../../warehouse/dialect.ts';
+import { RECORD_COLUMNS } from '../../warehouse/topics.ts';
 import { isLoadTime, isRewritten } from '../load-time.ts';
 import { loadingOf, looksStamped, type Evidence, type Slot } from './loading.ts';
 import type { Known, Rhythm } from './model.ts';
@@ -56,7 +57,10 @@ export async function readRhythm(
   subjects: SurveyedColumn[],
   { rows, now, known }: { rows: number; now: number; known: Known },
 ): Promise<{ rhythm: Rhythm; isEarly: string } | undefined> {
+  const isTopic = survey.table.records !== undefined;
+  // A time in a record's value may be any time at all, and its own says when it came.
   const candidates = subjects
+    .filter(({ found }) => !isTopic || found.name === RECORD_COLUMNS.timestamp)
     .filter(
       ({ time, guarded, found: { name, personal, present = 0 } }) =>
         time && !personal && !guarded && present >= 0.9 * rows && !isPlanned(name),
@@ -85,7 +89,7 @@ export async function readRhythm(
   const stampedBy = stamp ?? (holds !== 'dates' && looksStamped(slots, wallNow) ? chosen : undefined);
   const stamps = stampedBy && (stampedBy === chosen ? slots : (await slotsOf(survey, stampedBy, RECENT, chosen)).slots);
   const zoned = known.timezone !== undefined;
-  const loading = loadingOf({ now: wallNow, slots, holds, zoned, longestPause, stamps, told: known.loads });
+  const loading = loadingOf({ now: wallNow, slots, holds, zoned, longestPause, stamps, told: known.loads, isTopic });
   return {
     rhythm: {
       column: name,
