@@ -19,7 +19,8 @@ export function redact(text: string): string {
   let safe = text
     // A word without an @ is matched whole too, or it would be searched again from each :// in it.
     .replace(/(:\/\/[^\s/:"]*:)(?:[^\s"]*(@)|[^\s"]*)/g, (word, user: string, at?: string) =>
-      at ? `${user}${HIDDEN}@` : word,
+      // Advice on how to write a URL spells its login so.
+      at && word !== '://USER:PASSWORD@' ? `${user}${HIDDEN}@` : word,
     )
     .replace(/([?&](?:ssl)?password=)[^\s&"]*/gi, `$1${HIDDEN}`)
     .replace(/\bBasic ([A-Za-z0-9+/]{4,}=*)/g, (whole, word: string) => (isLogin(word) ? `Basic ${HIDDEN}` : whole));

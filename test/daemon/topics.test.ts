@@ -99,5 +99,7 @@ describeWith(['kafka', 'java'], 'a contract on a topic', () => {
     ]);
     // Those few hold only a part of the last hour.
     expect(await failed('--last', '40')).toEqual(['volume']);
+    await kafka.produce(topic, values('{"a":1,"a":2}'));
+    expect((await run('check', 'events.yaml')).stdout).toContain('The value has a key twice in one object.');
   }, 240_000);
 });

@@ -6,6 +6,7 @@ it.each([
   ['postgres://etl:p@ss/w@db/shop is down', 'postgres://etl:[hidden]@db/shop is down'],
   ['postgres://db/shop?user=etl&password=x1&ssl=1', 'postgres://db/shop?user=etl&password=[hidden]&ssl=1'],
   ['{"url":"http://db:80/","owner":"a@b.example"}', '{"url":"http://db:80/","owner":"a@b.example"}'],
+  ['Write kafka://USER:PASSWORD@HOST:PORT', 'Write kafka://USER:PASSWORD@HOST:PORT'],
   [`got Basic ${btoa('etl:pw')}.`, 'got Basic [hidden].'],
   ['Basic authentication or Basic Information', 'Basic authentication or Basic Information'],
 ])('redacts %s', (text, safe) => expect(redact(text)).toBe(safe));

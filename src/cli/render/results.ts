@@ -14,6 +14,8 @@ const STATUSES: Record<Status, { word: string; style: Style }> = {
 };
 const LONGEST_SQL = 400;
 const WIDEST_CELL = 32;
+/** Of a whole row. It lets the last of a few columns be wider, as why a record cannot be decoded is. */
+const WIDEST_ROW = 160;
 const MOST_SAMPLE_COLUMNS = 8;
 
 const badge = (status: Status): string => paint('bold', paint(STATUSES[status].style, status.toUpperCase().padEnd(5)));
@@ -97,12 +99,13 @@ function byMessage(status: Status, results: CheckResult[]): string[] {
 
 function renderSamples(samples: Record<string, string | null>[]): string[] {
   const names = Object.keys(samples[0] ?? {}).slice(0, MOST_SAMPLE_COLUMNS);
-  const cell = (value: string | null = null): string => {
+  const cell = (value: string | null, at: number): string => {
+    const widest = Math.max(WIDEST_CELL, at === names.length - 1 ? WIDEST_ROW - at * WIDEST_CELL : 0);
     if (value === null) return paint('dim', 'NULL');
     const text = plain(value === value.trim() && value !== '' ? value : JSON.stringify(value));
-    return text.length > WIDEST_CELL ? `${text.slice(0, WIDEST_CELL - 1)}…` : text;
+    return text.length > widest ? `${text.slice(0, widest - 1)}…` : text;
   };
-  const rows = samples.map((sample) => names.map((name) => cell(sample[name])));
+  const rows = samples.map((sample) => names.map((name, at) => cell(sample[name] ?? null, at)));
   return names.length === 0 ? [] : table(names.map(plain), rows);
 }
 
