@@ -78,8 +78,9 @@ export interface Standing {
   rows: number;
   /** How many came after the first reading, or else how often it has failed again. */
   more: number;
-  /** Where the first reading began. */
+  /** Where the first reading began and ended. */
   from: number[];
+  to: number[];
   /** The last bad offset of each partition that has one. */
   places: { partition: number; last: number; count: number }[];
   /** Some of the bad records, by which to tell that compaction has taken them. */
@@ -95,6 +96,8 @@ export interface Progress {
   rule: string;
   /** The first offset that it has not read, for each partition. */
   next?: number[];
+  /** Where its next step ends, when that reads a failure's records again. */
+  upTo?: number[];
   /** How many offsets it left unread, and the bytes that one took. */
   behind?: number;
   weight?: number;

@@ -44,6 +44,8 @@ export interface Excerpt {
   remade?: boolean;
   /** For each partition, the first offset that counts as new. Left out, all do. */
   newFrom?: number[];
+  /** Reading stops once the new values come to this size, and the spans then end where it did. */
+  mostBytes?: number;
   /** Whether to keep only the last record of each key, as compaction will. */
   latest?: boolean;
 }
@@ -51,7 +53,7 @@ export interface Excerpt {
 /** What is known of a table that was made of a topic's records. */
 export interface Records {
   excerpt: Excerpt;
-  /** The size of the values that were read. */
+  /** The size of the values that were read, in which large ones count several times. */
   bytes: number;
   /** Up to this time, records may have left the topic. */
   goneUntil: number;

@@ -105,6 +105,35 @@ describeWith(['kafka', 'java'], 'a topic that is checked once', () => {
     ]);
   });
 
+  it('is drafted as a stream, and passes the records that it was drafted from', async () => {
+    const topic = await topics.kafka.createTopic({ config: { 'retention.ms': DAY } });
+    const draft = async () =>
+      parse((await inferOn(topics.warehouse, { table: topic, source: 'kafka://a:1', now: new Date() })).contract);
+    await topics.kafka.produce(topic, values(Buffer.from([0, 0, 0, 0, 1, 2])));
+    await expect(draft()).rejects.toThrow(/No record of .* can be decoded.*registry=URL/);
+
+    // Twenty minutes of records, about things that were made long before.
+    const records = many(600, (id) => ({ id, created_at: new Date(Date.UTC(2020, 0, id)) }));
+    await topics.kafka.produce(
+      topic,
+      records.map((record, at) => ({ ...record, timestamp: String(Date.now() - (600 - at) * 2000) })),
+    );
+    const contract = await draft();
+    expect(contract.slaProperties).toEqual([
+      { property: 'latency', value: 1, unit: 'h', element: `${topic}._kafka_timestamp` },
+    ]);
+    expect(contract.schema[0].quality.map(({ implementation }) => implementation)).toEqual([
+      { check: 'volume', timeColumn: '_kafka_timestamp', window: '1h', delay: '5m' },
+    ]);
+    await topics.kafka.produce(topic, records.slice(-1));
+    const { results } = await topics.check(contract);
+    expect(results.filter(({ severity, kind }) => kind === 'freshness' && severity === 'warning')).toHaveLength(1);
+    expect(odd(results.filter(({ kind }) => kind !== 'volume'))).toEqual({
+      [`${topic}.id.unique`]: 'warn 1',
+      [`${topic}.decodable`]: 'warn 1',
+    });
+  });
+
   it('judges a deadline, a lag and a retention, and not the days that it has not read', async () => {
     const topic = await topics.kafka.createTopic();
     const now = new Date(Date.UTC(2026, 0, 15, 12));
@@ -137,6 +166,16 @@ describeWith(['kafka', 'java'], 'a topic that is checked once', () => {
     );
     expect(results.map(({ status }) => status)).toEqual(['skipped', 'skipped', 'pass', 'pass']);
     expect(today.map(({ id, status }) => `${id} ${status}`)).toEqual(['lag fail', 'retention fail']);
+  });
+
+  it('offers no query to copy for a SQL rule that fails', async () => {
+    const topic = await topics.kafka.createTopic();
+    await topics.kafka.produce(topic, many(1));
+    const quality = [{ id: 'none', type: 'sql', query: 'SELECT count(*) FROM {object}', mustBe: 0 }];
+    const { results } = await topics.check(onTopic(topic, { properties: [ID], object: { quality } }));
+    expect(results.filter(({ status }) => status === 'fail').map(({ id, sql }) => [id, sql])).toEqual([
+      ['none', undefined],
+    ]);
   });
 
   it('has errors, and no bad records, where it lacks a schema or a right', async () => {
@@ -258,6 +297,36 @@ describeWith(['kafka', 'java'], 'a topic that is followed', () => {
     expect(odd(await after(values({}, { id: 1 })))).toEqual({});
     expect(odd(await after(many(20, () => ({}))))).toEqual({ [REQUIRED]: 'fail 20' });
   });
+
+  it('does not let an edit dilute a failed share with the good records that followed', async () => {
+    const checks = [{ match: REQUIRED, tolerance: '5%' }];
+    const { topic, daemon, after } = await follow({ properties: [ID], checks });
+    await after(many(10));
+    expect(odd(await after(many(20, () => ({}))))).toEqual({ [REQUIRED]: 'fail 20' });
+    await after(many(1000));
+    daemon.contract = onTopic(topic, { properties: [ID, { name: 'note' }], checks });
+    expect(odd(await after([]))).toEqual({ [REQUIRED]: 'fail 20' });
+    expect(daemon.progress.get(REQUIRED).next).toEqual([1030]);
+  });
+
+  it('says what a check has missed that runs less often than the others', async () => {
+    const { kafka, topic, after } = await follow();
+    await after(many(1));
+    await after(values({}, {}), { only: new Set(['t.gap']) });
+    await kafka.expire(topic, 3);
+    expect((await after(many(1))).of(REQUIRED).message).toContain('2 offsets left the topic unread');
+  });
+
+  it('reads large records within its memory, in a step that ends early when they have grown', async () => {
+    const { kafka, topic, daemon, after } = await follow({ properties: [ID, { name: 'text' }] }, { partitions: 2 });
+    await after(many(2));
+    const large = { text: 'x'.repeat(900_000) };
+    for (let id = 2; id < 90; id++)
+      await kafka.produce(topic, [{ value: { ...large, id: id === 89 ? null : id }, partition: id % 2 }]);
+    expect((await daemon.run({ budget: 0 })).of(REQUIRED).message).toMatch(/The checks are behind: 78 offsets/);
+    expect(odd(await daemon.run({ budget: Infinity }))).toEqual({ [REQUIRED]: 'fail 1' });
+    expect(odd((await topics.check(onTopic(topic, { properties: [ID] }))).results)).toEqual({ [REQUIRED]: 'fail 1' });
+  }, 120_000);
 
   it('reports a gap, reads a new partition from its start, and starts again on a topic that was made anew', async () => {
     const { kafka, topic, daemon, after } = await follow();

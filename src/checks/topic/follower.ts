@@ -50,16 +50,24 @@ export class Follower {
   /** Followers with the same key can share an excerpt. */
   get key(): string {
     const isLatest = this.#look.compacted && this.#need !== 'new';
-    return JSON.stringify([this.progress.next, this.#news, this.#floor(), isLatest]);
+    return JSON.stringify([this.progress.next, this.progress.upTo, this.#news, this.#floor(), isLatest]);
   }
 
   /** The next step of several followers with one key. */
   static excerptOf(first: Follower, all: Follower[]): Excerpt {
     const look = first.#look;
-    const { next, weight = USUAL_WEIGHT } = first.progress;
+    const { next, upTo, weight = USUAL_WEIGHT } = first.progress;
     const most = Math.min(STEP.records, STEP.bytes / weight);
-    const spans = cut(first.#unread(), most, 'oldest');
-    const excerpt = { look, spans, newFrom: next, ...first.#news };
+    const unread = first.#unread();
+    const spans = upTo
+      ? unread.map(({ partition, from, to }) => ({
+          partition,
+          from,
+          to: Math.min(to, Math.max(from, upTo[partition] ?? 0)),
+        }))
+      : cut(unread, most, 'oldest');
+    // The last step's weight is only a guess at this one's.
+    const excerpt = { look, spans, newFrom: next, mostBytes: STEP.bytes, ...first.#news };
     if (!all.some((each) => each.#looksBack())) return excerpt;
 
     const floor = first.#floor();
@@ -84,7 +92,7 @@ export class Follower {
         ? { outcome: 'met', message: 'No record has come since those that failed' }
         : await judgeExcerpt(this.check, context, records).then((found) => this.#count(found, context), orSkipped);
     const weight = size > 0 ? Math.max(1, Math.round(records.bytes / size)) : this.progress.weight;
-    this.progress = { ...this.progress, next: spans.map(({ to }) => to), weight };
+    this.progress = { ...this.progress, next: spans.map(({ to }) => to), upTo: undefined, weight };
     this.progress.behind = this.behind;
     this.#news = { missed: [], remade: false };
     return this.#conclude(verdict, context.now.getTime());
@@ -136,11 +144,12 @@ export class Follower {
       .map(({ partition, to }) => ({ partition, last: to - 1, count: 0 }));
     const found = {
       from: isRange ? spans.map(({ from }) => from) : progress.next,
+      to: spans.map(({ to }) => to),
       places: check.kind === 'sql' ? all : places,
       listed,
     };
     const standing = addFailure(progress.standing, verdict, found, context.now.getTime());
-    this.progress = { ...this.progress, standing, ...(isRange && { floor: spans.map(({ to }) => to) }) };
+    this.progress = { ...this.progress, standing, ...(isRange && { floor: found.to }) };
     return verdict;
   }
 

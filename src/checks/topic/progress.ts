@@ -57,16 +57,19 @@ function stillHeld(standing: Standing, held: Span[]): Standing | undefined {
   return places.length > 0 ? { ...standing, places, found: standing.found - gone } : undefined;
 }
 
-/** Has the records of a standing failure read again, in its place. */
+/**
+ * Has the records of a standing failure read again, in its place. Those that first failed are read by themselves, or
+ * the good ones since would dilute their share.
+ */
 export function rewind(progress: Following, held: Span[]): Following {
   const { standing } = progress;
   if (!standing || standing.places.length === 0) return progress;
   const next = held.map(({ partition, from, to }) => Math.min(to, Math.max(from, standing.from[partition] ?? 0)));
-  return { ...progress, next, floor: progress.floor && next, standing: undefined };
+  return { ...progress, next, upTo: standing.to, floor: progress.floor && next, standing: undefined };
 }
 
 /** The bad records of one reading. */
-export type Found = Pick<Standing, 'from' | 'places' | 'listed'>;
+export type Found = Pick<Standing, 'from' | 'to' | 'places' | 'listed'>;
 
 export function addFailure(last: Standing | undefined, verdict: Verdict, found: Found, now: number): Standing {
   const { message, samples, value, unit, rows = 0, failingRows = 0 } = verdict;

@@ -4,7 +4,10 @@ import { clock } from '../../time/clock.ts';
 import type { DuckDb } from '../duckdb/database.ts';
 import type { Excerpt, Span } from '../topics.ts';
 import type { Loaded } from './session.ts';
-import { RecordStore, type DecodedRecord } from './table.ts';
+import { LARGE_VALUE, RecordStore, type DecodedRecord } from './table.ts';
+
+/** How many times over a large value counts in an excerpt's size. */
+const LARGE_COUNTS = 8;
 
 interface Reading {
   client: KafkaClient;
@@ -33,12 +36,16 @@ export async function load(
   const expected = new Map(excerpt.spans.map(({ partition, from }) => [partition, from]));
   const seen = new Map(excerpt.spans.map(({ partition }): [number, Seen] => [partition, {}]));
   const missed: Span[] = [...(excerpt.missed ?? [])];
-  let bytes = 0;
-  for await (const { partition, records, lost } of client.read(topic, excerpt.spans, signal)) {
+  const { newFrom = [], mostBytes = Infinity } = excerpt;
+  const reached = new Map(expected);
+  const isPastOld = ({ partition }: Span): boolean => (reached.get(partition) ?? 0) >= (newFrom[partition] ?? 0);
+  let [bytes, newBytes] = [0, 0];
+  const isFull = (): boolean => newBytes >= mostBytes && excerpt.spans.every(isPastOld);
+  for await (const { partition, records, lost, next: end } of client.read(topic, excerpt.spans, signal)) {
     const own = seen.get(partition) ?? {};
     if (lost) {
       Object.assign(own, { lost: true, first: undefined });
-      const from = Math.max(lost.from, excerpt.newFrom?.[partition] ?? 0);
+      const from = Math.max(lost.from, newFrom[partition] ?? 0);
       if (from < lost.to) missed.push({ ...lost, from });
     }
     const decoded: DecodedRecord[] = [];
@@ -51,13 +58,21 @@ export async function load(
       const read = asked instanceof Promise ? await asked : asked;
       const [json, fault] = typeof read === 'string' ? [read] : [undefined, read?.message];
       decoded.push({ partition, offset, timestamp, key, json, fault });
-      bytes += json?.length ?? value?.length ?? 0;
+      const length = json?.length ?? value?.length ?? 0;
+      const size = length > LARGE_VALUE ? LARGE_COUNTS * length : length;
+      bytes += size;
+      if (offset >= (newFrom[partition] ?? 0)) newBytes += size;
+      reached.set(partition, next);
+      if (isFull()) break;
     }
     expected.set(partition, next ?? 0);
-    await store.add(decoded, excerpt.newFrom);
+    await store.add(decoded, newFrom);
+    if (isFull()) break;
+    reached.set(partition, end);
   }
+  const spans = excerpt.spans.map((span) => ({ ...span, to: reached.get(span.partition) ?? span.to }));
   if (excerpt.latest) await store.keepLatest();
-  return { store, excerpt: { ...excerpt, missed }, bytes, ...reachOf(excerpt, seen, clock()) };
+  return { store, excerpt: { ...excerpt, spans, missed }, bytes, ...reachOf(excerpt, seen, clock()) };
 }
 
 /** How far back an excerpt is complete. The records before a partition's first are taken to be no newer than it. */

@@ -32,6 +32,13 @@ const { timestamp: TIMESTAMP, key: KEY, partition: PARTITION, offset: OFFSET } =
 /** Keys may be a dictionary's, so only the commonest of those that are not declared become columns. */
 const MOST_UNDECLARED = 300;
 const MOST_MEMORY = 2 ** 30;
+/**
+ * DuckDB parses 2,048 values at once, in many times their size, and none of that can go to the disk. So values over
+ * this size are given to it a few at a time.
+ */
+export const LARGE_VALUE = 2 ** 12;
+/** The bytes of large values that one statement loads. */
+const SLICE = 2 ** 22;
 
 const OWN_TYPES: Record<string, ColumnType> = {
   [TIMESTAMP]: { family: 'timestamptz', name: 'TIMESTAMP WITH TIME ZONE' },
@@ -54,6 +61,9 @@ export class RecordStore {
   readonly #raw: string;
   readonly #tables: string[] = [];
   #size = 0;
+  /** The first place of each slice, and the size of the large values in the last. */
+  readonly #slices = [0];
+  #weight = 0;
 
   static async open(engine: DuckDb): Promise<RecordStore> {
     const store = new RecordStore(engine);
@@ -71,6 +81,7 @@ export class RecordStore {
   add(records: DecodedRecord[], newFrom: number[] = []): Promise<void> {
     return this.#engine.append(this.#raw, (row) => {
       for (const { partition, offset, timestamp, key, json, fault } of records) {
+        if (json !== undefined && json.length > LARGE_VALUE) this.#weigh(json.length);
         row.appendInteger(this.#size++);
         row.appendInteger(partition);
         row.appendBigInt(BigInt(offset));
@@ -85,6 +96,26 @@ export class RecordStore {
         row.endRow();
       }
     });
+  }
+
+  #weigh(bytes: number): void {
+    if (this.#weight >= SLICE) {
+      this.#slices.push(this.#size);
+      this.#weight = 0;
+    }
+    this.#weight += bytes;
+  }
+
+  /** Makes a table of what `select` gives for each slice of the decoded records. */
+  async #bySlices(select: (records: string) => string): Promise<string> {
+    const [first = '', ...others] = this.#slices.map((from, at) => {
+      const to = this.#slices[at + 1] ?? this.#size;
+      return select(`(SELECT * FROM ${this.#raw} WHERE ${PLACE} >= ${from} AND ${PLACE} < ${to} AND json IS NOT NULL)`);
+    });
+    const table = await this.#engine.create('TABLE', first);
+    this.#tables.push(table);
+    for (const each of others) await this.#engine.execute(`INSERT INTO ${table} ${each}`);
+    return table;
   }
 
   /** Drops each record that a later one with its key has replaced. */
@@ -117,10 +148,11 @@ export class RecordStore {
       `coalesce(try(decode(key)), hex(key)) AS ${KEY}`,
       ...[RECORD_TIME, PARTITION, OFFSET, PLACE, IS_NEW, KEYS],
     ];
-    const exact = `SELECT * REPLACE (${EXACT} AS json) FROM ${this.#raw} WHERE json IS NOT NULL`;
-    const parsed = `SELECT *, json_keys(json) AS ${KEYS}, ${valuesAt(keys.length > 0 ? keys : [''])} AS v FROM (${exact})`;
-    const sql = await this.#engine.create('TABLE', `SELECT ${select.join(', ')} FROM (${parsed})`);
-    this.#tables.push(sql);
+    const sql = await this.#bySlices((records) => {
+      const exact = `SELECT * REPLACE (${EXACT} AS json) FROM ${records}`;
+      const parsed = `SELECT *, json_keys(json) AS ${KEYS}, ${valuesAt(keys.length > 0 ? keys : [''])} AS v FROM (${exact})`;
+      return `SELECT ${select.join(', ')} FROM (${parsed})`;
+    });
 
     const made = await this.#engine.columns(sql);
     const columns = fields.map(({ name }, at): Column => {
