@@ -66,7 +66,8 @@ it.each([
 ])('reads the domain of the broken file %j', (text, domain) => expect(domainIn(text)).toBe(domain));
 
 it('keeps text as text in CSV', () => {
-  for (const start of ['=', '+', '-', '@', '\t', '\r', ' =', '\n=', '＝', "'"])
+  for (const start of ['=', '+', '-', '@', '\t', '\r', ' =', '\n', '＝', "'"])
     expect(csvLine([`${start}1`])).toBe(`"'${start}1"\r\n`);
+  expect(csvLine(['x;=1;"+2\n@3; y'])).toBe(`"x;'=1;'""+2\n'@3; y"\r\n`);
   expect(csvLine([-1, null, '', 'a "b",\nc=1'])).toBe('-1,,"","a ""b"",\nc=1"\r\n');
 });

@@ -32,11 +32,8 @@ async function upgrade(shops, dump) {
     for (const cover of breaker.override?.covers ?? []) cover.size = 1;
     expect(after.contracts.find((row) => row.id === id).breaker, id).toEqual(breaker);
   }
-  // The incident of prices ended by a relaxation.
-  for (const { id, contract_id, resolution } of before.incidents) {
-    const isRelaxed = contract_id === 'prices' && resolution === 'repaired';
-    expect(after.incidents.find((row) => row.id === id).resolution).toBe(isRelaxed ? 'relaxed' : resolution);
-  }
+  for (const { id, resolution } of before.incidents)
+    expect(after.incidents.find((row) => row.id === id).resolution).toBe(resolution);
   const automatic = after.enforcement.filter((row) => row.automatic.length > 0).map((row) => row.contract_id);
   const tripped = before.contracts.filter(({ want }) => want === 'automatic').map(({ id }) => id);
   expect(automatic.sort()).toEqual(tripped.sort());

@@ -31,16 +31,4 @@ ALTER TABLE incidents
 CREATE INDEX untraced_incidents ON incidents (id) WHERE recorded AND origin IS NULL;
 
 ALTER TABLE audit ADD silence jsonb;
-
--- An incident that ended while a failed check of it was relaxed was called repaired. The failures are searched as text,
--- since PostgreSQL cannot look into JSON that holds a zero character.
-UPDATE incidents SET resolution = 'relaxed'
-WHERE resolution = 'repaired' AND EXISTS (
-  SELECT FROM audit relaxed, substring(relaxed.message FROM '^Relaxed (.+?) to ') AS name
-  WHERE relaxed.incident_id = incidents.id AND relaxed.action = 'relaxed'
-    AND strpos(failures::text, '"id":' || to_json(name)::text) > 0
-    AND NOT EXISTS (
-      SELECT FROM audit ended
-      WHERE ended.incident_id = incidents.id AND ended.action = 'relax-ended' AND ended.id > relaxed.id
-        AND starts_with(ended.message, 'The relaxation of ' || name || ' ')))
 `;
