@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { accept } from '../loop/accept.ts';
 import { forgetGrants, giveBackGrants, listGrants } from '../loop/blocks/grants.ts';
+import { strangersTo } from '../loop/blocks/preview.ts';
 import { recordRelease } from '../loop/blocks/release.ts';
 import { awaitRecovery, awaitResumed, clearOverride, override, pause, readBack, resume } from '../loop/control.ts';
 import { overview } from '../loop/overview.ts';
@@ -8,10 +9,11 @@ import type { Runtime } from '../loop/runtime.ts';
 import { viewAllowFor, viewContract } from '../loop/status.ts';
 import { brakesView, contractDetail, effectView, overviewView } from '../loop/views.ts';
 import { viewBrakes } from '../loop/withheld.ts';
+import { listNames } from '../text/lists.ts';
 import { DAY } from '../time/duration.ts';
 import { demandReach } from './auth.ts';
 import { endWithin } from './ends.ts';
-import { answers, contractParams as params, name, reason, type Routes } from './routing.ts';
+import { answers, contractParams as params, HttpProblem, name, reason, type Routes } from './routing.ts';
 
 const END = endWithin(90 * DAY);
 const MOST_ROLES = 50;
@@ -55,6 +57,12 @@ export function actionRoutes(api: Routes, runtime: Runtime): void {
     async ({ params: { id }, body, caller }) => {
       const { access, reason, anySize, roles, seen } = body;
       const expiresAt = END.read(body, runtime.now()).getTime();
+      const strangers = roles ? await strangersTo(runtime, id, roles) : [];
+      if (strangers.length > 0)
+        throw new HttpProblem(
+          400,
+          `Nothing was done. No reader of ${id} goes by the name ${listNames(strangers)}, and an allow grants nothing new. Check the spelling.`,
+        );
       const terms = {
         access,
         actor: caller.name,

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { durationField } from '../config/fields.ts';
 import { DAY, SECOND } from '../time/duration.ts';
 import { nextTimeOfDay } from '../time/end.ts';
-import { parseInstant } from '../time/instant.ts';
+import { formatInstant, parseInstant } from '../time/instant.ts';
 import { HttpProblem } from './routing.ts';
 
 interface Given {
@@ -34,12 +34,10 @@ export function endWithin(longest: number): End {
     if (until === undefined) return new Date(Number(now) + (length ?? 0));
     const end = nextTimeOfDay(until, Number(now)) ?? parseInstant(until)?.getTime();
     if (end === undefined)
-      throw new HttpProblem(
-        400,
-        'body/until must be a time such as 09:00, "09:00 Europe/Berlin" or 2026-01-15T09:00Z.',
-      );
-    if (end <= Number(now) || end > Number(now) + longest)
-      throw new HttpProblem(400, `body/until must be within the next ${longest / DAY} days.`);
+      throw new HttpProblem(400, 'The end must be a time such as 09:00, "09:00 Europe/Berlin" or 2026-01-15T09:00Z.');
+    if (end <= Number(now)) throw new HttpProblem(400, `The end, ${formatInstant(end)}, has passed. Give a later one.`);
+    if (end > Number(now) + longest)
+      throw new HttpProblem(400, `The end must be within the next ${longest / DAY} days.`);
     return new Date(end);
   }
   return { fields, read };

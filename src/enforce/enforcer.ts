@@ -180,6 +180,8 @@ export interface Preview {
   unblockable: Exception[];
   /** For a block that has `hide`. */
   hidden?: Hidden;
+  /** Where the engine knows its roles: the exempt names that it lacks, or that spare nobody who could read. */
+  strangers?: string[];
   /** Why the block would fail, if it would. */
   refusal?: string;
   /** What the engine would be told, a line each. */

@@ -1,5 +1,6 @@
 import { groupBy, listNames } from '../text/lists.ts';
 import { formatCount, quantity, shellWord } from '../text/words.ts';
+import { FOREIGN } from './domains.ts';
 import type { AccessAccount, BrakesView, ContractView, Effect, EntryView, Fallback } from './views.ts';
 
 // The account of access in words, for alerts, commands, agents and the console. It runs in the browser too.
@@ -199,7 +200,8 @@ export function purposeOfRemedy({ status, actions: { release } }: AccessAccount)
 
 export function describeHold({ contract, incident, repaired }: ContractView['upstreamHolds'][number]): string {
   if (contract === null || incident === null) return 'It may have bad rows from upstream. Their source is not known.';
-  return `It may have bad rows from ${contract} (incident ${incident}), which is ${repaired ? 'repaired now' : 'not repaired yet'}.`;
+  const source = contract === FOREIGN ? 'a contract in another domain' : contract;
+  return `It may have bad rows from ${source} (incident ${incident}), which is ${repaired ? 'repaired now' : 'not repaired yet'}.`;
 }
 
 /** What ends a contract's holds, other than a clear. */
@@ -319,17 +321,22 @@ function describeChange({ account, enforcement, tables }: ContractView, effect: 
   );
   const kept = [...new Set([...account.shutOut, ...(account.hiding?.readers ?? []), ...unnamed])];
   const readers = kept.filter((who) => !effect.letIn?.includes(who));
+  // Enforcers name logins, so any other name may be a group with some of those in it.
+  const groups = effect.letIn?.filter((role) => !kept.includes(role) && !account.letIn.includes(role)) ?? [];
+  const unless = groups.length > 0 ? `, unless they belong to ${listNames(groups)}` : '';
   const others = effect.letIn ? 'Everyone else' : 'Everyone';
   switch (effect.change) {
     case 'stays-open':
       return { text: `Readers of ${place} keep their access.` };
     case 'opens':
-      return account.status === 'rows-hidden'
-        ? { text: `These get the bad rows of ${place} too, ${when}:`, readers }
-        : { text: `These can read ${place} again ${when}:`, readers };
+      if (account.status !== 'rows-hidden') return { text: `These can read ${place} again ${when}:`, readers };
+      // A run lifts the filter only when no bad row is left.
+      return effect === account.actions.run
+        ? { text: `These read ${place} without a filter again ${when}:`, readers }
+        : { text: `These get the bad rows of ${place} too, ${when}:`, readers };
     case 'stays-blocked':
       return readers.length > 0
-        ? { text: `These stay shut out of ${place}:`, readers }
+        ? { text: `These stay shut out of ${place}${unless}:`, readers }
         : { text: `${others} who is shut out of ${place} stays so.` };
     case 'blocks':
       return { text: `These lose access to ${place} ${when}:`, asksEnforcers: true };

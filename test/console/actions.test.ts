@@ -64,7 +64,7 @@ describeWith(['postgres', 'chromium'], 'what the console says of access, and its
         2,
       ]);
 
-      const blocking = await begin(page, 'Block by hand', /These lose access.* analyst/);
+      const blocking = await begin(page, 'Block by hand', /These lose access.* analyst.* Neither a repair/);
       await look(page, 'block');
       expect([await blocking.confirm(), await shop.canRead()]).toEqual(['Readers are blocked by hand.', false]);
       await show('sharer', 'Healthy. Another contract holds its tables.');
@@ -88,6 +88,7 @@ describeWith(['postgres', 'chromium'], 'what the console says of access, and its
       await act(page, 'End override', /would be withheld by maxBlocked.* keep their access/);
       await page.getByText('At most 1 table may be blocked automatically').waitFor();
       await look(page, 'at-limit');
+      await page.getByRole('link', { name: '1 contract', exact: true }).waitFor();
       await colleague('PUT', '/pause', { reason: 'Again' });
       const told = await act(page, 'Resume', /stay withheld, by maxBlocked: refunds/);
       expect([told, await shop.canRead('analyst', 'refunds')]).toEqual([
@@ -118,6 +119,31 @@ describeWith(['postgres', 'chromium'], 'what the console says of access, and its
     MANY_SCENES,
   );
 
+  it('leads nowhere that an operator of one domain may not go', async () => {
+    const shop = await shops.open();
+    const [all, sales] = ['all', 'sales'].map((name) => ({
+      name,
+      role: 'operator',
+      token: `${name}-token-0123456789`,
+    }));
+    const contracts = [
+      on('orders', 'orders', {}, { domain: 'shop' }),
+      on('archive', 'refunds', { inputs: ['orders'] }, { domain: 'sales' }),
+      on('sharer', 'refunds', {}, { domain: 'shop' }),
+    ];
+    const { daemon, page, verdict } = await start(shop, contracts, { tokens: [all, { ...sales, domains: ['sales'] }] });
+    await daemon.cli('run', 'orders', 'archive', 'sharer');
+    await daemon.cli('load', 'start', 'archive');
+    await shop.spoil();
+    await daemon.cli('run', 'orders');
+    await daemon.cli('override', 'sharer', 'block', '--reason', 'Legal hold', '--for', '1h');
+    await page.goto(`${daemon.url}/#/contracts/archive`);
+    await page.getByLabel('Token').fill(sales.token);
+    await page.keyboard.press('Enter');
+    await says(verdict).toMatch(/bad rows from a contract in another domain.* its tables: \(in another domain\)/);
+    expect(await verdict.getByRole('link').count()).toBe(0);
+  });
+
   it(
     'allows and accepts only what was shown, for any time and for some roles, and shows what is hidden',
     async () => {
@@ -125,6 +151,7 @@ describeWith(['postgres', 'chromium'], 'what the console says of access, and its
       await sql(
         shop.url(),
         `CREATE ROLE finance LOGIN;
+         CREATE ROLE staff ROLE analyst;
          INSERT INTO sales.refunds SELECT generate_series(3, 300), 10;
          CREATE VIEW sales.all_refunds AS TABLE sales.refunds;
          CREATE TABLE sales.events AS
@@ -197,7 +224,10 @@ describeWith(['postgres', 'chromium'], 'what the console says of access, and its
       await some.getByLabel('Only some roles').check();
       await some.refused(/Choose whom to let in/);
       await some.getByLabel('Users and groups').fill('fnance');
-      await says(some).toMatch(/No enforcer names fnance/);
+      await says(some).toMatch(/No enforcer names fnance.* unless they belong to fnance/);
+      await some.refused(/Nothing was done. No reader of orders goes by the name fnance/);
+      await some.getByLabel('Users and groups').fill('staff');
+      await says(some).toMatch(/stay shut out of \S+ unless they belong to staff: analyst finance/);
       await some.getByLabel('Users and groups').fill('finance');
       await says(some).toMatch(/let in for the chosen time: finance These stay shut out of \S+ analyst Pipelines/);
       await look(page, 'allow-roles');
@@ -215,6 +245,7 @@ describeWith(['postgres', 'chromium'], 'what the console says of access, and its
       await says(verdict).toMatch(/only the good rows: analyst finance.* refunds.amount.minimum.* was 1 .*all_refunds/);
       await look(page, 'hidden');
       expect([await refunds(), await shop.canRead('analyst', 'all_refunds')]).toEqual([299, false]);
+      await act(page, 'Run now', /These read \S+ without a filter again once the checks pass/);
       await act(page, 'Allow reads', /These get the bad rows of \S+ too/);
       expect(await refunds()).toBe(300);
       await act(page, 'End override', /Readers get all but the bad rows/);
@@ -238,7 +269,7 @@ describeWith(['postgres', 'chromium'], 'what the console says of access, and its
       await accepting.refused(/has been measured anew/);
       await says(accepting).toMatch(/stay shut out.* 3,000 rows/);
       await sql(shop.url(), 'UPDATE sales.events SET amount = 10');
-      await expect.poll(async () => (await daemon.get('/contracts/events')).unsettled).toHaveLength(1);
+      await expect.poll(async () => (await run('events')).body.unsettled).toHaveLength(1);
       await accepting.refused(/another effect on readers/);
       await says(accepting).toMatch(/These can read \S+ again/);
       expect(await accepting.confirm()).toMatch(/^Accepted. (Readers have access|Access returns|The restore is not)/);
@@ -250,7 +281,8 @@ describeWith(['postgres', 'chromium'], 'what the console says of access, and its
       expect((await daemon.cli(...allow, '--until', '09:00 Asia/Kolkata')).stdout).toMatch(/until \S+ 03:30:00 UTC/);
       const refusal = async (end) => (await colleague('PUT', '/pause', { reason: 'No', ...end })).body.detail;
       expect(await refusal({ until: '25:00' })).toMatch(/must be a time such as 09:00/);
-      expect(await refusal({ until: '2020-01-01' })).toMatch(/within the next 90 days/);
+      expect(await refusal({ until: '2020-01-01' })).toMatch(/2020-01-01 00:00:00 UTC, has passed/);
+      expect(await refusal({ until: '2999-01-01' })).toMatch(/within the next 90 days/);
       expect(await refusal({ until: '09:00', for: '1h' })).toMatch(/either/);
       const until = new Date(Date.now() + HOUR).toISOString();
       expect((await colleague('POST', '/silences', { reason: 'Quiet', until })).body.until).toBe(until);

@@ -99,6 +99,16 @@ describeWith(['mysqld'], 'MySQL grants', () => {
       );
     });
 
+    it('names the exempt who do not exist, or could not read anyway', async () => {
+      await admin('GRANT SELECT ON t TO ann, checker; GRANT team TO ann');
+      const look = async () => {
+        const { strangers } = await open().preview(wanted({ exempt: ['ann', 'team', 'bob', 'typo'] }));
+        expect(strangers).toEqual(['bob', 'typo']);
+      };
+      await look();
+      await during(look);
+    });
+
     it('spares the members of an exempt role, and blocks those of a mandatory one', async () => {
       await admin("GRANT SELECT ON t TO wider; GRANT team TO ann; SET GLOBAL mandatory_roles = '`wider`@`%`'");
       await during(async () => expect(await readers()).toBe('ann checker'), { exempt: ['team'] }).finally(() =>

@@ -86,6 +86,15 @@ describeWith(['postgres'], 'PostgreSQL grants', () => {
       });
     });
 
+    it('names the exempt who do not exist, or could not read anyway', async () => {
+      await admin('GRANT team TO ana');
+      const strangers = async (changes) =>
+        (await enforcer.preview(wanted({ exempt: ['ANA', 'team', 'bob', 'typo'], ...changes }))).strangers;
+      expect(await strangers({})).toEqual(['bob', 'typo']);
+      await during(async () => expect(await strangers({})).toEqual(['bob', 'typo']));
+      expect(await strangers({ tables: [{ schema: 'sales', name: 'absent' }] })).toEqual(['typo']);
+    });
+
     it('spares the role that the checks start their sessions in', async () => {
       await admin('GRANT SELECT ON sales.orders TO team; GRANT team TO checker; ALTER ROLE checker SET role = team');
       await during(async () => expect(await canRead('checker')).toBe(true));

@@ -175,6 +175,10 @@ describeWith(['test-python'], 'Snowflake grants, on a double', () => {
       await during(async () => expect(await readers()).toBe('BOB CHECKER'), { exempt: ['bob'] });
     });
 
+    it('names the exempt who do not exist', async () => {
+      expect((await open().preview(wanted({ exempt: ['bob', 'a', 'typo'] }))).strangers).toEqual(['typo']);
+    });
+
     it('is partial for those who hold the owner, unless it is exempt', async () => {
       await owner('GRANT ROLE owner TO USER ann; GRANT ROLE owner TO ROLE b');
       await during(async ({ status, detail }) => {

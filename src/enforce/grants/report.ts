@@ -37,6 +37,12 @@ export function describeBlock(
   };
 }
 
+/** A preview's `strangers`, which it has only if there are any. */
+export function strangersAmong(exempt: string[], sparesReader: (name: string) => boolean): Pick<Preview, 'strangers'> {
+  const strangers = exempt.filter((name) => !sparesReader(name));
+  return strangers.length > 0 ? { strangers } : {};
+}
+
 interface Released {
   owed: { relation: TableName }[];
   restored: { relation: TableName }[];

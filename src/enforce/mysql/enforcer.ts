@@ -12,7 +12,7 @@ import { doorsOf, look } from './doors.ts';
 import { describeGrants, merge, statements, without, type Grant } from './grant.ts';
 import { openLedger, type Ledger } from './ledger.ts';
 import type { Change } from './plan.ts';
-import { blockReport, exposure, lossOn, releaseRemarks, type MysqlLoss } from './report.ts';
+import { blockReport, exposure, lossOn, releaseRemarks, strangers, type MysqlLoss } from './report.ts';
 import { isRefusal, withServer, type Query } from './session.ts';
 import type { MysqlSettings } from './settings.ts';
 import { survey, type Survey } from './survey.ts';
@@ -59,7 +59,7 @@ function sessionOn(query: Query, settings: MysqlSettings, database: string | und
       return ({ account }) => named.includes(account);
     },
     preview: async (request) =>
-      preview(query, await survey(query, ledger, await accounts(), { ...request, database }, [])),
+      preview(query, await survey(query, ledger, await accounts(), { ...request, database }, []), request.exempt),
     diagnose: async () => diagnose(query, ledger, await accounts(), settings),
   };
 }
@@ -83,14 +83,14 @@ async function apply(query: Query, change: Change): Promise<string[]> {
   return isOpen(change) ? after.dropped : [];
 }
 
-async function preview(query: Query, facts: Survey): Promise<Preview> {
+async function preview(query: Query, facts: Survey, exempt: string[]): Promise<Preview> {
   const fault = await faultOf(query, facts.accounts);
   if (fault !== undefined) throw new Refusal(fault);
   const steps = facts.changes.flatMap(({ relation, wanted }) => [
     ...statements('GRANT', without(wanted, relation.grants), relation),
     ...statements('REVOKE', without(relation.grants, wanted), relation),
   ]);
-  return { ...exposure(facts, await readRoutines(query)), steps };
+  return { ...exposure(facts, await readRoutines(query)), ...strangers(exempt, facts), steps };
 }
 
 /** Why no block could work, if none could. */

@@ -2,7 +2,7 @@ import type { Place } from '../../warehouse/mysql/describe.ts';
 import { tableLabel } from '../../warehouse/warehouse.ts';
 import type { Preview, Report } from '../enforcer.ts';
 import { mentions } from '../grants/names.ts';
-import { describeBlock } from '../grants/report.ts';
+import { describeBlock, strangersAmong } from '../grants/report.ts';
 import { summarise } from '../grants/rules.ts';
 import type { Loss } from '../grants/write-ahead.ts';
 import { about } from '../sentences.ts';
@@ -88,6 +88,23 @@ export function exposure(facts: Survey, routines: Routine[]): Preview {
     why: 'it lacks SELECT or SHOW VIEW on some database',
   };
   return summarise({ blocked, spared, leaks }, accountLabel, accounts.seesEveryView ? [] : [unseen]);
+}
+
+/** Who will read a table that is missing cannot be told. */
+export function strangers(
+  exempt: string[],
+  { accounts, routes, changes, missing }: Survey,
+): Pick<Preview, 'strangers'> {
+  const changeOf = new Map(changes.map((change) => [keyOf(change.relation), change]));
+  const reads = (account: Account): boolean =>
+    missing.length > 0 ||
+    routes.some((route) =>
+      wayIn(accounts, account, route, grantsOn(route, changeOf.get(keyOf(route.relation))).original),
+    );
+  return strangersAmong(exempt, (name) => {
+    const named = accounts.named(name);
+    return accounts.all.some((each) => accounts.withRoles(each).some((role) => named.includes(role)) && reads(each));
+  });
 }
 
 /** How an account can read a table or view that has `grants`, if it can. */

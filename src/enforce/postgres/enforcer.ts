@@ -15,7 +15,15 @@ import { hiddenBy } from './hiding.ts';
 import { Ledger } from './ledger.ts';
 import { forget, giveBack, held, lost, placesGivenUp, readLosses, storeLosses, type Losses } from './owed.ts';
 import { claim, plan, postponed, type Plan } from './plan.ts';
-import { aboutGood, blockReport, exposure, plannedSelectors, releaseReport, unblockedSelectors } from './report.ts';
+import {
+  aboutGood,
+  blockReport,
+  exposure,
+  plannedSelectors,
+  releaseReport,
+  strangers,
+  unblockedSelectors,
+} from './report.ts';
 import { isRefusal, openConnection, type Limits, type Transaction } from './session.ts';
 import type { PostgresSettings } from './settings.ts';
 import { diagnoseStatus } from './status.ts';
@@ -175,6 +183,7 @@ async function preview(tx: Transaction, ledger: Ledger, request: GrantRequest): 
   const filtering = [...filters.values()].flatMap(({ statements }) => statements);
   return {
     ...exposure(request, facts, planned, selects),
+    ...strangers(request, facts, selects),
     ...(hidden && { hidden }),
     steps: [...filtering, ...steps, ...comments],
   };

@@ -1,7 +1,7 @@
 import { getOrAdd } from '../../text/lists.ts';
 import { tableLabel } from '../../warehouse/warehouse.ts';
 import type { Exception, Preview, Report } from '../enforcer.ts';
-import { describeBlock, describeRelease } from '../grants/report.ts';
+import { describeBlock, describeRelease, strangersAmong } from '../grants/report.ts';
 import { doubtingWriters, NAME_PRODUCERS } from '../grants/rules.ts';
 import type { GrantRequest } from '../grants/settings.ts';
 import { about } from '../sentences.ts';
@@ -181,6 +181,21 @@ export function exposure(request: GrantRequest, facts: Facts, plan: Plan, select
     spared: [...gathered('spared').values()].filter(({ who }) => !unblockable.has(who) && !blocked.has(who)),
     unblockable: [...unblockable.values()],
   };
+}
+
+/** Who will read a table that is missing cannot be told. A superuser is a member of every role, so it does not count. */
+export function strangers(
+  { exempt }: GrantRequest,
+  facts: Survey,
+  { unblocked }: WhoSelects,
+): Pick<Preview, 'strangers'> {
+  const { roles, missing } = facts;
+  const readers = [...unblocked.values()];
+  return strangersAmong(exempt, (name) => {
+    const role = roles.find(name);
+    const members = [...roles.listed([name])].filter((id) => id === role?.id || !roles.get(id)?.superuser);
+    return members.some((id) => missing.length > 0 || readers.some((some) => some.has(id)));
+  });
 }
 
 function exposureOf(root: number, request: GrantRequest, facts: Facts, plan: Plan, selects: WhoSelects): Preview {

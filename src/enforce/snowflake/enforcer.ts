@@ -7,6 +7,7 @@ import { fold } from '../../warehouse/snowflake/sql.ts';
 import { finding, type Finding } from '../../warehouse/warehouse.ts';
 import type { Enforcer } from '../enforcer.ts';
 import { Refusal } from '../grants/refusal.ts';
+import { strangersAmong } from '../grants/report.ts';
 import { unknownNames } from '../grants/settings.ts';
 import { writeAheadEnforcer, type GrantSession } from '../grants/write-ahead.ts';
 import { apply, isStatementRefused, statementsOf } from './apply.ts';
@@ -83,7 +84,9 @@ function sessionOn(
     async preview(request) {
       await requireManager(list, address);
       const facts = await survey(list, ledger, { ...request, defaults: address });
-      return { ...exposure(facts), steps: facts.changes.flatMap(statementsOf).map(({ sql }) => sql) };
+      const unknown = await unknownAmong(list, request.exempt);
+      const strangers = strangersAmong(request.exempt, (name) => !unknown.includes(name));
+      return { ...exposure(facts), ...strangers, steps: facts.changes.flatMap(statementsOf).map(({ sql }) => sql) };
     },
     diagnose: () => diagnose(list, ledger, address, settings),
   };
@@ -98,14 +101,19 @@ async function requireManager(list: List, { role }: Address): Promise<void> {
     throw new Refusal(`The enforcer's role ${role} needs MANAGE GRANTS on the account.`);
 }
 
+async function unknownAmong(list: List, names: string[]): Promise<string[]> {
+  const unknown: string[] = [];
+  for (const name of names) if ((await findNamed(list, name)).length === 0) unknown.push(name);
+  return unknown;
+}
+
 async function diagnose(list: List, ledger: Ledger, address: Address, settings: SnowflakeSettings): Promise<Finding[]> {
   const { exempt, producers = [] } = settings;
   const { user, role, database } = address;
   await requireManager(list, address);
   const [session = {}] = await list('SELECT current_warehouse() AS name');
   if (!session.name) throw new Refusal(`The ledger needs a virtual warehouse. Name one that ${role} may use.`);
-  const unknown: string[] = [];
-  for (const name of [...exempt, ...producers]) if ((await findNamed(list, name)).length === 0) unknown.push(name);
+  const unknown = await unknownAmong(list, [...exempt, ...producers]);
   const intruders = await ledger.aboutIntruders();
   return [
     finding(

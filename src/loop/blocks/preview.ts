@@ -1,3 +1,4 @@
+import { allowOf } from '../../breaker/state.ts';
 import type { EnforcerBinding } from '../../config/config.ts';
 import type { Block, Preview } from '../../enforce/enforcer.ts';
 import { describeError } from '../../telemetry/secrets.ts';
@@ -28,6 +29,20 @@ export async function previewAt(
   } catch (error) {
     return { fault: describeError(error), outside };
   }
+}
+
+/**
+ * Those of an allow's roles that would let nobody in, by the word of every enforcer. The roles of the allow that it
+ * replaces pass, since it has to name them.
+ */
+export async function strangersTo({ config, store }: Runtime, id: string, roles: string[]): Promise<string[]> {
+  const { breaker, profile, tables } = await demandContract(store.db, id);
+  const exempt = roles.filter((role) => !allowOf(breaker)?.roles?.includes(role));
+  const targets = profile.enforcers.flatMap((name) => config.enforcers.get(name) ?? []);
+  if (exempt.length === 0 || targets.length === 0) return [];
+  const wish = { contract: id, tables, exempt: [...profile.exempt, ...exempt], reads: profile.reads };
+  const answers = await Promise.all(targets.map((target) => previewAt(target, wish)));
+  return exempt.filter((role) => answers.every(({ preview }) => preview?.strangers?.includes(role)));
 }
 
 /** Whom a block of this contract shuts out, at each of its enforcers. */

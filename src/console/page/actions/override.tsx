@@ -171,7 +171,7 @@ function Whom({ contract: { account }, roles, onChange }: WhomProps): JSX.Elemen
           />
           <p class={unknown.length > 0 ? 'toned warn note' : 'muted note'}>
             {unknown.length > 0
-              ? `No enforcer names ${listNames(unknown)} among those who are kept out. An allow grants nothing new.`
+              ? `No enforcer names ${listNames(unknown)} among those who are kept out. A name that is not a group of theirs lets nobody in.`
               : `Users and groups, with commas between.${known.size > 0 ? ` The enforcers name ${listNames([...known])}.` : ''}`}
           </p>
         </div>
@@ -193,7 +193,12 @@ export function BlockDialog({ contract, shown }: ShownStory): JSX.Element {
       title={`Block reads of ${contract.id}`}
       confirm="Block reads"
       danger
-      effect={affected}
+      effect={
+        <>
+          {affected}
+          <p class="muted">Neither a repair nor an allow ends a block by hand.</p>
+        </>
+      }
       shown={shown}
       waiting={isAsking}
       perform={async (reason) => put(contract, { access: 'block', reason, ...end.read() })}

@@ -3,11 +3,14 @@ import { useContext } from 'preact/hooks';
 import type { BrakesView } from '../../../loop/views.ts';
 import { describeResume, describeResumed, shutsOut } from '../../../loop/wording.ts';
 import { get, send, SessionContext, withQuery } from '../base/api.ts';
-import { useContractList, useSearch } from '../base/contract-list.ts';
+import { useSearch } from '../base/contract-list.ts';
 import { count } from '../base/format.ts';
 import { ActionDialog, BadEntry, useDialog, useShown, type Shown } from './dialog.tsx';
 import { Statement, statements } from './effects.tsx';
 import { EndField, endTime, useEnd } from './end.tsx';
+
+/** A pause is for when thousands may be blocked. */
+const MOST_NAMED = 20;
 
 export const Pause = (): JSX.Element => <PauseButton name="Pause blocking" Dialog={PauseDialog} />;
 export const Resume = (): JSX.Element => <PauseButton name="Resume" Dialog={ResumeDialog} />;
@@ -29,8 +32,9 @@ const useBrakes = (): Shown<BrakesView> => useShown(() => get<BrakesView>('pause
 function PauseDialog(): JSX.Element {
   const shown = useBrakes();
   const end = useEnd('', 'It lasts until someone resumes.');
-  const blocked = useContractList({ state: 'blocked' }).data?.map(({ id }) => id) ?? [];
-  const enforcing = useSearch({}, 1).data?.counts.state.enforcing;
+  const { contracts = [], total = 0, counts } = useSearch({ state: 'blocked', order: 'id' }, MOST_NAMED).data ?? {};
+  const [blocked, enforcing] = [contracts.map(({ id }) => id), counts?.state.enforcing];
+  const which = total > blocked.length ? `${count(total, 'contract')}, such as these` : 'these';
   const { pause, seen } = shown.data ?? {};
   const effect = (
     <>
@@ -46,7 +50,7 @@ function PauseDialog(): JSX.Element {
         their access after a new trip, until the pause ends. Alerts, restores, blocks by hand and the gate go on.
       </p>
       {blocked.length > 0 && (
-        <Statement line={{ text: 'The pause lifts nothing that is in place on these:', contracts: blocked }} />
+        <Statement line={{ text: `The pause lifts nothing that is in place on ${which}:`, contracts: blocked }} />
       )}
     </>
   );

@@ -1,6 +1,7 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import { WORST_FIRST } from '../../../breaker/state.ts';
+import { FOREIGN } from '../../../loop/domains.ts';
 import type { ContractView } from '../../../loop/views.ts';
 import { capitalise, formatNumber, fullTime, relative } from './format.ts';
 import { STATUSES, type Label } from './labels.ts';
@@ -69,7 +70,7 @@ export function Chips({ names, href }: { names: string[]; href?: (name: string) 
   return (
     <ul class="chips">
       {shown.map((name) => (
-        <li key={name}>{href ? <a href={href(name)}>{name}</a> : name}</li>
+        <li key={name}>{href && name !== FOREIGN ? <a href={href(name)}>{name}</a> : name}</li>
       ))}
       {shown.length < names.length && (
         <li>

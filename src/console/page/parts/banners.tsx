@@ -2,7 +2,7 @@ import type { ComponentChildren, JSX, RenderableProps } from 'preact';
 import { useContext } from 'preact/hooks';
 import type { ImpactView } from '../../../features/lineage/views.ts';
 import type { IncidentView } from '../../../loop/incident-views.ts';
-import type { BrakesView, ContractView, OverviewView, RelaxationView, SilenceView } from '../../../loop/views.ts';
+import type { ContractView, OverviewView, RelaxationView, SilenceView } from '../../../loop/views.ts';
 import { describeOutcome } from '../../../loop/wording.ts';
 import { ActionDialog, useDialog } from '../actions/dialog.tsx';
 import { HeldDownstream } from '../actions/effects.tsx';
@@ -10,6 +10,7 @@ import { endTime } from '../actions/end.tsx';
 import { Resume } from '../actions/pause.tsx';
 import { contractPath, send, SessionContext } from '../base/api.ts';
 import { Ago, Icon, OutsideLink } from '../base/atoms.tsx';
+import { useSearch } from '../base/contract-list.ts';
 import { count, fullTime } from '../base/format.ts';
 import type { Tone } from '../base/labels.ts';
 import { staleness, useLive, useNow } from '../base/live.ts';
@@ -66,7 +67,7 @@ export function Banners(): JSX.Element {
 }
 
 function AtLimit({ maxBlocked }: { maxBlocked: number }): JSX.Element | null {
-  const withheld = useLive<BrakesView>('pause').data?.withheld.length;
+  const withheld = useSearch({}, 1).data?.counts.state.withheld;
   if (!withheld) return null;
   return (
     <Banner tone="warn">

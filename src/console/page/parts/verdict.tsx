@@ -1,4 +1,5 @@
 import type { JSX } from 'preact';
+import { FOREIGN } from '../../../loop/domains.ts';
 import type { ContractView, IncidentView } from '../../../loop/views.ts';
 import {
   advise,
@@ -58,7 +59,9 @@ export function Verdict({ contract, incident }: ContractStory): JSX.Element {
             {contract.upstreamHolds.map((hold) => (
               <p key={hold.incident}>
                 {describeHold(hold)}{' '}
-                {hold.incident !== null && <a href={link.incident(hold.incident)}>See the incident.</a>}
+                {hold.incident !== null && hold.contract !== FOREIGN && (
+                  <a href={link.incident(hold.incident)}>See the incident.</a>
+                )}
               </p>
             ))}
             <Failures contract={contract} />
