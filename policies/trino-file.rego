@@ -64,7 +64,7 @@ rules_at(place) := flatten([checks, refusals, others]) if {
 	originals := [within(rule, names) | some rule in own; may_match(rule, place)]
 
 	checkers := {user | some each in array.concat(holds, access); some user in each.checkers}
-	checks := [within(rule, {"user": one_of(checkers)}) | count(checkers) > 0; some rule in originals]
+	checks := [within(for_spared(rule, holds), {"user": one_of(checkers)}) | count(checkers) > 0; some rule in originals]
 
 	# A metadata table shows every row and column, so it is shut to whoever has a filter or a mask.
 	refusals := [object.union(object.union(names, who), {"privileges": []}) |
@@ -90,9 +90,9 @@ rules_at(place) := flatten([checks, refusals, others]) if {
 	others := [copy |
 		some rule in originals
 		some copy in flatten([
-			readable(for_exempt(rule, holds), direct, gates | exemptions),
-			[each | is_open; count(holds) > 0; some each in readable(with_filters(rule, hidden), direct, gates)],
-			[unreadable(with_filters(rule, hidden)) | count(gates | exemptions) > 0],
+			readable(for_spared(rule, holds), direct, gates | exemptions),
+			[each | is_open; count(holds) > 0; some each in readable(for_others(rule, hidden), direct, gates)],
+			[unreadable(for_others(rule, hidden)) | count(gates | exemptions) > 0],
 		])
 	]
 }
@@ -135,8 +135,11 @@ is_direct(place, entry) if {
 
 unreadable(rule) := without(rule, {"SELECT", "GRANT_SELECT"})
 
-# Others read through a view only if its owner has GRANT_SELECT, and that of an exempt owner would show hidden rows.
-for_exempt(rule, holds) := without(rule, {"GRANT_SELECT" | some hold in holds; hold.shutsViews})
+# Others read through a view only if its owner has GRANT_SELECT, and that of a spared owner would show hidden rows.
+for_spared(rule, holds) := without(rule, {"GRANT_SELECT" | some hold in holds; hold.shutsViews})
+
+# Trino filters a DELETE too, which would succeed and leave the hidden rows.
+for_others(rule, hidden) := without(with_filters(rule, hidden), {"DELETE" | count(hidden) > 0})
 
 without(rule, taken) := object.union(rule, {"privileges": [privilege |
 	some privilege in rule.privileges

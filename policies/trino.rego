@@ -10,7 +10,16 @@ allow if {
 	asked := object.union(input, {"appliesTrinoFilters": true})
 	data.trino.allow == true with input as asked
 	data.tripline.allow with input as asked
+	not deletes_around_hidden_rows
 } else := false
+
+# Trino filters a DELETE too, which would succeed and leave the very rows that a repair is meant to remove.
+deletes_around_hidden_rows if {
+	input.action.operation == "DeleteFromTable"
+	asked := reading(input.action.resource.table, [])
+	hidden := data.tripline.hiding_filters with input as asked
+	count(hidden) > 0
+}
 
 # opa.policy.batched-uri. Tripline hides no name from a listing, so this is your `batch`, or your `allow` for each item.
 batch := data.trino.batch if {

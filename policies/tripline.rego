@@ -20,7 +20,7 @@ deny := count(reasons) > 0
 allow := count(reasons) == 0
 
 # Why: one entry for each contract that shuts this user out.
-reasons := union({blocks, exempt_views, unlisted, side_doors})
+reasons := union({blocks, spared_views, unlisted, side_doors})
 
 blocks := {{"contract": hold.contract, "reason": hold.reason} |
 	not is_checker
@@ -41,11 +41,11 @@ is_filtered if {
 	}
 } else := false
 
-# A view gets its owner's filters, so that of an exempt owner would show its readers the hidden rows.
-exempt_views := {{"contract": hold.contract, "reason": hold.reason} |
+# A view gets its owner's filters, so that of a spared owner would show its readers the hidden rows. Trino does not ask
+# this when the owner is the reader.
+spared_views := {{"contract": hold.contract, "reason": hold.reason} |
 	input.action.operation == "CreateViewWithSelectFromColumns"
-	not is_checker
-	is_exempt
+	is_spared
 	some hold in holds
 	hold.shutsViews
 }
@@ -117,6 +117,8 @@ is_exempt if {
 	}
 } else := false
 
+is_spared := true in {is_checker, is_exempt}
+
 exempts(hold) if {
 	request.user in hold.exempt
 } else if {
@@ -183,8 +185,7 @@ consumer_filters := {filter.condition |
 
 hiding_filters := {hold.filter |
 	applies_filters
-	not is_checker
-	not is_exempt
+	not is_spared
 	some hold in direct_holds
 	is_string(hold.filter)
 }

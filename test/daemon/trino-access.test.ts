@@ -211,6 +211,7 @@ describeWith(['opa', 'postgres', 'trino-server', 'weed', 'unzip'], 'Trino behind
       await run('owner', `CREATE VIEW ${views}.owned ${everyFlight}`);
       await run('etl', `CREATE VIEW ${views}.invoked SECURITY INVOKER ${everyFlight}`);
       await run('etl', `CREATE VIEW ${views}.produced ${everyFlight}`);
+      await run('checks', `CREATE VIEW ${views}.checked ${everyFlight}`);
       write(FLIGHTS);
       await settled('healthy, allowed, enforced');
 
@@ -226,13 +227,20 @@ describeWith(['opa', 'postgres', 'trino-server', 'weed', 'unzip'], 'Trino behind
         expect.soft(await ids('analyst', from), from).toEqual(GOOD);
       // Ranger cannot tell a view's read from its owner's.
       const produced = way === 'ranger' ? [1, 2, 3, 4, 5] : REFUSED;
-      expect.soft(await ids('analyst', `${views}.produced`)).toEqual(produced);
+      for (const view of ['produced', 'checked'])
+        expect.soft(await ids('analyst', `${views}.${view}`), view).toEqual(produced);
+      expect.soft(await ids('checks', `${views}.checked`)).toEqual([1, 2, 3, 4, 5]);
       for (const part of ['files', 'partitions'])
         expect.soft(await as('analyst', `SELECT * FROM "flights$${part}"`), part).toBe(REFUSED);
       expect.soft(await as('analyst', 'SELECT count(*), min(seats) FROM flights')).toEqual([[3, 10]]);
       expect.soft(JSON.stringify(await as('analyst', 'SHOW STATS FOR flights'))).not.toContain('777');
       expect.soft(await as('analyst', 'INSERT INTO flights VALUES (9, -1, NULL)')).toBe(REFUSED);
-      expect.soft(await as('analyst', 'DELETE FROM flights WHERE id = 4')).toEqual([[0]]);
+      for (const sql of [
+        'DELETE FROM flights WHERE id = 4',
+        'UPDATE flights SET seats = 1 WHERE id = 4',
+        'MERGE INTO flights USING (VALUES 4) bad(id) ON flights.id = bad.id WHEN MATCHED THEN UPDATE SET seats = 1',
+      ])
+        expect.soft(await as('analyst', sql), sql).toEqual(expect.stringMatching(/^PERMISSION_DENIED|row filter/));
       // The OPA plugin always shows that filters apply, so the file-based rules must be seen to do so too.
       if (way === 'file') expect.soft(await trino.filtersOn('system.jdbc.super_types')).toHaveLength(2);
 
@@ -252,6 +260,7 @@ describeWith(['opa', 'postgres', 'trino-server', 'weed', 'unzip'], 'Trino behind
       await settled('healthy, allowed, enforced');
       await expect.poll(() => ids('analyst', `${views}.produced`)).toEqual([1, 2, 3, 4, 5]);
       await run('analyst', 'SELECT * FROM "flights$partitions"');
+      expect(await as('analyst', 'DELETE FROM flights WHERE id = 4')).toEqual([[1]]);
     });
   });
 

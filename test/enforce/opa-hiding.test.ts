@@ -5,7 +5,7 @@ import { askTrino, halfway, remembering } from '../../src/enforce/opa/hiding.ts'
 import { opaSettings } from '../../src/enforce/opa/settings.ts';
 import { describeWith, freePort, startOpa } from '../support/servers.ts';
 import { hidingConformance } from './hiding-conformance.ts';
-import { call, pluginReader, SITE_POLICY, takesFilters, unhide } from './opa-support.ts';
+import { askAsPlugin, call, pluginReader, SITE_POLICY, takesFilters, unhide } from './opa-support.ts';
 
 const table = { database: 'lake', schema: 'sales', name: 'orders' };
 const BLOCK = { contract: 'orders', tables: [table], checkers: ['checker'], exempt: [], reason: 'Bad rows.' };
@@ -50,6 +50,28 @@ describeWith(['opa'], 'rows hidden by pushing to OPA', () => {
     const input = { user: 'ann', schema: 'sales', table: 'orders' };
     expect(await call(opa, 'POST', 'data/tripline', { input })).toMatchObject({ deny: true, filters: [] });
     expect([await ids(), await ids('orders$partitions')]).toEqual([[2, 3, 4], undefined]);
+  });
+
+  const allowed = async (operation) => {
+    const resource = { table: { catalogName: 'lake', schemaName: 'sales', tableName: 'orders' } };
+    const users = [];
+    for (const user of ['ann', 'etl', 'checker'])
+      if (await askAsPlugin(opa, 'allow', user, [], { operation, resource })) users.push(user);
+    return users;
+  };
+
+  it('are not left behind by a DELETE, which is refused to whoever cannot see them', async () => {
+    const enforcer = open({ exempt: ['etl'] });
+    await enforcer.block(HIDING);
+    expect(await allowed('DeleteFromTable')).toEqual(['etl', 'checker']);
+    expect(await allowed('InsertIntoTable')).toEqual(['ann', 'etl', 'checker']);
+    await enforcer.block(BLOCK);
+    expect(await allowed('DeleteFromTable')).toEqual(['ann', 'etl', 'checker']);
+  });
+
+  it("are not shown by a view that runs as an exempt user or as the checks' login", async () => {
+    await open({ exempt: ['etl'] }).block(HIDING);
+    expect(await allowed('CreateViewWithSelectFromColumns')).toEqual(['ann']);
   });
 
   it.each(['trino/allow', 'tripline/trino/allow'])(

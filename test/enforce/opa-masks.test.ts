@@ -194,6 +194,15 @@ describeWith(['opa'], 'the policies for Trino', () => {
       expect(filterOf('all')).toMatch(/^\(NOT /);
     });
 
+    it('take DELETE from those whose rows are hidden, and views from those who see them', async () => {
+      const hide = [{ table: PEOPLE, conditions: ['id = 1'] }];
+      const block = { contract: 'people', tables: [PEOPLE], checkers: ['checker'], exempt: ['etl'], reason: '' };
+      await enforcer.block({ ...block, hide });
+      const { tables } = await rulesFor({ tables: [{ privileges: ['SELECT', 'DELETE', 'GRANT_SELECT'] }] });
+      const rights = (user) => match(tables, { user, groups: [], schema: 'sales', table: 'people' }).privileges.join();
+      expect(['ann', 'etl', 'checker'].map(rights)).toEqual(['SELECT,GRANT_SELECT', 'SELECT,DELETE', 'SELECT,DELETE']);
+    });
+
     it("never give more than the site's rule or Tripline's decision, and take nothing else away", async () => {
       const [users, groups] = [
         ['ann', 'a.n', 'bob', 'checker'],

@@ -19,7 +19,7 @@ export const tableHold = z.object({
   filter: z.string().refine(standsAlone).optional().catch(undefined),
   /** The table is denied in spite of the filter, on its way between hiding and blocking. */
   shut: z.literal(true).optional().catch(true),
-  /** A view that runs as an exempt owner is denied to its other readers, since it would show them the hidden rows. */
+  /** A view that runs as a spared owner is denied to its other readers, since it would show them the hidden rows. */
   shutsViews: z.literal(true).optional().catch(true),
 });
 const storedEntry = z.object({ enforcer: z.string(), holds: z.array(z.unknown()).catch([]) });

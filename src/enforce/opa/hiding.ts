@@ -105,7 +105,7 @@ export function keptFromReaders(holds: TableHold[], { hidden }: { hidden?: Hidde
   const sentences = [
     named(false) && `OPA denies ${named(false)} to ${readers}.`,
     named(true) && `Trino hides the bad rows of ${named(true)} from ${readers}.`,
-    named(true) && 'OPA denies every row to any other engine, and through a view that runs as an exempt user.',
+    named(true) && 'OPA denies every row to any other engine, and through a view that runs as one of those users.',
     hidden?.refusal,
   ];
   return { status: 'enforced', detail: sentences.filter(Boolean).join(' '), ...(hidden && { hidden }) };

@@ -52,7 +52,9 @@ export function denyDraft({ type }: Service, slot: Slot, claims: Claim[], digest
   const whom = kind === 'filtered' ? list([...users, ...groups]) : everyoneBut(spared);
 
   const table = path.at(-1) ?? '';
-  const onlyMetadata = hides || kind === 'masked' || kind === 'filtered';
+  const access = kind === 'deletes' ? 'delete' : 'select';
+  const about = { accesses: [{ type: access, isAllowed: true }] };
+  const onlyMetadata = (kind === 'block' && hides) || kind === 'masked' || kind === 'filtered';
   // Trino shows a table's files and partitions, with their lowest and highest values, as `table$files` and the like.
   const tables = [...(onlyMetadata ? [] : [table]), ...(type === 'trino' ? [`${table}$${ANY}`] : [])];
   // Ranger refuses two policies with the same resources and priority. A column that no table has changes only that.
@@ -64,10 +66,10 @@ export function denyDraft({ type }: Service, slot: Slot, claims: Claim[], digest
       policyPriority: PRIORITIES.override,
       isEnabled: true,
       resources: resourcesOf(type, [...path.slice(0, -1), tables, columns]),
-      denyPolicyItems: [itemFor(users, groups)],
-      denyExceptions: [itemFor(spared.users, spared.groups)],
+      denyPolicyItems: [itemFor(users, groups, about)],
+      denyExceptions: [itemFor(spared.users, spared.groups, about)],
     },
-    summary: `deny select on ${path.join('.')}${part} to ${whom}`,
+    summary: `deny ${access} on ${path.join('.')}${part} to ${whom}`,
     gaps: [],
   };
 }

@@ -9,9 +9,12 @@ import { everyoneBut, SCRIPT, sparedByAll } from './drafts.ts';
 import { Keeper, reportOf } from './keeper.ts';
 import { rangerMasks } from './mask-control.ts';
 import { EVERYONE } from './policy.ts';
+import type { Slot } from './record.ts';
 import { obstacle, pathOf, type Service } from './service.ts';
 import type { RangerSettings } from './settings.ts';
 import type { Demand, Survey, Wish } from './survey.ts';
+
+const KINDS: Slot['kind'][] = ['block', 'deletes'];
 
 /**
  * `enforcer` is its name in the config, and marks its policies. `onTrino` says that its warehouses are Trino, so
@@ -89,12 +92,14 @@ export function openRanger(settings: RangerSettings, enforcer: string, onTrino: 
       const claim = { contract, table, checkers, spared };
       const deny: Wish = { slot: { kind: 'block', path }, claim: { ...claim, memo } };
       const hiding = refusal === undefined ? filterOf(block, table) : undefined;
-      return hiding === undefined ? [deny] : [deny, { slot: { kind: 'filter', path }, claim: { ...claim, hiding } }];
+      if (hiding === undefined) return [deny];
+      const filter: Wish = { slot: { kind: 'filter', path }, claim: { ...claim, hiding } };
+      return [deny, filter, { slot: { kind: 'deletes', path }, claim }];
     });
     if (wishes.length === 0 && gaps.length > 0) throw new RangerRefusal(gaps.join(' '));
     const flaw = wishes.length > 0 ? obstacle(service, 'block') : undefined;
     if (flaw !== undefined) throw new RangerRefusal(flaw);
-    return { contract, kinds: ['block'], wishes };
+    return { contract, kinds: KINDS, wishes };
   }
 
   return {
@@ -107,7 +112,7 @@ export function openRanger(settings: RangerSettings, enforcer: string, onTrino: 
     release: (contract) => enforce({ contract, tables: [], checkers: [], exempt: [], reason: '' }).catch(failure),
     async held() {
       const holds = new Map<string, Hold>();
-      for (const { contract, table, memo } of await keeper.claims(['block'])) {
+      for (const { contract, table, memo } of await keeper.claims(KINDS)) {
         const hold = holds.get(contract) ?? { contract, tables: [] };
         if (!hold.tables.some((each) => isDeepStrictEqual(each, table))) hold.tables.push(table);
         holds.set(contract, { ...hold, ...(memo !== undefined && { memo }) });

@@ -82,10 +82,10 @@ export function withoutBlanks(value: unknown): unknown {
   return fields.length === 0 ? undefined : Object.fromEntries(fields);
 }
 
-/** An item about reading. Ranger takes the users `{USER}` and `{OWNER}` for anyone and for the owner, so they are left out. */
+/** By default it is about reading. Ranger takes the users `{USER}` and `{OWNER}` for anyone and for the owner, so they are left out. */
 export function itemFor(users: string[], groups: string[], more: Partial<Item> = {}): Item {
   const named = users.filter((user) => !/^\{(USER|OWNER)\}$/i.test(user));
-  return { ...more, users: named, groups, roles: [], accesses: [{ type: 'select', isAllowed: true }] };
+  return { users: named, groups, roles: [], accesses: [{ type: 'select', isAllowed: true }], ...more };
 }
 
 /** Takes out the users and groups that `known` turns down, and the items that are left with nobody. */

@@ -34,10 +34,11 @@ const claim = z.object({
 /**
  * The place of one policy. Contracts share it, unless `contract` is set. `masked` and `filtered` deny a table's
  * metadata tables to those who have a mask or a filter on it, and `paths` denies the former the columns that name a
- * row's file and partition.
+ * row's file and partition. `deletes` denies DELETE to those from whom rows are hidden, since Trino filters that too,
+ * and it would succeed and leave the bad rows.
  */
 const slot = z.object({
-  kind: z.enum(['block', 'readers', 'mask', 'filter', 'masked', 'filtered', 'paths']),
+  kind: z.enum(['block', 'deletes', 'readers', 'mask', 'filter', 'masked', 'filtered', 'paths']),
   path: names,
   contract: z.string().optional(),
 });

@@ -123,19 +123,20 @@ export async function survey(facts: RangerFacts, demand: Demand): Promise<Survey
   for (const [name, slot] of slots) {
     if (done.has(name)) continue;
     const { path } = slot;
-    const pair = ['block', 'filter'].includes(slot.kind) && {
+    const parts = ['block', 'filter', 'deletes'].includes(slot.kind) && {
       deny: placeOf({ kind: 'block', path }),
       filter: placeOf({ kind: 'filter', path }),
+      deletes: placeOf({ kind: 'deletes', path }),
     };
-    if (!pair || !isHiding(pair.deny, pair.filter)) {
+    if (!parts || !isHiding(parts.deny, parts.filter)) {
       const alone = placeOf(slot);
       if (isKnown(alone)) await place(alone, { hides: false, seeHidden: sparedByAll([]) });
       continue;
     }
 
-    // Whether a table's deny may leave it open turns on its filter, so the two are worked out together.
-    const { deny, filter } = pair;
-    for (const each of [deny, filter]) done.add(nameOf(enforcer, each.slot));
+    // Whether a table's deny may leave it open turns on its filter, so they are worked out together.
+    const { deny, filter, deletes } = parts;
+    for (const each of [deny, filter, deletes]) done.add(nameOf(enforcer, each.slot));
     const isFiltered = isKnown(filter);
     const refusal = await whyNotHide(facts, filter.slot);
     const claims = filter.claims.filter(({ hiding }) => hiding === undefined || refusal === undefined);
@@ -150,6 +151,8 @@ export async function survey(facts: RangerFacts, demand: Demand): Promise<Survey
     const terms = { hides: allHide && !waits, seeHidden: sparedByAll([...deny.claims, ...hiders]) };
     if (isFiltered) await place({ ...filter, claims }, terms);
     if (isKnown(deny)) await place(deny, terms);
+    // Last, or each request would make and delete it while Ranger refuses the filter.
+    if (isKnown(deletes)) await place({ ...deletes, claims: refusal === undefined ? deletes.claims : [] }, terms);
   }
 
   // One that names no holders may be this contract's, so its release cannot be called done.

@@ -30,9 +30,9 @@ function applies(policy, resource, options) {
 }
 
 const namesReader =
-  ({ user, groups }) =>
+  ({ user, groups, access = 'select' }) =>
   (item) =>
-    item.accesses.some(({ type }) => ['select', 'all'].includes(type)) &&
+    item.accesses.some(({ type }) => [access, 'all'].includes(type)) &&
     (item.users?.some((name) => name === user || name === '{USER}') ||
       item.groups?.some((name) => name === 'public' || groups.includes(name)));
 

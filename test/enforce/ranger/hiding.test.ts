@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { beforeEach, expect, it, onTestFinished } from 'vitest';
 import { startRanger } from './admin.ts';
+import { allows } from './evaluate.ts';
 import { item, openSite, tableNamed } from './site.ts';
 
 const table = tableNamed('orders');
@@ -39,7 +40,23 @@ async function ids(name = 'orders') {
 it('denies the metadata tables of a table whose rows it hides, and writes only on a difference', async () => {
   await block(hiding());
   await block(hiding());
-  expect([await ids(), await ids('orders$files'), ranger.writes]).toEqual([[2, 3, 4], undefined, ['POST', 'POST']]);
+  expect([await ids(), await ids('orders$files'), ranger.writes.length]).toEqual([[2, 3, 4], undefined, 3]);
+});
+
+it('refuses a DELETE that would miss the hidden rows, and no other', async () => {
+  const accesses = [{ type: 'delete', isAllowed: true }];
+  await site.add(table, '*', { policyItems: [item([], ['public'], { accesses })] });
+  const resource = { catalog: table.database, schema: table.schema, table: table.name };
+  const deleters = async () => {
+    await site.engine.poll();
+    return ['outsider', 'marketer'].filter((user) =>
+      allows(site.engine.state, { user, groups: [], access: 'delete' }, resource),
+    );
+  };
+  await block({ ...hiding(), exempt: ['marketer'] });
+  expect(await deleters()).toEqual(['marketer']);
+  await block(BLOCK);
+  expect([await deleters(), await site.own()]).toMatchObject([['outsider', 'marketer'], [{ policyType: 0 }]]);
 });
 
 it.each([
@@ -74,23 +91,26 @@ it("blocks the table when a contract's masks find someone else's new filter on i
   expect(await ids()).toBeUndefined();
 });
 
-it.each([1, 2, 3])('shows no bad row, and leaves nothing, when the reply to write %i is lost', async (lost) => {
-  await block(BLOCK);
-  let writes = 0;
-  ranger.intercept = ({ method }, carryOut) => method !== 'GET' && ++writes === lost && carryOut() && 'drop';
-  const seen = [];
-  await expect(async () => {
-    for (const wanted of [hiding(), BLOCK]) await block(wanted).finally(async () => seen.push(await ids()));
-  }).rejects.toThrow('could not be reached');
-  expect(seen.flat()).not.toContain(1);
-  await site.open().release('orders');
-  expect(await site.own()).toEqual([]);
-});
+it.each([1, 2, 3, 4, 5, 6])(
+  'shows no bad row, and leaves nothing, when the reply to write %i is lost',
+  async (lost) => {
+    await block(BLOCK);
+    let writes = 0;
+    ranger.intercept = ({ method }, carryOut) => method !== 'GET' && ++writes === lost && carryOut() && 'drop';
+    const seen = [];
+    await expect(async () => {
+      for (const wanted of [hiding(), BLOCK]) await block(wanted).finally(async () => seen.push(await ids()));
+    }).rejects.toThrow('could not be reached');
+    expect(seen.flat()).not.toContain(1);
+    await site.open().release('orders');
+    expect(await site.own()).toEqual([]);
+  },
+);
 
-it('lists and releases a filter whose deny was deleted', async () => {
+it.each(['filter', 'deletes'])('lists and releases the policy "%s" when the others were deleted', async (kind) => {
   await block(hiding());
-  const deny = (await site.own()).find(({ policyType }) => policyType === 0);
-  await site.api('DELETE', `/policy/${deny.id}`);
+  for (const { id, name } of await site.own())
+    if (!name.includes(`:${kind}:`)) await site.api('DELETE', `/policy/${id}`);
   expect(await enforcer.held()).toEqual([{ contract: 'orders', tables: [table] }]);
   await enforcer.release('orders');
   expect(await site.own()).toEqual([]);

@@ -42,7 +42,7 @@ export function refusalOf(ranger, policy, old) {
     [3017, values.some((list) => list.length === 0), 'a resource has no value'],
     [3056, values.some((list) => new Set(list).size < list.length), 'a resource value is repeated'],
     [3020, items.some(({ users, groups, roles }) => !users && !groups && !roles), 'an item names nobody'],
-    [3022, accesses.some(({ type }) => !['select', 'all'].includes(type)), 'unknown access type'],
+    [3022, accesses.some(({ type }) => !['select', 'delete', 'all'].includes(type)), 'unknown access type'],
     [3023, accesses.some(({ isAllowed }) => !isAllowed), 'isAllowed is false'],
     [3028, old && old.policyType !== policy.policyType, 'the policy type cannot change'],
     [3030, ![0, 1].includes(policy.policyPriority), 'invalid priority'],
