@@ -371,7 +371,6 @@ export type Effect = z.infer<typeof effectView>;
 export type ContractView = z.infer<typeof contractView>;
 export type ContractDetail = z.infer<typeof contractDetail>;
 export type GateView = z.infer<typeof gateView>;
-export type { IncidentDetail, IncidentView } from './incident-views.ts';
 export type EntryView = z.infer<typeof entryView>;
 export type OverviewView = z.infer<typeof overviewView>;
 export type PreviewView = z.infer<typeof previewView>;

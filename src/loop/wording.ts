@@ -1,6 +1,7 @@
 import { groupBy, listNames } from '../text/lists.ts';
 import { formatCount, quantity, shellWord } from '../text/words.ts';
 import { FOREIGN } from './domains.ts';
+import { isPastSunset } from './standing.ts';
 import type { AccessAccount, BrakesView, ContractView, Effect, EntryView, Fallback } from './views.ts';
 
 // The account of access in words, for alerts, commands, agents and the console. It runs in the browser too.
@@ -386,7 +387,7 @@ export function describeOutcome({ account }: ContractView): string {
 }
 
 /** What a person should do about the contract. */
-export function advise(view: ContractView): string {
+export function advise(view: ContractView, now = Date.now()): string {
   const { state, file, breachedWindows, account, upstreamHolds, waitsFor } = view;
   if (account.status === 'block-failed' || account.status === 'restore-failed')
     return 'Mend what stops the enforcer; tripline doctor tests it. Tripline keeps trying.';
@@ -419,6 +420,8 @@ export function advise(view: ContractView): string {
     return `See to ${waitsFor.join(', ')}. Its block has stopped a view that these checks read, and they resume with the restore.`;
   if (view.blind) return 'Mend what stops the checks. Until they run, bad data would go unseen.';
   if (account.lost.length > 0) return 'Decide whether the readers who were lost should have access.';
+  if (view.problem !== null) return 'Mend its file. Until then, the last good version runs.';
+  if (isPastSunset(view, now)) return 'Move its readers to another table, and then retire it. Or put off its sunset.';
   return 'Wait for the next run, or start one.';
 }
 

@@ -4,7 +4,7 @@ import { step } from '../../src/breaker/step.ts';
 import { nextRecheck } from '../../src/breaker/timing.ts';
 import { accountOf } from '../../src/loop/account.ts';
 import { FOREIGN } from '../../src/loop/domains.ts';
-import { describeAccess } from '../../src/loop/wording.ts';
+import { advise, describeAccess } from '../../src/loop/wording.ts';
 
 const [NOW, LATER] = [1000, 3_600_000];
 const tables = (names) => [...names].map((name) => ({ database: 'shop', schema: 'sales', name }));
@@ -227,4 +227,13 @@ it('promises no block on a resume that maxBlocked would still withhold', () => {
   const brakes = { ...BRAKES.pause, ...BRAKES.full };
   const { resume } = accountOf({ contract: contract('trip: paused'), others: [], brakes, now: NOW }).actions;
   expect(resume).toEqual({ change: 'stays-open', gateShut: true, brake: 'maxBlocked' });
+});
+
+it.each([
+  [{ problem: 'Line 3: bad indentation.' }, /^Mend its file/],
+  [{ sunset: new Date(NOW).toISOString() }, /^Move its readers/],
+  [{ sunset: new Date(LATER).toISOString() }, /^Wait for the next run/],
+])('advises on an open contract with %j', (facts, advice) => {
+  const view = { state: 'healthy', problem: null, checks: { fail: 0 }, upstreamHolds: [], waitsFor: [], ...facts };
+  expect(advise({ ...view, account: account(': open', {}) }, NOW)).toMatch(advice);
 });

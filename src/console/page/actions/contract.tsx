@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { useContext, useState } from 'preact/hooks';
-import type { ContractView, IncidentView } from '../../../loop/views.ts';
+import type { IncidentView } from '../../../loop/incident-views.ts';
+import type { ContractView } from '../../../loop/views.ts';
 import { describeOutcome } from '../../../loop/wording.ts';
 import { contractPath, send, SessionContext } from '../base/api.ts';
 import { stateLabel } from '../base/labels.ts';

@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
-import type { ContractView, Effect, IncidentView, PreviewView } from '../../../loop/views.ts';
+import type { IncidentView } from '../../../loop/incident-views.ts';
+import type { ContractView, Effect, PreviewView } from '../../../loop/views.ts';
 import { describeEffect, type Line } from '../../../loop/wording.ts';
 import { contractPath, get } from '../base/api.ts';
 import { Chips, ContractChips } from '../base/atoms.tsx';

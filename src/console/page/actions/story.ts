@@ -1,4 +1,5 @@
-import type { ContractDetail, IncidentView } from '../../../loop/views.ts';
+import type { IncidentView } from '../../../loop/incident-views.ts';
+import type { ContractDetail } from '../../../loop/views.ts';
 import { contractPath, get, withQuery } from '../base/api.ts';
 import type { Shown } from './dialog.tsx';
 

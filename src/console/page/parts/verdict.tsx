@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { FOREIGN } from '../../../loop/domains.ts';
-import type { ContractView, IncidentView } from '../../../loop/views.ts';
+import type { IncidentView } from '../../../loop/incident-views.ts';
+import type { ContractView } from '../../../loop/views.ts';
 import {
   advise,
   describeAccess,
