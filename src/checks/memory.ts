@@ -108,6 +108,10 @@ export interface Progress {
   /** For freshness: the newest time that it has seen. */
   newest?: number;
   standing?: Standing;
+  /** How many offsets have lately left the topic before it read them, and when it last found some gone. */
+  missed?: { offsets: number; lastAt: number };
+  /** The bytes that a step may take on, while that is less than usual because one ran out of memory. */
+  stepBytes?: number;
   /** For a check of a period: the end of the last window that it judged, and the verdicts that hold `until` a time. */
   period?: { through?: number; last?: { verdicts: Verdict[]; until: number; isSettled: boolean } };
   remadeAt?: number;

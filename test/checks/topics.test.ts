@@ -10,6 +10,7 @@ import { until } from '../support/programs.ts';
 import { startRegistry } from '../support/registry.ts';
 import { describeWith, freePort } from '../support/servers.ts';
 import { scratch } from '../support/tripline.ts';
+import { DuckDbError } from '../../src/warehouse/duckdb/database.ts';
 import { many, odd, onTopic, useTopics, values } from './topic-support.ts';
 
 const ID = { name: 'id', logicalType: 'integer', required: true };
@@ -309,12 +310,56 @@ describeWith(['kafka', 'java'], 'a topic that is followed', () => {
     expect(daemon.progress.get(REQUIRED).next).toEqual([1030]);
   });
 
-  it('says what a check has missed that runs less often than the others', async () => {
-    const { kafka, topic, after } = await follow();
+  it('warns for an hour of what a check has missed that runs less often than the others', async () => {
+    const { kafka, topic, daemon, after } = await follow();
     await after(many(1));
     await after(values({}, {}), { only: new Set(['t.gap']) });
     await kafka.expire(topic, 3);
-    expect((await after(many(1))).of(REQUIRED).message).toContain('2 offsets left the topic unread');
+    const warning = { status: 'warn', message: expect.stringContaining('2 offsets left the topic unread') };
+    const results = await after(many(1));
+    expect(results.of(REQUIRED)).toMatchObject(warning);
+    expect(results.of('t.gap').status).toBe('pass');
+    expect((await after(many(1))).of(REQUIRED)).toMatchObject(warning);
+    expect(odd(await daemon.run({ now: new Date(Date.now() + HOUR) }))).toEqual({});
+  });
+
+  it('takes smaller steps after one has run out of memory, and skips no record', async () => {
+    const { kafka, topic, daemon, after } = await follow({ properties: [ID, { name: 'text' }] });
+    const only = new Set([REQUIRED]);
+    /** Its queries fail as DuckDB's do, on an excerpt of over so many bytes. */
+    const within = (most) => ({
+      ...topics.warehouse,
+      async open(signal) {
+        const session = await topics.warehouse.open(signal);
+        let table;
+        const tooMuch = () => Promise.reject(new DuckDbError('Out of Memory Error: failed to allocate data'));
+        return {
+          ...session,
+          describe: async (ref) => (table = await session.describe(ref)),
+          query: (sql) => (table.records.bytes > most ? tooMuch() : session.query(sql)),
+        };
+      },
+    });
+    await after(many(2), { only });
+    await kafka.produce(
+      topic,
+      many(41, (n) => ({ id: n % 20 ? n : null, text: 'x'.repeat(5000) })),
+    );
+    await kafka.expire(topic, 3);
+    const small = { only, warehouse: within(600_000) };
+    expect((await daemon.run({ ...small, budget: 0 })).of(REQUIRED).message).toBe('The query ran out of memory.');
+    expect((await daemon.run({ ...small, budget: 0 })).of(REQUIRED).message).toContain('The checks are behind');
+    // Where not even the least step fits, the run still ends.
+    expect(odd(await daemon.run({ only, warehouse: within(0), budget: Infinity }))).toEqual({
+      [REQUIRED]: 'error null',
+    });
+    daemon.progress.get(REQUIRED).stepBytes = undefined;
+    expect((await daemon.run(small)).of(REQUIRED)).toMatchObject({
+      value: 2,
+      message: expect.stringContaining('1 offset left the topic unread'),
+    });
+    const { results } = await topics.check(daemon.contract, small);
+    expect(results[0].message).toBe('The query ran out of memory. Read less with --last.');
   });
 
   it('reads large records within its memory, in a step that ends early when they have grown', async () => {
@@ -336,7 +381,8 @@ describeWith(['kafka', 'java'], 'a topic that is followed', () => {
     await kafka.admin((admin) => admin.createPartitions({ topicPartitions: [{ topic, count: 2 }] }));
     await until(async () => (await topics.warehouse.topics.look(topic)).held.length === 2, 'the new partition');
     const results = await after([{ value: {}, partition: 1 }]);
-    expect(odd(results)).toEqual({ [REQUIRED]: 'fail 1', 't.gap': 'warn 4' });
+    const unproven = { 't.id.type': 'warn 0', 't.decodable': 'warn 0' };
+    expect(odd(results)).toEqual({ [REQUIRED]: 'fail 1', 't.gap': 'warn 4', ...unproven });
     expect(results.of('t.gap').message).toContain('2 to 5 of partition 0');
     expect(odd(await daemon.run({ now: new Date(Date.now() + HOUR) }))).toEqual({ [REQUIRED]: 'fail 1' });
 

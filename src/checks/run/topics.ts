@@ -1,8 +1,9 @@
 import type { Contract, DataObject } from '../../contract/model.ts';
 import { groupBy } from '../../text/lists.ts';
 import { SECOND } from '../../time/duration.ts';
+import { DuckDbError } from '../../warehouse/duckdb/database.ts';
 import { cut, isWhole, type Excerpt, type Records, type TopicLook, type Topics } from '../../warehouse/topics.ts';
-import type { Warehouse } from '../../warehouse/warehouse.ts';
+import { WarehouseError, type Warehouse } from '../../warehouse/warehouse.ts';
 import { fingerprint } from '../ids.ts';
 import { Skipped, type Context, type PlannedCheck, type Verdict } from '../kind.ts';
 import type { Progress, TopicState } from '../memory.ts';
@@ -24,7 +25,8 @@ const QUICK = SECOND;
 /** Runs some checks in one session, and looks up the tables of `objects`. */
 type RunOnTables = (options: RunOptions, objects: DataObject[]) => Promise<Run>;
 type Judge = (context: Context, records: Records) => Promise<Verdict | Verdict[]>;
-type Job = [check: PlannedCheck, judge: Judge];
+/** `onTooMuch` is told if the excerpt did not fit into memory, with its size if it got as far as to be read. */
+type Job = [check: PlannedCheck, judge: Judge, onTooMuch?: (bytes?: number) => void];
 
 /**
  * A run on topics. It chooses the records that each check must see, and runs the checks on them as on a table, with a
@@ -109,22 +111,30 @@ export class TopicRun {
     for (const follower of open)
       await follower.allowForCompaction((places) => this.#topics.holdsAny(topic, places, this.#options.signal));
     do {
-      const moved: Follower[] = [];
+      const again: Follower[] = [];
       const step = (follower: Follower): Job => [
         follower.check,
         async (context, records) => {
           const verdict = await follower.step(context, records);
           state.progress.set(follower.check.id, follower.progress);
-          moved.push(follower);
+          if (follower.behind > 0) again.push(follower);
           const doubt = follower.doubtOf(verdict);
           if (doubt !== undefined) throw new Error(doubt);
           // What is still to be read is in the topic's version already.
           return follower.behind > 0 ? { ...verdict, holdsUntil: 0 } : verdict;
         },
+        (bytes) => {
+          if (!follower.shrink(bytes)) return;
+          // The rest stays as it was saved, or a gap that the check has yet to report would be forgotten.
+          const { check, progress, behind } = follower;
+          const saved = state.progress.get(check.id) ?? progress;
+          state.progress.set(check.id, { ...saved, stepBytes: progress.stepBytes, behind });
+          again.push(follower);
+        },
       ];
       for (const group of groupBy(open, ({ key }) => key).values())
         if (group[0]) await this.#read(object, Follower.excerptOf(group[0], group), group.map(step));
-      open = moved.filter(({ behind }) => behind > 0);
+      open = again;
     } while (open.length > 0 && performance.now() - this.#began < state.budget);
   }
 
@@ -181,7 +191,7 @@ export class TopicRun {
   /** Runs checks in a session in which the object's topic is the excerpt. */
   async #read(object: DataObject, excerpt: Excerpt, jobs: Job[]): Promise<void> {
     if (jobs.length === 0) return;
-    const { warehouse } = this.#options;
+    const { warehouse, following } = this.#options;
     const open: Warehouse['open'] = async (signal) => {
       const session = await warehouse.open(signal);
       return {
@@ -189,11 +199,18 @@ export class TopicRun {
         describe: (ref) => session.describe(ref.name === object.physicalName ? { ...ref, excerpt } : ref),
       };
     };
-    const checks = jobs.map(([check, judge]): PlannedCheck => {
+    const checks = jobs.map(([check, judge, onTooMuch]): PlannedCheck => {
       async function run(context: Context): Promise<Verdict | Verdict[]> {
-        const { records } = (await sourceOf(context, object)).table;
-        if (!records) throw new Error(`${object.physicalName} is no topic.`);
-        return judge(context, records);
+        let records: Records | undefined;
+        try {
+          ({ records } = (await sourceOf(context, object)).table);
+          if (!records) throw new Error(`${object.physicalName} is no topic.`);
+          return await judge(context, records);
+        } catch (error) {
+          if (!(error instanceof DuckDbError && error.isOutOfMemory)) throw error;
+          onTooMuch?.(records?.bytes);
+          throw following ? error : new WarehouseError('query', `${error.message} Read less with --last.`);
+        }
       }
       return { ...check, run };
     });

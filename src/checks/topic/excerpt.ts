@@ -1,4 +1,4 @@
-import { formatCount, quantity } from '../../text/words.ts';
+import { formatCount } from '../../text/words.ts';
 import { isWhole, RECORD_COLUMNS, sizeOfSpans, type Records, type Span } from '../../warehouse/topics.ts';
 import { fromClause, type RowCondition } from '../condition.ts';
 import { Skipped, type Context, type PlannedCheck, type Verdict } from '../kind.ts';
@@ -57,12 +57,9 @@ export async function judgeExcerpt(check: PlannedCheck, context: Context, record
   const isOdd = verdict.outcome !== 'met';
   const blamed = isOdd && verdict.condition && verdict.failingRows ? await blame(context, verdict.condition) : none;
   const [partition, offset] = blamed.listed[0] ?? [];
-  // `gap` speaks for itself alone, and a check that runs less often, or has had errors, may have missed more.
-  const missed = sizeOfSpans(excerpt.missed ?? []);
   const notes = [
     ...(offset === undefined ? [] : [`such as offset ${offset} of partition ${partition}`]),
     ...coverageInWords(need, records, spans),
-    ...(missed > 0 ? [`${quantity(missed, 'offset')} left the topic unread`] : []),
   ];
   return {
     ...blamed,

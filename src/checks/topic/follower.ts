@@ -8,6 +8,8 @@ import { addFailure, exceeds, resume, rewind, tally, verdictOf, warningEnds, typ
 
 /** What one session takes on, so that memory does not grow with a backlog. */
 const STEP = { bytes: 64 * 2 ** 20, records: 100_000 };
+/** A step that runs out of memory is cut, and grows back slowly, since each try that fails is costly. */
+const SMALLER_STEP = { cut: 4, growth: 1.1, least: 2 ** 16 };
 const USUAL_WEIGHT = 2000;
 /** How many earlier records a rule about several sees beside the new ones. */
 const LOOK_BACK = 10_000;
@@ -29,7 +31,7 @@ export class Follower {
   constructor(check: PlannedCheck, last: Progress | undefined, own: Pick<Progress, 'topic' | 'rule'>, look: TopicLook) {
     const { progress, ...news } = resume(last, own, look);
     this.check = check;
-    this.progress = progress;
+    this.progress = { ...progress, stepBytes: last?.stepBytes };
     this.#need = needOf(check);
     this.#look = look;
     this.#news = news;
@@ -50,14 +52,15 @@ export class Follower {
   /** Followers with the same key can share an excerpt. */
   get key(): string {
     const isLatest = this.#look.compacted && this.#need !== 'new';
-    return JSON.stringify([this.progress.next, this.progress.upTo, this.#news, this.#floor(), isLatest]);
+    const { next, upTo, stepBytes } = this.progress;
+    return JSON.stringify([next, upTo, stepBytes, this.#news, this.#floor(), isLatest]);
   }
 
   /** The next step of several followers with one key. */
   static excerptOf(first: Follower, all: Follower[]): Excerpt {
     const look = first.#look;
-    const { next, upTo, weight = USUAL_WEIGHT } = first.progress;
-    const most = Math.min(STEP.records, STEP.bytes / weight);
+    const { next, upTo, weight = USUAL_WEIGHT, stepBytes = STEP.bytes } = first.progress;
+    const most = Math.min(STEP.records, stepBytes / weight);
     const unread = first.#unread();
     const spans = upTo
       ? unread.map(({ partition, from, to }) => ({
@@ -67,7 +70,7 @@ export class Follower {
         }))
       : cut(unread, most, 'oldest');
     // The last step's weight is only a guess at this one's.
-    const excerpt = { look, spans, newFrom: next, mostBytes: STEP.bytes, ...first.#news };
+    const excerpt = { look, spans, newFrom: next, mostBytes: stepBytes, ...first.#news };
     if (!all.some((each) => each.#looksBack())) return excerpt;
 
     const floor = first.#floor();
@@ -92,10 +95,23 @@ export class Follower {
         ? { outcome: 'met', message: 'No record has come since those that failed' }
         : await judgeExcerpt(this.check, context, records).then((found) => this.#count(found, context), orSkipped);
     const weight = size > 0 ? Math.max(1, Math.round(records.bytes / size)) : this.progress.weight;
-    this.progress = { ...this.progress, next: spans.map(({ to }) => to), upTo: undefined, weight };
+    const grown = Math.round((this.progress.stepBytes ?? STEP.bytes) * SMALLER_STEP.growth);
+    const stepBytes = grown < STEP.bytes ? grown : undefined;
+    this.progress = { ...this.progress, next: spans.map(({ to }) => to), upTo: undefined, weight, stepBytes };
     this.progress.behind = this.behind;
     this.#news = { missed: [], remade: false };
-    return this.#conclude(verdict, context.now.getTime());
+    const now = context.now.getTime();
+    // Freshness, and what is about the topic itself, do not need every record.
+    const needsEach = this.#need !== 'new' || verdict.rows !== undefined;
+    return this.#withMissed(this.#conclude(verdict, now), needsEach ? (records.excerpt.missed ?? []) : [], now);
+  }
+
+  /** Has the next step take on less than the last, which came to `bytes` if it was read. False if it cannot. */
+  shrink(bytes = Infinity): boolean {
+    const last = Math.min(bytes, this.progress.stepBytes ?? STEP.bytes);
+    if (last <= SMALLER_STEP.least) return false;
+    this.progress = { ...this.progress, stepBytes: Math.max(SMALLER_STEP.least, Math.round(last / SMALLER_STEP.cut)) };
+    return true;
   }
 
   /** Why the last verdict does not speak for the topic, if it does not. A failure does, whatever follows it. */
@@ -161,6 +177,21 @@ export class Follower {
     this.progress = { ...this.progress, newest: basis[0] };
     const again = this.check.again?.(basis, context);
     return typeof again === 'object' ? { ...verdict, ...again, basis } : verdict;
+  }
+
+  /** Records that left unread are not known to be good. `gap` may have seen them, if it runs more often. */
+  #withMissed(verdict: Verdict, gone: Span[], now: number): Verdict {
+    const last = this.progress.missed;
+    const kept = last && now < warningEnds(last) ? last : undefined;
+    const missed = gone.length > 0 ? { offsets: (kept?.offsets ?? 0) + sizeOfSpans(gone), lastAt: now } : kept;
+    this.progress = { ...this.progress, missed };
+    if (!missed || verdict.outcome === 'skipped') return verdict;
+    return {
+      ...verdict,
+      outcome: verdict.outcome === 'met' ? 'doubtful' : verdict.outcome,
+      message: `${verdict.message}; ${quantity(missed.offsets, 'offset')} left the topic unread`,
+      holdsUntil: Math.min(verdict.holdsUntil ?? Infinity, warningEnds(missed)),
+    };
   }
 
   #conclude(verdict: Verdict, now: number): Verdict {

@@ -97,7 +97,7 @@ export function addFailure(last: Standing | undefined, verdict: Verdict, found: 
   };
 }
 
-export const warningEnds = ({ lastAt }: Standing): number => lastAt + WARNING_LASTS;
+export const warningEnds = ({ lastAt }: { lastAt: number }): number => lastAt + WARNING_LASTS;
 
 export function verdictOf({ first, since, rows, found, more, places }: Standing, blocks: boolean): Verdict {
   const again = found > 0 ? `${formatCount(more)} more since` : 'it has failed again since';

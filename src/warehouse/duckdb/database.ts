@@ -21,13 +21,16 @@ const FEW_THREADS = 4;
 const QUOTABLE = new Set(['Parser', 'Syntax', 'Binder', 'Catalog']);
 
 export class DuckDbError extends WarehouseError {
+  readonly isOutOfMemory: boolean;
   readonly #text: string;
 
   constructor(text: string) {
     const kind = /^([A-Za-z ]+) Error: /.exec(text)?.[1] ?? 'Unknown';
     if (QUOTABLE.has(kind)) super('query', text.split('\n', 1).join(''));
     else if (kind === 'Permission') super('privilege', 'The query reads a file outside the source.');
+    else if (kind === 'Out of Memory') super('query', 'The query ran out of memory.');
     else super('query', `The query failed (${kind} Error). DuckDB's message is withheld, as it may hold a value.`);
+    this.isOutOfMemory = kind === 'Out of Memory';
     this.#text = text;
   }
 
