@@ -8,8 +8,11 @@ import { clipLine } from '../text/words.ts';
 
 export type Format = 'json' | 'avro' | 'protobuf';
 
-/** A schema could not be had or read. That is no record's fault, so it is an error of the run. */
+/** A schema could not be had or read. */
 export class SchemaError extends Error {}
+
+/** The registry has answered, and the fault lies in the one schema. So it must not stop the records of the others. */
+export class UnreadableSchema extends SchemaError {}
 
 /** For a schema in a file that a person has named, where the fault is theirs to mend. */
 export function asBadInput(error: unknown): never {
@@ -150,10 +153,12 @@ export class Registry {
       for (const { name, subject, version } of direct) {
         if (seen.has(name)) continue;
         if (seen.add(name).size > MOST_REFERENCES || length > MOST_TEXT)
-          throw new SchemaError(`In the registry, ${label} has over ${MOST_REFERENCES} references or 16 MB.`);
+          throw new UnreadableSchema(`In the registry, ${label} has over ${MOST_REFERENCES} references or 16 MB.`);
         const inner = await this.#send(`${versionPath(subject, version === -1 ? 'latest' : version)}?deleted=true`);
         if (isMissing(inner))
-          throw new SchemaError(`In the registry, ${label} refers to version ${version} of ${subject}, which is gone.`);
+          throw new UnreadableSchema(
+            `In the registry, ${label} refers to version ${version} of ${subject}, which is gone.`,
+          );
         references.set(name, (await read(inner)).text);
       }
       return { text, direct };
@@ -161,7 +166,7 @@ export class Registry {
     const own = await read(first);
     const type = bodyOf(first).schemaType ?? TYPES.avro;
     const format = (['avro', 'protobuf', 'json'] as const).find((each) => TYPES[each] === type);
-    if (!format) throw new SchemaError(`In the registry, ${label} is not Avro, Protobuf or JSON Schema.`);
+    if (!format) throw new UnreadableSchema(`In the registry, ${label} is not Avro, Protobuf or JSON Schema.`);
     return { format, label, references, ...own };
   }
 

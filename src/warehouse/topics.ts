@@ -75,6 +75,8 @@ interface Registered {
   /** Such as `version 3 of orders-value`. */
   label: string;
   departures: { message: string }[];
+  /** Why it could not be compared. */
+  unreadable?: string;
 }
 
 /** How far back a command reads: a number of records, or a length of time. */

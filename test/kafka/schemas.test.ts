@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { Schemas } from '../../src/kafka/decode/schemas.ts';
 import { SchemaError } from '../../src/kafka/registry.ts';
-import { many, useTopics } from '../checks/topic-support.ts';
+import { many, odd, onTopic, useTopics, values } from '../checks/topic-support.ts';
 import { expectSound } from '../support/odcs.ts';
 import { startRegistry } from '../support/registry.ts';
 import { describeWith, freePort } from '../support/servers.ts';
@@ -113,6 +113,43 @@ describe('a registry', () => {
     await expect(decoder.decode(framed(1, '0000'))).rejects.toThrow(SchemaError);
     answer = [200, { schema: TEXTS.AVRO }];
     expect(await decoder.decode(framed(1, '0000'))).toBe('{"id":0,"note":null}');
+  });
+
+  it.each([
+    ['that is no Avro', { schema: '{"type":"record"' }, 'not valid JSON'],
+    ['that is no Protobuf', { schemaType: 'PROTOBUF', schema: 'message {' }, 'cannot be read'],
+    ['with an undefined type', { schemaType: 'PROTOBUF', schema: 'message M { optional Gone v = 1; }' }, 'Gone'],
+    ['of another kind', { schemaType: 'XML', schema: '<a/>' }, 'not Avro, Protobuf or JSON Schema'],
+    ['that has lost a reference', { schema: '"A"', references: [{ name: 'A', subject: 'a', version: 1 }] }, 'gone'],
+  ])('with a schema %s spoils only the records that name it', async (_, broken, why) => {
+    const answers = { '/schemas/ids/1': broken, '/schemas/ids/2': { schema: TEXTS.AVRO } };
+    const registry = await double(({ url }) => (answers[url] ? [200, answers[url]] : [404, { error_code: 40401 }]));
+    const decoder = await decoderOf({ registry });
+    const fault = { reason: 'unreadableSchema', message: expect.stringContaining(why) };
+    expect(await decoder.decode(framed(1, '00'))).toMatchObject(fault);
+    // No promise, so the registry is not asked for each record.
+    expect(decoder.decode(framed(1, '00'))).toMatchObject(fault);
+    expect(await decoder.decode(framed(2, '0000'))).toBe('{"id":0,"note":null}');
+  });
+
+  describeWith(['kafka', 'java'], 'whose latest schema cannot be read', () => {
+    const topics = useTopics();
+
+    it('leaves a run with a counted failure and a warning, and the other records checked', async () => {
+      const { url } = await double((request) => [
+        200,
+        { version: 2, schema: request.url.endsWith('/1') ? TEXTS.AVRO : '{' },
+      ]);
+      const topic = await topics.kafka.createTopic();
+      await topics.kafka.produce(topic, values(framed(2, '00'), framed(1, '0000')));
+      const contract = onTopic(topic, { format: 'avro', properties: [{ name: 'note', required: true }] });
+      const { results } = await topics.check(contract, { query: `?registry=${url}` });
+      expect(odd(results)).toEqual({
+        't.decodable': 'fail 1',
+        't.registered': 'warn null',
+        't.note.required': 'fail 1',
+      });
+    }, 60_000);
   });
 
   it('that is down is an error', async () => {

@@ -83,6 +83,10 @@ function registered(object: DataObject, planned: () => PlannedCheck[]): CheckDra
       // No offset shows a change in the registry.
       const holdsUntil = context.now.getTime();
       if (!found) return { outcome: 'met', message: 'The registry has no schema for the topic', holdsUntil };
+      if (found.unreadable !== undefined) {
+        const message = `${capitalise(found.label)} cannot be compared with the contract. ${found.unreadable}`;
+        return { outcome: 'doubtful', message, holdsUntil };
+      }
       const said = found.departures.map(({ message }) => message);
       const how = said.length > 0 ? 'departs from the contract' : 'keeps to the contract';
       const more = said.length > MOST_SAID ? [`and ${formatCount(said.length - MOST_SAID)} more`] : [];

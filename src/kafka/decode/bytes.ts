@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 
-/** Why a record cannot be decoded. The message holds nothing that was read from it but a schema's id. */
+/** Why a record cannot be decoded. The message may quote its schema, but holds nothing of its own besides that schema's id. */
 export class Undecodable {
-  readonly reason: 'malformed' | 'notRecord' | 'tooLarge' | 'unknownSchema' | 'otherFormat';
+  readonly reason: 'malformed' | 'notRecord' | 'tooLarge' | 'unknownSchema' | 'unreadableSchema' | 'otherFormat';
   readonly message: string;
 
   constructor(reason: Undecodable['reason'], message: string) {

@@ -19,8 +19,15 @@ export interface Codec {
   read: (bytes: Buffer, start: number, indexes?: number[]) => string;
 }
 
-/** The codec of an id, or null if the registry has no such schema. */
-export type Lookup = (id: number | string) => Codec | null | Promise<Codec | null>;
+/** The codec of an id, or why no value that names it can be read. */
+export type Found = Codec | Undecodable;
+export type Lookup = (id: number | string) => Found | Promise<Found>;
+
+/** Where the bytes only looked like an id, they are a part of the value. So the message leaves it out. */
+export const UNKNOWN_SCHEMA = new Undecodable(
+  'unknownSchema',
+  'The value names a schema that the registry does not have.',
+);
 
 export const FORMAT_NAMES = { json: 'JSON', avro: 'Avro', protobuf: 'Protobuf' };
 const JSON_CODEC: Codec = { format: 'json', read: decodeJson };
@@ -45,7 +52,7 @@ export function codecOf(schema: SchemaText, object?: string): Codec {
   };
 }
 
-/** Turns the values of one topic into JSON. What is not a record's fault is thrown, as a `SchemaError`. */
+/** Turns the values of one topic into JSON. A fault of the registry or of the operator's file is thrown, as a `SchemaError`. */
 export class Decoder {
   readonly #format: Format | undefined;
   readonly #plain: Codec | undefined;
@@ -72,7 +79,7 @@ export class Decoder {
       const frame = new Cursor(header ?? value, 0);
       const id = readId(frame);
       // Without a registry, the one schema that there is must do.
-      const codec = this.#lookup ? this.#lookup(id) : (this.#plain ?? null);
+      const codec = this.#lookup ? this.#lookup(id) : (this.#plain ?? UNKNOWN_SCHEMA);
       if (!(codec instanceof Promise)) return this.#read(codec, id, frame, value);
       return codec.then((found) => this.#read(found, id, frame, value)).catch(asUndecodable);
     } catch (thrown) {
@@ -80,9 +87,8 @@ export class Decoder {
     }
   }
 
-  #read(codec: Codec | null, id: number | string, frame: Cursor, value: Buffer): string {
-    // Where the bytes only looked like an id, they are a part of the value. So the message leaves it out.
-    if (!codec) refuse('The value names a schema that the registry does not have.', 'unknownSchema');
+  #read(codec: Found, id: number | string, frame: Cursor, value: Buffer): Decoded {
+    if (codec instanceof Undecodable) return codec;
     if (this.#format && codec.format !== this.#format) {
       const [found, wanted] = [FORMAT_NAMES[codec.format], FORMAT_NAMES[this.#format]];
       refuse(`The value's schema, ${id}, is ${found} and not ${wanted}.`, 'otherFormat');
