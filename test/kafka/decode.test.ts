@@ -83,6 +83,15 @@ describe('an Avro value', () => {
     expect(fromAvro(type, bytes)).toBe(`{"v":${json}}`);
   });
 
+  it('has the type of a full name, and not one that ends alike', () => {
+    const named = (name, symbol) => ({ type: 'enum', name, symbols: [symbol] });
+    const type = {
+      ...record([named('b.E', 'FULL'), named('a.b.E', 'ALIKE'), { type: 'array', items: 'b.E' }]),
+      name: 'a.S',
+    };
+    expect(fromAvro(type, hex('04 02 00 00'))).toBe('{"v":{"v":["FULL"]}}');
+  });
+
   it('is what another library wrote', () => {
     const schema = record({
       type: 'array',
@@ -170,6 +179,9 @@ describe('a Protobuf value', () => {
   it.each([
     ['google.protobuf.Timestamp', '08 01 10 c0843d', '"1970-01-01T00:00:01.001Z"'],
     ['google.protobuf.Timestamp', '', '"1970-01-01T00:00:00Z"'],
+    ['google.protobuf.Timestamp', '08 ffffffffffffffffff01 10 c0843d', '"1969-12-31T23:59:59.001Z"'],
+    ['google.protobuf.Timestamp', '08 01 10 8094ebdc03', '"out of range: 1 1000000000"'],
+    ['google.type.TimeOfDay', '08 01 20 8094ebdc03', '"out of range: 1 0 0 1000000000"'],
     ['google.protobuf.Duration', '08 03 10 01', '"3.000000001s"'],
     ['google.protobuf.Int64Value', '', '0'],
     ['google.protobuf.Struct', '0a 07 0a0161 12 02 2001  0a 07 0a0162 12 02 0800', '{"a":true,"b":null}'],
@@ -184,6 +196,11 @@ describe('a Protobuf value', () => {
   it('is refused if a few bytes stand for too much', () => {
     const wide = plain('protobuf', proto3(`message M { repeated M ${'a'.repeat(5000)} = 1; }`));
     expect(wide.decode(hex('0a00'.repeat(5000)))).toMatchObject({ reason: 'tooLarge' });
+    const long = plain(
+      'protobuf',
+      proto3(`message M { repeated M m = 1; E e = 2; enum E { ${'A'.repeat(5000)} = 0; } }`),
+    );
+    expect(long.decode(hex('0a00'.repeat(200_000)))).toMatchObject({ reason: 'tooLarge' });
     expect(decoder.decode(hex('7800'.repeat(500_001)))).toMatchObject({ reason: 'tooLarge' });
     expect(decoder.decode(hex('ab06'.repeat(5000)))).toMatchObject({ reason: 'tooLarge' });
   });

@@ -42,8 +42,9 @@ export function parseAvro({ label, text, references }: SchemaText): AvroType {
     if (primitive) return { kind: primitive, logical, scale };
     if (type === 'array' || type === 'map')
       return { kind: type, of: read(type === 'map' ? own.values : own.items, space) };
+    // A name with a dot is a full one, whatever the namespace around it.
     if (!['record', 'error', 'enum', 'fixed'].includes(type) || typeof name !== 'string')
-      return named.get(`${space}.${type}`) ?? named.get(type) ?? named.get(`.${type}`) ?? damaged(`${type} is unknown`);
+      return named.get(type) ?? named.get(`${space}.${type}`) ?? named.get(`.${type}`) ?? damaged(`${type} is unknown`);
 
     const full = name.includes('.') ? name : `${typeof namespace === 'string' ? namespace : space}.${name}`;
     const define = (made: AvroType): AvroType => (named.set(full, made), made);

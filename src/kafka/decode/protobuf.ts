@@ -3,7 +3,7 @@ import { getOrAdd } from '../../text/lists.ts';
 import { SchemaError } from '../registry.ts';
 import { Cursor, DEEPEST, refuse, tooDeep } from './bytes.ts';
 import type { ProtoField, ProtoMessage, ProtoType } from './proto-schema.ts';
-import { decimal, double, float, fraction, padded, timestamp } from './scalars.ts';
+import { decimal, double, float, fraction, outOfRange, padded, timestamp } from './scalars.ts';
 
 const [VARINT, EIGHT, SIZED, GROUP, GROUP_END, FOUR] = [0, 1, 2, 3, 4, 5];
 
@@ -51,6 +51,7 @@ type Write = (fields: string[]) => string;
 
 const first: Write = ([value = 'null']) => value;
 const nanosIn = ([seconds = '0', nanos = '0']: string[]): bigint => BigInt(seconds) * 10n ** 9n + BigInt(nanos);
+const isFraction = (nanos = '0'): boolean => Number(nanos) >= 0 && Number(nanos) < 1e9;
 /** Three, six or nine digits, as Protobuf's own JSON has. */
 const trimmed = (json: string): string => json.replace(/(\.(?:\d{3})+?)(?:000)*(?=\D)/, '$1');
 
@@ -61,7 +62,10 @@ const WELL_KNOWN = new Map<string, Write>([
   ),
   ['google.protobuf.Struct', first],
   ['google.protobuf.Value', (kinds) => kinds.slice(1).find((each) => each !== 'null') ?? 'null'],
-  ['google.protobuf.Timestamp', (fields) => trimmed(timestamp(nanosIn(fields), 9, 'Z'))],
+  [
+    'google.protobuf.Timestamp',
+    (fields) => (isFraction(fields[1]) ? trimmed(timestamp(nanosIn(fields), 9, 'Z')) : outOfRange(fields.join(' '))),
+  ],
   [
     'google.protobuf.Duration',
     (fields) => {
@@ -76,6 +80,7 @@ const WELL_KNOWN = new Map<string, Write>([
   [
     'google.type.TimeOfDay',
     (parts) => {
+      if (!isFraction(parts[3])) return outOfRange(parts.join(' '));
       const clock = parts.slice(0, 3).map((part) => padded(Number(part), 2));
       return trimmed(`"${clock.join(':')}${fraction(Number(parts[3]), 9)}"`);
     },
@@ -188,8 +193,12 @@ function writeField({ field, scalar }: Slot, values: unknown[] | undefined, curs
   const { rule, name } = field;
   if (!values && rule === 'required') refuse(`The value lacks the required field ${name}.`);
   if (!values && rule === 'optional') return 'null';
-  if (scalar)
-    return rule === 'repeated' ? `[${values?.join(',') ?? ''}]` : ((values?.[0] as string | undefined) ?? scalar.unset);
+  if (scalar) {
+    if (rule === 'repeated') return `[${values?.join(',') ?? ''}]`;
+    if (values) return values[0] as string;
+    cursor.spend(scalar.unset.length);
+    return scalar.unset;
+  }
 
   const [message, spans] = [field.type as ProtoMessage, (values ?? []) as number[]];
   if (rule !== 'repeated' && rule !== 'map') return readMessage(message, cursor, spans, depth + 1);

@@ -32,7 +32,7 @@ export const padded = (value: number | bigint, width: number): string => String(
 export const fraction = (units: number, digits: number): string => (units === 0 ? '' : `.${padded(units, digits)}`);
 
 /** A time outside the calendar becomes text that is no time, and so fails the field's type and nothing else. */
-const outOfRange = (count: number | bigint): string => `"out of range: ${count}"`;
+export const outOfRange = (count: number | bigint | string): string => `"out of range: ${count}"`;
 
 export function date(days: number): string {
   if (Math.abs(days * DAY) > LAST_DATE) return outOfRange(days);
