@@ -387,7 +387,7 @@ export function describeOutcome({ account }: ContractView): string {
 }
 
 /** What a person should do about the contract. */
-export function advise(view: ContractView, now = Date.now()): string {
+export function advise(view: ContractView, now: number): string {
   const { state, file, breachedWindows, account, upstreamHolds, waitsFor } = view;
   if (account.status === 'block-failed' || account.status === 'restore-failed')
     return 'Mend what stops the enforcer; tripline doctor tests it. Tripline keeps trying.';

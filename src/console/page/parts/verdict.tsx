@@ -71,7 +71,7 @@ export function Verdict({ contract, incident }: ContractStory): JSX.Element {
             <Readers contract={contract} incident={incident} />
           </Titled>
           <Titled title="What to do">
-            <p>{advise(contract)}</p>
+            <p>{advise(contract, Date.now())}</p>
             {contract.account.lost.length > 0 && (
               <p>
                 To give the lost grants back, run <code>tripline grants {contract.id} --give-back</code>.
