@@ -7,10 +7,12 @@ import { parseArgs } from 'node:util';
 import { kafkaPeer } from '../../test/support/kafka-peer.ts';
 import { startKafka } from '../../test/support/kafka-server.ts';
 
-const { values } = parseArgs({ options: { records: { type: 'string', default: '200000' } } });
+const { values } = parseArgs({
+  options: { records: { type: 'string', default: '200000' }, seconds: { type: 'string', default: '30' } },
+});
 const RECORDS = Number(values.records);
 const PARTITIONS = 4;
-const [RATE, SECONDS] = [1000, 30];
+const [RATE, SECONDS] = [1000, Number(values.seconds)];
 
 const running = process.env.TRIPLINE_TEST_KAFKA;
 const server = running ? undefined : await startKafka();
@@ -111,7 +113,7 @@ try {
   const [copy, filter] = [runs['copy, 10x'], runs['filter, 10x']];
   const targets = [
     ["The filter's share of the copy's speed", copy.wall / filter.wall, (ratio) => ratio >= 0.5],
-    ['The same by CPU time', copy.cpu / filter.cpu, () => true],
+    ['The same by CPU time', copy.cpu / filter.cpu, (ratio) => ratio >= 0.5],
     [`Seconds from producer to consumer at ${RATE} a second, p50`, at(0.5) / 1000, () => true],
     ['The same, p99', at(0.99) / 1000, (seconds) => seconds < 1],
     [

@@ -32,6 +32,8 @@ const CASES = [
   ['{"id":1,"note":null,"lines":null}', []],
   ['{"ID":2}', []],
   ['{"id":2,"ID":3}', ['orders.closed']],
+  ['{"id":null,"ID":3}', ['orders.closed', 'orders.id.required']],
+  ['{"id":1,"NOTE":[1]}', ['orders.note.type']],
   ['{}', ['orders.id.required']],
   ['{"id":"x"}', ['orders.id.type']],
   ['{"id":1,"note":{"a":1}}', ['orders.note.type']],
@@ -67,5 +69,35 @@ describe('a batch of records', () => {
     } finally {
       await judge.close();
     }
+  });
+
+  async function judgeWhere(where, values) {
+    const contract = parseContract(
+      JSON.stringify({
+        ...{ apiVersion: 'v3.1.0', kind: 'DataContract', id: 'a', version: '1.0.0', status: 'active' },
+        schema: [
+          {
+            name: 'a',
+            customProperties: [{ property: 'tripline', value: { where } }],
+            properties: [{ name: 'id', required: true }, { name: 'size', logicalType: 'integer' }, { name: 'code' }],
+          },
+        ],
+      }),
+      'a.json',
+    );
+    const judge = await RecordJudge.open(contract, contract.objects[0]);
+    return [...(await judge.judge(values.map((json, at) => recordOf(json, at))).finally(() => judge.close())).keys()];
+  }
+
+  test.each([
+    ['size % 2 = 1', '{"size":9007199254740993}', '{"id":1,"size":1e30}'],
+    [`code < '9'`, '{"code":10}', '{"id":1,"code":"x"}'],
+  ])('reads a record for `where: %s` as it would beside any other', async (where, bad, other) => {
+    expect([await judgeWhere(where, [bad]), await judgeWhere(where, [bad, other])]).toEqual([[0], [0]]);
+  });
+
+  test('refuses a `where` on a field that is not declared, whether or not a record has it', async () => {
+    for (const json of ['{"id":1}', '{"id":1,"kind":"a"}'])
+      await expect(judgeWhere(`kind = 'a'`, [json])).rejects.toThrow(/kind.*only the declared fields/);
   });
 });

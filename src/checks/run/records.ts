@@ -1,10 +1,12 @@
 import type { Contract, DataObject } from '../../contract/model.ts';
+import { describeError } from '../../telemetry/secrets.ts';
 import { groupBy } from '../../text/lists.ts';
 import { MINUTE } from '../../time/duration.ts';
 import type { DuckDb } from '../../warehouse/duckdb/database.ts';
 import { duckdbDialect as dialect } from '../../warehouse/duckdb/dialect.ts';
 import { recordSession } from '../../warehouse/kafka/session.ts';
 import { PLACE, RecordStore, startEngine, type DecodedRecord } from '../../warehouse/kafka/table.ts';
+import { isRecordColumn } from '../../warehouse/topics.ts';
 import type { Row, Session, Warehouse } from '../../warehouse/warehouse.ts';
 import { fromClause, type RowCondition } from '../condition.ts';
 import type { PlannedCheck } from '../kind.ts';
@@ -22,7 +24,9 @@ export class RecordJudge {
   /** `plan` is for checks that were adjusted, as by a relaxation. */
   static async open(contract: Contract, object: DataObject, plan = planToRun(contract)): Promise<RecordJudge> {
     const checks = plan.filter((check) => check.run && check.object === object.name && isOfOneRecord(check));
-    return new RecordJudge({ ...contract, objects: [object] }, checks, await startEngine(5 * MINUTE));
+    // DuckDB cannot spread one batch over threads, and a second would only burn time in waiting for the first.
+    const engine = await startEngine(5 * MINUTE, undefined, 1);
+    return new RecordJudge({ ...contract, objects: [object] }, checks, engine);
   }
 
   private constructor(contract: Contract, checks: PlannedCheck[], engine: DuckDb) {
@@ -36,7 +40,12 @@ export class RecordJudge {
    * cannot run, since no record is then known to be good. Calls may not overlap.
    */
   async judge(records: DecodedRecord[]): Promise<Map<number, PlannedCheck[]>> {
-    const store = await RecordStore.open(this.#engine);
+    const store = await RecordStore.open(this.#engine, {
+      recordColumns: this.#contract.objects.some(({ properties }) =>
+        properties.some(({ physicalName }) => isRecordColumn(physicalName)),
+      ),
+      keys: this.checks.some(isOfKeys),
+    });
     try {
       await store.add(records);
       const excerpt = { look: { id: '', held: [], compacted: false }, spans: [] };
@@ -85,7 +94,9 @@ export class RecordJudge {
       const marks = together.map(([, { sql }]) => `CASE WHEN ${sql} THEN '1' ELSE '0' END`).join(', ');
       const marked = `SELECT ${PLACE} AS place, concat(${marks}) AS marks ${fromClause(rows)}`;
       const sql = `SELECT string_agg(place || ':' || marks, ',') FROM (${marked}) WHERE contains(marks, '1')`;
-      const [[text] = []] = await (rows.hasContractSql ? session.queryUntrusted(sql) : session.query(sql));
+      const [[text] = []] = await (rows.hasContractSql
+        ? session.queryUntrusted(sql).catch(explainWhere)
+        : session.query(sql));
       for (const entry of text?.split(',') ?? []) {
         const [place, flags = ''] = entry.split(':');
         const checks = together.flatMap(([check], at) => (flags[at] === '1' ? check : []));
@@ -96,11 +107,13 @@ export class RecordJudge {
   }
 }
 
+function explainWhere(error: unknown): never {
+  const remedy = 'In a filter, a `where` sees only the declared fields, and one without a logicalType as text.';
+  throw new Error(`A \`where\` cannot judge records: ${describeError(error)} ${remedy}`);
+}
+
+const isOfKeys = ({ kind }: PlannedCheck): boolean => kind === 'closed' || kind === 'forbidden';
+
 function isOfOneRecord(check: PlannedCheck): boolean {
-  const { kind } = check;
-  return (
-    kind === 'closed' ||
-    kind === 'forbidden' ||
-    (scopeOf(check) === 'row' && !['foreignKey', 'decodable'].includes(kind))
-  );
+  return isOfKeys(check) || (scopeOf(check) === 'row' && !['foreignKey', 'decodable'].includes(check.kind));
 }

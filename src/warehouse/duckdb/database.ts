@@ -69,6 +69,7 @@ export class DuckDb {
     timeout: number,
     signal?: AbortSignal,
     mostMemory = Infinity,
+    mostThreads = FEW_THREADS,
   ): Promise<DuckDb> {
     const { DuckDBInstance } = await import('@duckdb/node-api');
     // A daemon runs several sessions at once, and DuckDB would let each take most of the memory.
@@ -77,7 +78,7 @@ export class DuckDb {
       autoinstall_known_extensions: 'false',
       autoload_known_extensions: 'false',
       memory_limit: `${Math.floor(memory)}B`,
-      ...(mostMemory < Infinity && { threads: String(Math.min(availableParallelism(), FEW_THREADS)) }),
+      ...(mostMemory < Infinity && { threads: String(Math.min(availableParallelism(), mostThreads)) }),
     });
     const engine = new DuckDb(instance, await mkdtemp(join(tmpdir(), 'tripline-')), timeout, signal);
     try {

@@ -32,6 +32,9 @@ export const DUCKDB_PATTERNS: Flavour = {
   searchesBytes: true,
 };
 
+/** Most are written so, and tidying one costs several times its cast. */
+const TIDY_INSTANT = '^[0-9-]+[T ][0-9]+:[0-9]+:[0-9.]+(Z|[+-][0-9:]+)$';
+
 const spells = (text: string, spelling: string): string => `regexp_matches(${text}, '${spelling}')`;
 
 function read({ sql, type }: Value): Value {
@@ -111,7 +114,7 @@ export const duckdbDialect = defineDialect({
       date: text,
       time: `regexp_extract(${text}, '[0-9:.]+')`,
       timestamp: upper,
-      timestamptz: String.raw`regexp_replace(${withSeconds}, ' ([Z+-])', '\1')`,
+      timestamptz: String.raw`CASE WHEN ${spells(text, TIDY_INSTANT)} THEN ${text} ELSE regexp_replace(${withSeconds}, ' ([Z+-])', '\1') END`,
     }[family];
     const sql = `CASE WHEN ${spells(text, SPELLING[family])} THEN TRY_CAST(${tidy} AS ${family}) END`;
     const type = { family, name: family };

@@ -37,6 +37,8 @@ const RECORDS = 'Write one object per line, or one array of objects.';
 export const EXACT = `CASE WHEN regexp_matches(json, '[:,\\[]\\s*-?[\\d.]{17}')
   THEN regexp_replace(json || '0', ${literal('((?:"(?:[^"\\\\]|\\\\.)*"|[^"\\d-])*)(-?\\d[\\d.eE+-]*)')}, '\\1"\\2"', 'g')[:-4]
   ELSE json::VARCHAR END`;
+/** `EXACT` changes no record that fails this. V8 skips ahead over a pattern that is spelt out, and not over a count. */
+export const MAY_BE_INEXACT = new RegExp('[\\d.]'.repeat(17));
 
 /** All that the reader of JSON takes from a declared type. */
 export function readingOf(logicalType: string | undefined): 'nested' | 'string' | 'number' | 'scalar' | undefined {
@@ -111,10 +113,11 @@ export async function nestedShapes(engine: DuckDb, records: string, keys: string
 }
 
 /** The values that the column `json` has under these keys, as a list. */
-export function valuesAt(keys: string[]): string {
-  const pointers = keys.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`);
-  return `json_extract(json, ${list(pointers)}::VARCHAR[])`;
+function valuesAt(keys: string[]): string {
+  return `json_extract(json, ${list(keys.map(pointerTo))}::VARCHAR[])`;
 }
+
+export const pointerTo = (key: string): string => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`;
 
 /** Keys that differ only in case are one column, unless one file has both. */
 async function nameKeys(

@@ -90,12 +90,29 @@ export async function vetRule(engine: DuckDb, sql: string): Promise<{ tables: Na
 
 const NUMBER = '-?(0|[1-9]\\d*)(\\.\\d+)?([eE][+-]?\\d+)?';
 const INFERRED = { number: NUMBER, boolean: '(?i)true|false', timestamp: ISO_DATE };
+/** The types that take any value of a declared one. */
+const WIDEST = new Map<string | undefined, string>(
+  Object.entries({
+    integer: 'HUGEINT',
+    number: 'DOUBLE',
+    boolean: 'BOOLEAN',
+    time: 'TIME',
+    date: 'TIMESTAMPTZ',
+    timestamp: 'TIMESTAMPTZ',
+  }),
+);
 
 /**
  * A SELECT of a table with real types, for a contract's SQL: over text, `min(amount)` would put 10 before 9.
  * A column has its declared type, else the one that all of its values have. A value that does not fit is NULL.
+ * With `byHints`, no row has a say in how another is read, so a column without a declared type stays text.
  */
-export async function typedSelect(engine: DuckDb, table: Omit<Table, 'name'>, hints: ColumnHint[]): Promise<string> {
+export async function typedSelect(
+  engine: DuckDb,
+  table: Omit<Table, 'name'>,
+  hints: ColumnHint[],
+  byHints = false,
+): Promise<string> {
   const values: string[] = [];
   for (const each of table.typed ? [] : table.columns) {
     const { type, unreadable } = each;
@@ -104,14 +121,16 @@ export async function typedSelect(engine: DuckDb, table: Omit<Table, 'name'>, hi
     if (type.family !== 'string') continue;
     const value = unreadable
       ? `CASE WHEN ${column} IS NOT NULL THEN error(${literal(unreadable)}) END`
-      : await converted(engine, table.sql, column, hint);
+      : converted(
+          column,
+          byHints ? WIDEST.get(hint?.logicalType) : await sqlType(engine, table.sql, column, hint?.logicalType),
+        );
     values.push(`${value} AS ${column}`);
   }
   return `SELECT *${values.length > 0 ? ` REPLACE (${values.join(', ')})` : ''} FROM ${table.sql}`;
 }
 
-async function converted(engine: DuckDb, from: string, column: string, hint?: ColumnHint): Promise<string> {
-  const type = await sqlType(engine, from, column, hint?.logicalType);
+function converted(column: string, type: string | undefined): string {
   if (type === undefined) return column;
   if (type !== 'DATE' && type !== 'TIMESTAMPTZ') return `TRY_CAST(${column} AS ${type})`;
   // A plain cast would take 1/5/26 for a day in the year 1.

@@ -2,7 +2,7 @@ import { groupBy } from '../../text/lists.ts';
 import { nameColumns, TEXT } from '../duckdb/columns.ts';
 import { DuckDb } from '../duckdb/database.ts';
 import { duckdbDialect } from '../duckdb/dialect.ts';
-import { EXACT, nestedShapes, readingOf, valuesAt } from '../duckdb/json.ts';
+import { EXACT, MAY_BE_INEXACT, nestedShapes, pointerTo, readingOf } from '../duckdb/json.ts';
 import { typedSelect } from '../duckdb/rules.ts';
 import { list } from '../duckdb/sql.ts';
 import { withoutKeys } from '../duckdb/table.ts';
@@ -26,7 +26,7 @@ export type RecordTable = Omit<Table, 'name' | 'records'> & Pick<Records, 'all' 
 
 /** A row's place among the records that were added, from 0. */
 export const PLACE = '_tripline_place';
-const [IS_NEW, KEYS, NESTED] = ['_tripline_new', '_tripline_keys', '_tripline_nested'];
+const [IS_NEW, KEYS, NESTED] = ['_tripline_new', '_tripline_keys', '_tripline_nested_'];
 const { timestamp: TIMESTAMP, key: KEY, partition: PARTITION, offset: OFFSET } = RECORD_COLUMNS;
 
 /** Keys may be a dictionary's, so only the commonest of those that are not declared become columns. */
@@ -49,8 +49,15 @@ const OWN_TYPES: Record<string, ColumnType> = {
 /** Kafka writes -1 for a record without a timestamp, and takes any other number for one. */
 const RECORD_TIME = `CASE WHEN time BETWEEN 0 AND 253402300799999 THEN to_timestamp(0) + to_milliseconds(time) END AS ${TIMESTAMP}`;
 
-export const startEngine = (timeout: number, signal?: AbortSignal): Promise<DuckDb> =>
-  DuckDb.start({ folders: [], files: [] }, timeout, signal, MOST_MEMORY);
+export const startEngine = (timeout: number, signal?: AbortSignal, mostThreads?: number): Promise<DuckDb> =>
+  DuckDb.start({ folders: [], files: [] }, timeout, signal, MOST_MEMORY, mostThreads);
+
+/** For a filter, which judges each record alone: what its checks read besides the declared fields. The rest is left out. */
+export interface Alone {
+  /** Any of `RECORD_COLUMNS`. */
+  recordColumns: boolean;
+  keys: boolean;
+}
 
 /**
  * Records in a DuckDB. Unlike a JSON file's, their table has its shape from the contract, and no value is read in the
@@ -60,21 +67,28 @@ export class RecordStore {
   readonly #engine: DuckDb;
   readonly #raw: string;
   readonly #tables: string[] = [];
+  readonly #alone: Alone | undefined;
   #size = 0;
+  #mayBeInexact = false;
   /** The first place of each slice, and the size of the large values in the last. */
   readonly #slices = [0];
   #weight = 0;
 
-  static async open(engine: DuckDb): Promise<RecordStore> {
-    const store = new RecordStore(engine);
-    await engine.execute(`CREATE TABLE ${store.#raw} (${PLACE} INTEGER, ${PARTITION} INTEGER, ${OFFSET} BIGINT,
-      time BIGINT, ${IS_NEW} BOOLEAN, key BLOB, json VARCHAR, fault VARCHAR)`);
+  static async open(engine: DuckDb, alone?: Alone): Promise<RecordStore> {
+    const store = new RecordStore(engine, alone);
+    const rest = `, ${PARTITION} INTEGER, ${OFFSET} BIGINT, time BIGINT, ${IS_NEW} BOOLEAN, key BLOB, fault VARCHAR`;
+    await engine.execute(`CREATE TABLE ${store.#raw} (${PLACE} INTEGER, json VARCHAR${store.#isBare ? '' : rest})`);
     return store;
   }
 
-  private constructor(engine: DuckDb) {
+  private constructor(engine: DuckDb, alone: Alone | undefined) {
     this.#engine = engine;
+    this.#alone = alone;
     this.#raw = engine.name();
+  }
+
+  get #isBare(): boolean {
+    return this.#alone?.recordColumns === false;
   }
 
   /** `newFrom` is as in an `Excerpt`. */
@@ -82,17 +96,20 @@ export class RecordStore {
     return this.#engine.append(this.#raw, (row) => {
       for (const { partition, offset, timestamp, key, json, fault } of records) {
         if (json !== undefined && json.length > LARGE_VALUE) this.#weigh(json.length);
+        this.#mayBeInexact ||= MAY_BE_INEXACT.test(json ?? '');
         row.appendInteger(this.#size++);
-        row.appendInteger(partition);
-        row.appendBigInt(BigInt(offset));
-        row.appendBigInt(BigInt(timestamp));
-        row.appendBoolean(offset >= (newFrom[partition] ?? 0));
-        if (key) row.appendBlob(key);
-        else row.appendNull();
         if (json === undefined) row.appendNull();
         else row.appendVarchar(json);
-        if (fault === undefined) row.appendNull();
-        else row.appendVarchar(fault);
+        if (!this.#isBare) {
+          row.appendInteger(partition);
+          row.appendBigInt(BigInt(offset));
+          row.appendBigInt(BigInt(timestamp));
+          row.appendBoolean(offset >= (newFrom[partition] ?? 0));
+          if (key) row.appendBlob(key);
+          else row.appendNull();
+          if (fault === undefined) row.appendNull();
+          else row.appendVarchar(fault);
+        }
         row.endRow();
       }
     });
@@ -128,7 +145,7 @@ export class RecordStore {
   /** A table of the decoded records, with every declared column. Without `hints`, it has what the records have. */
   async table(hints: ColumnHint[] | undefined): Promise<RecordTable> {
     const declared = (hints ?? []).filter(({ name }) => !isRecordColumn(name));
-    const found = await this.#keys(declared);
+    const found = await (this.#alone ? this.#spellings(declared) : this.#keys(declared));
     const fields = fieldsOf(declared, found);
     const decoded = `(SELECT json FROM ${this.#raw} WHERE json IS NOT NULL)`;
     const shapes = hints ? undefined : await nestedShapes(this.#engine, decoded, found);
@@ -136,28 +153,29 @@ export class RecordStore {
 
     const keys = fields.flatMap(({ spellings }) => spellings);
     const places = new Map(keys.map((key, at) => [key, at + 1]));
-    const values = fields.map(
-      ({ spellings }) => `coalesce(${spellings.map((key) => `v[${places.get(key) ?? 0}]`).join(', ')})`,
-    );
+    const ofRecord = [`coalesce(try(decode(key)), hex(key)) AS ${KEY}`, RECORD_TIME, PARTITION, OFFSET, IS_NEW];
     const select = [
-      ...fields.map((field, at) => {
-        const read = readField(values[at] ?? 'NULL', field, shapes?.get(field.name));
-        return `${read} AS ${identifier(stored[at] ?? field.name)}`;
-      }),
-      `[${values.map((value) => `left(${value}::VARCHAR, 1) IN ('[', '{')`).join(', ')}]::BOOLEAN[] AS ${NESTED}`,
-      `coalesce(try(decode(key)), hex(key)) AS ${KEY}`,
-      ...[RECORD_TIME, PARTITION, OFFSET, PLACE, IS_NEW, KEYS],
+      ...fields.map(
+        (field, at) =>
+          `${readField(field, places, shapes?.get(field.name))} AS ${identifier(stored[at] ?? field.name)}`,
+      ),
+      ...fields.map((field, at) => `${nestedIn(field, places)} AS ${NESTED}${at}`),
+      ...(this.#isBare ? [] : ofRecord),
+      ...(this.#alone?.keys === false ? [] : [`json_keys(json) AS ${KEYS}`]),
+      PLACE,
     ];
+    const pointers = `${list((keys.length > 0 ? keys : ['']).map(pointerTo))}::VARCHAR[]`;
     const sql = await this.#bySlices((records) => {
-      const exact = `SELECT * REPLACE (${EXACT} AS json) FROM ${records}`;
-      const parsed = `SELECT *, json_keys(json) AS ${KEYS}, ${valuesAt(keys.length > 0 ? keys : [''])} AS v FROM (${exact})`;
+      const exact = this.#mayBeInexact ? `(SELECT * REPLACE (${EXACT} AS json) FROM ${records})` : records;
+      // DuckDB parses a value once for each of these lists, and makes none that nothing reads.
+      const parsed = `SELECT *, json_extract_string(json, ${pointers}) AS texts, json_extract(json, ${pointers}) AS parts FROM ${exact}`;
       return `SELECT ${select.join(', ')} FROM (${parsed})`;
     });
 
     const made = await this.#engine.columns(sql);
     const columns = fields.map(({ name }, at): Column => {
       const { name: own, type } = withoutKeys(made[at] ?? { name, type: TEXT });
-      const isNested = type.family === 'string' ? `${NESTED}[${at + 1}]` : undefined;
+      const isNested = type.family === 'string' ? `${NESTED}${at}` : undefined;
       return { name, type, isNested, ...(own !== name && { stored: own }) };
     });
     const own = hints?.map(({ name }) => name).filter(isRecordColumn) ?? [TIMESTAMP];
@@ -184,12 +202,22 @@ export class RecordStore {
       const isSpelt = format !== undefined && column.type.family === 'string' && /date|time/.test(logicalType);
       return isSpelt ? `coalesce(${duckdbDialect.toIso(name, format)}, ${name}) AS ${name}` : name;
     });
-    const sql = `(SELECT ${values.join(', ') || identifier(OFFSET)} FROM ${table.sql})`;
-    return typedSelect(this.#engine, { ...table, sql }, hints);
+    const sql = `(SELECT ${values.join(', ') || PLACE} FROM ${table.sql})`;
+    return typedSelect(this.#engine, { ...table, sql }, hints, this.#alone !== undefined);
   }
 
   drop(): Promise<void> {
     return this.#engine.drop([this.#raw, ...this.#tables]);
+  }
+
+  /** The keys that records have for the declared fields. */
+  async #spellings(declared: ColumnHint[]): Promise<string[]> {
+    const names = declared.map(({ name }) => `lower(${literal(name)})`).join(', ') || 'NULL';
+    const keys = `SELECT unnest(json_keys(json)) AS key FROM ${this.#raw}`;
+    const rows = await this.#engine.rows(
+      `SELECT key FROM (${keys}) GROUP BY key HAVING lower(any_value(key)) IN (${names})`,
+    );
+    return rows.map(([key]) => key ?? '');
   }
 
   /** The keys that records have, in the order in which they write them. */
@@ -212,10 +240,29 @@ interface Field {
   hint?: ColumnHint;
 }
 
+/** What `read` gives for the first of a field's spellings that a record has. */
+function bySpelling({ spellings }: Field, read: (key: string) => string): string {
+  const [name = '', ...others] = spellings;
+  if (others.length === 0) return read(name);
+  const cases = spellings.map((key) => `WHEN json_exists(json, ${literal(pointerTo(key))}) THEN ${read(key)}`);
+  return `CASE ${cases.join(' ')} END`;
+}
+
 /** A scalar becomes text. What is declared to have parts stays JSON, and else has the `shape` that was found for it. */
-function readField(json: string, { hint }: Field, shape: string | undefined): string {
-  if (shape !== undefined) return `json_transform(${json}, ${literal(shape)})`;
-  return readingOf(hint?.logicalType) === 'nested' ? `nullif(${json}::VARCHAR, 'null')::JSON` : `${json} ->> '$'`;
+function readField(field: Field, places: Map<string, number>, shape: string | undefined): string {
+  const from = (values: string): string => bySpelling(field, (key) => `${values}[${places.get(key) ?? 0}]`);
+  if (shape !== undefined) return `json_transform(${from('parts')}, ${literal(shape)})`;
+  const isNested = readingOf(field.hint?.logicalType) === 'nested';
+  return isNested ? `nullif((${from('parts')})::VARCHAR, 'null')::JSON` : from('texts');
+}
+
+/** Whether a field holds an object or a list. Only text that starts like one is worth a second parse. */
+function nestedIn(field: Field, places: Map<string, number>): string {
+  if (readingOf(field.hint?.logicalType) === 'nested') return 'false';
+  return bySpelling(field, (key) => {
+    const text = `texts[${places.get(key) ?? 0}]`;
+    return `CASE WHEN prefix(${text}, '{') OR prefix(${text}, '[') THEN json_type(json, ${literal(pointerTo(key))}) <> 'VARCHAR' ELSE false END`;
+  });
 }
 
 /** A declared column takes the key of its exact name, else one that differs only in case. Any other key is a column too. */
