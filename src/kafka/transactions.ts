@@ -3,7 +3,8 @@ import { groupBy } from '../text/lists.ts';
 import { MINUTE, SECOND } from '../time/duration.ts';
 import type { Position } from './client.ts';
 import type { Cluster } from './cluster.ts';
-import { hasCode } from './errors.ts';
+import { loadDriver, type Driver } from './driver.ts';
+import { hasCode, KafkaError } from './errors.ts';
 import type { Share } from './group.ts';
 import { sizeOf, type KafkaRecord } from './records.ts';
 
@@ -24,6 +25,13 @@ export interface Output {
   largest: number;
   /** Each goes to the partition that it names, and in this order. */
   records: Outgoing[];
+}
+
+/** One request, which takes one batch for each partition. */
+interface Write {
+  topic: string;
+  compression: 'none' | 'gzip';
+  batches: { partition: number; batch: Outgoing[] }[];
 }
 
 /** How far a group has read a topic. A `note` is kept with an offset, and is committed with it. */
@@ -64,6 +72,9 @@ export class Transactions {
     const { group, generation, member } = share;
     const coordinator = (): ReturnType<Cluster['coordinator']> => cluster.coordinator('transaction', id);
     const filled = outputs.filter(({ records }) => records.length > 0);
+    // Before anything is sent, or each try would leave the other records behind as aborted ones.
+    const driver = await loadDriver();
+    const writes = filled.flatMap((output) => writesOf(driver, output));
     if (filled.length > 0) {
       const topics = filled.map(({ topic: name, records }) => ({
         name,
@@ -71,10 +82,10 @@ export class Transactions {
       }));
       const [producerId, producerEpoch] = producer;
       const transaction = { transactionalId: id, producerId, producerEpoch, verifyOnly: false, topics };
-      await cluster.attempt(`write to ${topics.map(({ name }) => name).join(' and ')}`, async (driver) =>
+      await cluster.attempt(`write to ${topics.map(({ name }) => name).join(' and ')}`, async () =>
         driver.addPartitionsToTxnV1.api.async(await coordinator(), [transaction]),
       );
-      for (const output of filled) await this.#write(output);
+      for (const write of writes) await this.#write(write);
     }
 
     const partitions = positions.map(({ partition, offset, note }) => ({
@@ -96,39 +107,53 @@ export class Transactions {
     );
   }
 
-  /** A request takes one batch for each partition. */
-  async #write({ topic, largest, records }: Output): Promise<void> {
-    const room = Math.min(largest, 1 << 20) - BATCH_BYTES;
-    const queues = [...groupBy(records, ({ partition }) => partition)].map(([partition, own]) => ({
-      partition,
-      batches: batchesOf(own, room),
-    }));
-    for (let round = 0; queues.some(({ batches }) => round < batches.length); round++) {
-      const batches = queues.flatMap(({ partition, batches: { [round]: batch } }) =>
-        batch ? { partition, batch } : [],
-      );
-      // Only compression can have got such a record into the topic that it came from.
-      const isTight = batches.some(({ batch: [first] }) => first && sizeOf(first) > room);
-      const [producerId, producerEpoch] = this.#producer;
-      const options = {
-        transactionalId: this.#id,
-        producerId,
-        producerEpoch,
-        compression: isTight ? 'gzip' : 'none',
-        sequences: { getWithDefault: (key: string) => this.#sequences.get(key) ?? 0 },
-      } as unknown as Partial<CreateRecordsBatchOptions>;
-      await this.#cluster.attempt(`write to ${topic}`, ({ produceV7 }) =>
-        this.#cluster.toLeaders(topic, batches, async (connection, share) => {
-          const messages = share.flatMap(({ batch }) => batch.map((record) => messageOf(topic, record)));
-          return [await produceV7.api.async(connection, ALL_REPLICAS, 20 * SECOND, messages, options)];
-        }),
-      );
-      for (const { partition, batch } of batches) {
-        const key = `${topic}:${partition}`;
-        this.#sequences.set(key, ((this.#sequences.get(key) ?? 0) + batch.length) % 2 ** 31);
-      }
+  async #write({ topic, compression, batches }: Write): Promise<void> {
+    const [producerId, producerEpoch] = this.#producer;
+    const options = {
+      transactionalId: this.#id,
+      producerId,
+      producerEpoch,
+      compression,
+      sequences: { getWithDefault: (key: string) => this.#sequences.get(key) ?? 0 },
+    } as unknown as Partial<CreateRecordsBatchOptions>;
+    await this.#cluster.attempt(`write to ${topic}`, ({ produceV7 }) =>
+      this.#cluster.toLeaders(topic, batches, async (connection, share) => {
+        const messages = share.flatMap(({ batch }) => batch.map((record) => messageOf(topic, record)));
+        return [await produceV7.api.async(connection, ALL_REPLICAS, 20 * SECOND, messages, options)];
+      }),
+    );
+    for (const { partition, batch } of batches) {
+      const key = `${topic}:${partition}`;
+      this.#sequences.set(key, ((this.#sequences.get(key) ?? 0) + batch.length) % 2 ** 31);
     }
   }
+}
+
+function writesOf(driver: Driver, output: Output): Write[] {
+  const { topic, largest, records } = output;
+  const room = Math.min(largest, 1 << 20) - BATCH_BYTES;
+  const queued = [...groupBy(records, ({ partition }) => partition)].flatMap(([partition, own]) =>
+    batchesOf(own, room).map((batch, round) => ({ partition, batch, round })),
+  );
+  return [...groupBy(queued, ({ round }) => round).values()].flatMap((round) =>
+    [...groupBy(round, ({ batch }) => compressionOf(driver, output, batch))].map(([compression, batches]) => ({
+      topic,
+      compression,
+      batches,
+    })),
+  );
+}
+
+/** None, unless a record fits no other way: gzip makes some larger. Such a record is alone in its batch. */
+function compressionOf(driver: Driver, { topic, largest }: Output, [first]: Outgoing[]): Write['compression'] {
+  if (!first || sizeOf(first) + BATCH_BYTES <= largest) return 'none';
+  const sizeWith = (compression: Write['compression']): number =>
+    driver.createRecordsBatch([messageOf(topic, first)], { compression }).length;
+  const size = sizeWith('none');
+  if (size <= largest) return 'none';
+  if (sizeWith('gzip') <= largest) return 'gzip';
+  const fault = `A record for partition ${first.partition} is too large for ${topic}. Raise that topic's max.message.bytes to at least ${size}.`;
+  throw new KafkaError('query', fault, 'MESSAGE_TOO_LARGE');
 }
 
 function batchesOf(records: Outgoing[], room: number): Outgoing[][] {

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
 import { readAddress } from '../../src/kafka/address.ts';
 import { KafkaClient } from '../../src/kafka/client.ts';
@@ -29,7 +30,7 @@ describeWith(['kafka', 'java'], 'groups and transactions', () => {
         value: Buffer.from(text),
         headers: [],
       }));
-      const positions = [{ partition: 0, offset: values.length, note: values[0].slice(0, 9) }];
+      const positions = [{ partition: 0, offset: values.length, note: String(values[0]).slice(0, 9) }];
       return transactions.commit([{ topic, largest, records }], { share, topic, positions });
     };
     const written = async () => (await kafka.consume(topic)).map(({ value }) => String(value));
@@ -60,5 +61,16 @@ describeWith(['kafka', 'java'], 'groups and transactions', () => {
     const values = Array.from({ length: 30 }, (_, at) => String(at).padEnd(at === 7 ? 9000 : 300, 'x'));
     await write(await open('a'), await member().join(2, signal), values, 2000);
     expect(await written()).toEqual(values);
+  });
+
+  it('writes a record that only just fits as it is, and nothing beside one that cannot fit', async () => {
+    const { topic, member, write, open } = await setUp({ 'max.message.bytes': 2000 });
+    const noise = (outputLength) => createHash('shake256', { outputLength }).digest();
+    const share = await member().join(2, signal);
+    await expect(write(await open('a'), share, ['small', noise(1931)], 2000)).rejects.toThrow(
+      `too large for ${topic}. Raise that topic's max.message.bytes to at least 2001.`,
+    );
+    await write(await open('a'), share, ['small', noise(1930)], 2000);
+    expect(await kafka.consume(topic)).toMatchObject([{ offset: '0' }, { value: noise(1930) }]);
   });
 });
