@@ -25,6 +25,10 @@ schema:
           # No field can be added unseen. Those that are known to be tempting are named in the alert.
           closed: true
           forbidden: [phone, phone_number, mobile]
+          # The next line keeps bad records out of the topic, and makes forwarding wait if over 1% are bad. It needs
+          #   filters: [{ contract: events, from: customer.events.raw, to: customer.events, deadLetters: customer.events.dead }]
+          # under warehouses.customer-events in tripline.yaml. See docs/kafka-filter.md.
+          # filter: { limit: 1% }
     quality:
       - name: The usual traffic
         type: custom

@@ -183,7 +183,7 @@ export class Source {
 }
 
 /** How a topic's values are written. Where its servers disagree, each value's schema says. */
-function valuesOf({ servers }: Contract, { name }: DataObject): Pick<TableRef, 'values'> {
+export function valuesOf({ servers }: Contract, { name }: DataObject): Pick<TableRef, 'values'> {
   const formats = [...new Set(servers.filter(({ type }) => type === 'kafka').map(({ format }) => format))];
   return formats.length > 0 ? { values: { format: formats.length === 1 ? formats[0] : undefined, message: name } } : {};
 }

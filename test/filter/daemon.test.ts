@@ -7,7 +7,7 @@ import { KafkaClient } from '../../src/kafka/client.ts';
 import { Transactions } from '../../src/kafka/transactions.ts';
 import { KAFKA_START, sharedKafka } from '../support/kafka.ts';
 import { describeWith } from '../support/servers.ts';
-import { installation } from '../support/tripline.ts';
+import { installation, scratch } from '../support/tripline.ts';
 import { events, pipeline } from './support.ts';
 
 const FILE = 'contracts/events.yaml';
@@ -149,6 +149,43 @@ describeWith(['kafka', 'java'], 'a filter in the daemon', () => {
       expect.objectContaining({ action: 'dead-letters-replayed', reason: 'once more' }),
     );
     expect(await daemon.stop('SIGTERM')).toBe(0);
+  });
+
+  // The bytes are those of { id: 1, amount: 2 }, { id: 2, amount: -1 }, and a record that is cut short.
+  it.each([
+    [
+      'avro',
+      'avsc',
+      '{"type":"record","name":"events","fields":[{"name":"id","type":"long"},{"name":"amount","type":"long"}]}',
+      ['0204', '0401', '06'],
+    ],
+    [
+      'protobuf',
+      'proto',
+      'syntax = "proto3"; message events { int64 id = 1; sint64 amount = 2; }',
+      ['08011004', '08021001', '080310'],
+    ],
+  ])('parts and replays %s records, by the schema of the clean topic', async (format, ending, schema, values) => {
+    const prefix = kafka.unique('events');
+    const { folder } = scratch({ [`${prefix}.${ending}`]: schema });
+    const { from, to, deadLetters, config } = await pipeline(kafka, {
+      prefix,
+      url: `${kafka.url()}?schemas=${folder}`,
+    });
+    const held = async (topic) => (await kafka.consume(topic)).map(({ value }) => value.toString('hex'));
+    await kafka.produce(
+      from,
+      values.map((hex) => ({ value: Buffer.from(hex, 'hex') })),
+    );
+    const daemon = await (await installation(config, { [FILE]: events(to, { format }) })).start();
+    await taken(daemon, 1, 2);
+    expect([await held(to), await held(deadLetters)]).toEqual([values.slice(0, 1), values.slice(1)]);
+    expect((await daemon.cli('dead-letters', 'events')).stdout).toMatch(/amount\.minimum\n.*events\.decodable/);
+
+    daemon.write(FILE, events(to, { format, minimum: -5, version: '1.1.0' }));
+    await expect.poll(async () => (await daemon.get('/contracts/events')).version).toBe('1.1.0');
+    await daemon.cli('dead-letters', 'events', '--replay', '--reason', 'refunds are fine');
+    expect(await held(to)).toEqual(values.slice(0, 2));
   });
 
   it('waits past the limit in every partition, and goes on when a person allows it or the contract does', async () => {

@@ -1,5 +1,6 @@
 import type { PlannedCheck } from '../../checks/kind.ts';
 import { RecordJudge } from '../../checks/run/records.ts';
+import { valuesOf } from '../../checks/source.ts';
 import type { FilterBinding } from '../../config/filters.ts';
 import type { Decoder } from '../../kafka/decode/decoder.ts';
 import { Schemas } from '../../kafka/decode/schemas.ts';
@@ -24,8 +25,11 @@ export function setsAside({ severity, quarantine, allowance, tolerance }: Planne
 export async function openRules(filter: FilterBinding, { contract, object, checks }: Filtered): Promise<Rules> {
   const schemas = new Schemas(filter.schemas);
   try {
-    const format = contract.servers.find(({ name }) => name === filter.warehouse)?.format;
-    const decoder = await schemas.decoder({ topic: filter.to, format, message: object.name });
+    const decoder = await schemas.decoder({
+      topic: filter.to,
+      message: object.name,
+      ...valuesOf(contract, object).values,
+    });
     const judge = await RecordJudge.open(contract, object, checks.filter(setsAside));
     return {
       version: contract.version,
