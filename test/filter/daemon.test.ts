@@ -207,6 +207,7 @@ describeWith(['kafka', 'java'], 'a filter in the daemon', () => {
 
     await daemon.cli('override', 'events', 'allow', '--for', '1h', '--reason', 'the producer is mended');
     await taken(daemon, 4, 3);
+    await expect.poll(async () => (await daemon.cli('status', 'events')).stdout).toContain('than the limit allows');
     await kafka.produce(
       from,
       range(6, 106).map((id) => good(id)),

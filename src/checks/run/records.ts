@@ -93,7 +93,8 @@ export class RecordJudge {
       if (!rows) continue;
       const marks = together.map(([, { sql }]) => `CASE WHEN ${sql} THEN '1' ELSE '0' END`).join(', ');
       const marked = `SELECT ${PLACE} AS place, concat(${marks}) AS marks ${fromClause(rows)}`;
-      const sql = `SELECT string_agg(place || ':' || marks, ',') FROM (${marked}) WHERE contains(marks, '1')`;
+      // With a WHERE, DuckDB would plan every condition twice.
+      const sql = `SELECT string_agg(place || ':' || marks, ',') FILTER (contains(marks, '1')) FROM (${marked})`;
       const [[text] = []] = await (rows.hasContractSql
         ? session.queryUntrusted(sql).catch(explainWhere)
         : session.query(sql));

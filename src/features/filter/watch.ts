@@ -71,16 +71,18 @@ export class FilterWatch {
       });
       for (const entry of newsOf(filter, before, after))
         await tx.record({ ...entry, contract: filter.contract, incident: row?.incident_id, alarming: true });
-      if (row && filtered) this.#askForRun(tx, row, filtered, after);
+      if (row && filtered) this.#askForRun(tx, row, filtered, before, after);
     });
   }
 
   /** The breaker moves only by runs, so one is asked for whenever the check would find something new. */
-  #askForRun(tx: Change, row: ContractRow, { check }: Filtered, state: FilterState): void {
-    const verdict = verdictOf(this.#filter, state, tx.now.getTime(), graceOf(tx.config));
+  #askForRun(tx: Change, row: ContractRow, { check }: Filtered, before: FilterState, after: FilterState): void {
+    const verdict = verdictOf(this.#filter, after, tx.now.getTime(), graceOf(tx.config));
     const status = verdict instanceof Error ? 'error' : statusOf(verdict.outcome, check.severity);
     const last = row.breaker.sightings.find((each) => each.check === check.id)?.status;
-    if (status === last && (status !== 'fail' || row.breaker.incident)) {
+    // The check may go on failing, but must not go on saying that forwarding waits.
+    if (before.stops.length > 0 && after.stops.length === 0) this.#asked = undefined;
+    else if (status === last && (status !== 'fail' || row.breaker.incident)) {
       this.#asked = undefined;
       return;
     }
