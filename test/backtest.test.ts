@@ -113,6 +113,7 @@ onEveryWarehouse(
       };
       try {
         const timed = await replay('{ name: loaded_at, logicalType: timestamp }');
+        expect(timed.results.filter(({ status }) => status === 'error')).toEqual([]);
         expect([timed.days('deadline', 'fail'), timed.days('freshness', 'fail')]).toEqual([
           [6, 10],
           [6, 10, 11],

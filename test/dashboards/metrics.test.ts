@@ -15,7 +15,12 @@ const log = pino({ enabled: false });
 async function fleet(location) {
   const store = await openStore(location);
   onTestFinished(() => store.close());
-  const config = { warehouses: new Map(), enforcers: new Map([['grants', { enforcer: {} }]]), notifiers: new Map() };
+  const config = {
+    warehouses: new Map(),
+    enforcers: new Map([['grants', { enforcer: {} }]]),
+    notifiers: new Map(),
+    filters: [],
+  };
   const runtime = createRuntime(config, store, log, () => NOW);
   const insert = (table, rows) => store.db.insertInto(table).values(rows).execute();
   return {

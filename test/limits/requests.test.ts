@@ -51,7 +51,9 @@ describeWith(['postgres'], 'requests to a daemon with a heap of 128 MB', () => {
       const route = path.replace('/api/v1', '').replace('{id}', 'orders');
       const status = async (query) => (await daemon.api('GET', `${route}?${query}`)).status;
       const sizes = await Promise.all([1000, 1001, 0, -1, 1.5].map((limit) => status(`limit=${limit}`)));
-      expect([route, ...sizes]).toEqual([route, 200, 400, 400, 400, 400]);
+      // This contract has no filter.
+      const found = route.endsWith('/dead-letters') ? 404 : 200;
+      expect([route, ...sizes]).toEqual([route, found, 400, 400, 400, 400]);
       for (const cursor of [Number.MAX_SAFE_INTEGER, -1, '1e30', '%00'])
         expect(await status(`cursor=${cursor}`), `${route} from ${cursor}`).toBeLessThan(500);
     }

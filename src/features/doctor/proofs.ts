@@ -148,7 +148,8 @@ const PROOFS: Record<string, Proof[]> = {
     inStep('2024-03-01', 'date', DAY, 2),
   ],
   'JSON, arrays and maps': [
-    [(d) => d.isNull(json(d, 'not json')), true],
+    // Trino fails on a constant here, though not on a column.
+    [(d) => d.isNull(d.parseJson(`CASE WHEN ${d.random} < 2 THEN ${text(d, 'not json')} END`)), true],
     [(d) => d.isJson(json(d, '[1]'), 'array'), true],
     [(d) => d.isJson(json(d, '[1]'), 'object'), false],
     inJson('{"a": "x", "A": "y"}', 'A', (d, field) => d.text(field), 'y'),
