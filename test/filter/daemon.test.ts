@@ -215,8 +215,10 @@ describeWith(['kafka', 'java'], 'a filter in the daemon', () => {
     await expect.poll(pages).toEqual([]);
     expect(await state(daemon)).toBe('healthy');
 
-    // The allow has ended with its incident.
+    // The allow has ended with its incident. A running filter would learn of that only within a second.
+    await daemon.stop('SIGTERM');
     await kafka.produce(from, [bad(106), bad(107), bad(108), good(109)]);
+    await daemon.start();
     await expect.poll(() => state(daemon)).toBe('tripped');
     daemon.write(FILE, events(to, { filter, minimum: -5 }));
     await expect.poll(() => state(daemon)).toBe('healthy');
