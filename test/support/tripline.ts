@@ -92,6 +92,10 @@ export async function installation(config, files = {}, env = {}) {
     },
   };
   onTestFinished(() => self.stop());
-  onTestFailed(() => void process.stderr.write(self.log.split('\n').slice(-40).join('\n')));
+  onTestFailed(() => {
+    // A daemon that a signal ends writes nothing itself.
+    const ending = `The daemon at ${url} ended with ${child?.signalCode ?? child?.exitCode}.\n`;
+    process.stderr.write(self.log.split('\n').slice(-40).join('\n') + ending);
+  });
   return self;
 }
