@@ -33,8 +33,9 @@ export function hidingOf({ breaker, profile, signals }: Hideable): RowsToHide | 
   const [{ hideLimit }, { badRows }] = [profile, signals];
   if (hideLimit === undefined || !breaker.incident || blockOf(breaker) || blockingHolds(breaker).length > 0)
     return undefined;
+  const open = unexcused(breaker);
   // After an edit the incident outlasts its failures, until a full run has judged the new version.
-  const failures = unexcused(breaker).length > 0 ? unexcused(breaker) : breaker.incident.failures;
+  const failures = open.length > 0 ? open : breaker.incident.failures;
   const known = new Map(badRows?.spots.map((spot) => [subjectKey(spot), spot]));
   const spots = failures.map((failure) => known.get(subjectKey(failure)));
   const hindered = spots.flatMap((spot) => (spot && 'obstacle' in spot ? spot : []));

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { blockingHolds, rolesLetIn, wantOfIncident } from '../breaker/access.ts';
 import { allowOf, blockOf, FORGOTTEN_INCIDENT } from '../breaker/state.ts';
 import type { Report } from '../enforce/enforcer.ts';
+import { sorted } from '../enforce/spared.ts';
 import type { ContractRow } from '../store/contracts.ts';
 import type { EnforcementRow } from '../store/enforcement.ts';
 import { addSpell, lastingSpells, renewSpells, type Spell, type SpellKind, type Terms } from '../store/spells.ts';
@@ -73,7 +74,6 @@ export interface ReadBack {
 }
 
 const keysOf = (tables: TableName[] = []): string[] => tables.map(tableKey).sort();
-const sorted = (names: string[] = []): string[] => [...new Set(names)].sort();
 const shutsOut = ({ kind }: Terms): boolean => kind === 'blocked' || kind === 'hidden';
 
 function termsOf({ kind, incident_id, holds, by_hand, partial, readers, tables }: Spell): Terms {
@@ -96,7 +96,7 @@ function termsOfEnforcer({ next, report, purpose, tables }: ReadBack, lasting: S
     ...purpose,
     kind: keysOf(tables).every((table) => hidden.has(table)) ? 'hidden' : 'blocked',
     partial: purpose.partial || report.status === 'partial',
-    readers: sorted(report.blocked),
+    readers: sorted(report.blocked ?? []),
     tables: keysOf(tables).filter((table) => !keysOf(report.expiry?.lapsed).includes(table)),
   };
   return [inherit(block, lasting), ...rest];

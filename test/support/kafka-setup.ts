@@ -1,6 +1,5 @@
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { createServer } from 'node:http';
+import { openDesk } from './desk.ts';
 import { startKafka } from './kafka-server.ts';
 
 /**
@@ -9,16 +8,10 @@ import { startKafka } from './kafka-server.ts';
  */
 export default async function setup({ provide }) {
   const running = process.env.TRIPLINE_TEST_KAFKA;
-  let kafka, started;
+  let kafka;
   const start = async () => (running ? JSON.parse(readFileSync(running, 'utf8')) : (kafka = await startKafka()).facts);
-  const desk = createServer((_, response) =>
-    (started ??= start()).then(
-      (facts) => response.end(JSON.stringify(facts)),
-      (error) => response.end(JSON.stringify({ failure: String(error) })),
-    ),
-  ).listen(0, '127.0.0.1');
-  await once(desk, 'listening');
-  provide('kafkaDesk', `http://127.0.0.1:${desk.address().port}`);
+  const desk = await openDesk(start);
+  provide('kafkaDesk', desk.url);
   return async () => {
     desk.close();
     await kafka?.remove();

@@ -1,5 +1,4 @@
-import { once } from 'node:events';
-import { createServer } from 'node:http';
+import { openDesk } from './desk.ts';
 import { findProgram } from './programs.ts';
 import { startSeaweed } from './seaweed.ts';
 import { prepareTrino } from './trino-server.ts';
@@ -9,21 +8,15 @@ import { prepareTrino } from './trino-server.ts';
  * installed, it has the Iceberg catalog `lake` too.
  */
 export default async function setup({ provide }) {
-  let trino, seaweed, started;
+  let trino, seaweed;
   const start = async () => {
     seaweed = findProgram('weed') && (await startSeaweed());
     trino = await prepareTrino(seaweed?.trino);
     await trino.start();
     return { ...trino.facts, lake: seaweed && { catalog: seaweed.catalog, s3: seaweed.s3 } };
   };
-  const desk = createServer((_, response) =>
-    (started ??= start()).then(
-      (facts) => response.end(JSON.stringify(facts)),
-      (error) => response.end(JSON.stringify({ failure: String(error) })),
-    ),
-  ).listen(0, '127.0.0.1');
-  await once(desk, 'listening');
-  provide('trinoDesk', `http://127.0.0.1:${desk.address().port}`);
+  const desk = await openDesk(start);
+  provide('trinoDesk', desk.url);
   return async () => {
     desk.close();
     await trino?.remove();

@@ -56,8 +56,9 @@ async function tell(tx: Change, view: ContractView, state: Restriction | undefin
   const contract = await readableContract(tx.db, row);
   const routed = (severity: 'warning' | 'critical'): Set<string> =>
     recipients(severity, [row], { ...tx.config, silences: [] });
+  const paged = routed('critical');
   // One that has no place of its own is told where the warnings go, unless the incident is told there anyway.
-  const isRepeat = [...routed('warning')].every((name) => routed('critical').has(name));
+  const isRepeat = [...routed('warning')].every((name) => paged.has(name));
   const consumers = contract ? await consumersOf(tx.db, contract) : [];
   const { account, tables, owners } = view;
   await sendNotice(
