@@ -33,6 +33,7 @@ describeWith(['kafka', 'java'], 'groups and transactions', () => {
       const positions = [{ partition: 0, offset: values.length, note: String(values[0]).slice(0, 9) }];
       return transactions.commit([{ topic, largest, records }], { share, topic, positions });
     };
+    // Kafka answers a commit before it has made the records visible, so the tests wait for them.
     const written = async () => (await kafka.consume(topic)).map(({ value }) => String(value));
     return { topic, client, member, write, written, open: (id) => Transactions.open(client.cluster, topic + id) };
   }
@@ -53,14 +54,14 @@ describeWith(['kafka', 'java'], 'groups and transactions', () => {
     await expect(write(current, old, ['late'])).rejects.toSatisfy(isDisplaced);
     await write(await open('a'), shares[0], ['next']);
     expect(await client.committed(topic, topic)).toEqual([{ partition: 0, offset: 1, note: 'next' }]);
-    expect(await written()).toEqual(['kept', 'next']);
+    await expect.poll(written).toEqual(['kept', 'next']);
   });
 
   it("splits what is larger than a topic's batches, and compresses a record that fits no other way", async () => {
     const { member, write, written, open } = await setUp({ 'max.message.bytes': 2000 });
     const values = Array.from({ length: 30 }, (_, at) => String(at).padEnd(at === 7 ? 9000 : 300, 'x'));
     await write(await open('a'), await member().join(2, signal), values, 2000);
-    expect(await written()).toEqual(values);
+    await expect.poll(written).toEqual(values);
   });
 
   it('writes a record that only just fits as it is, and nothing beside one that cannot fit', async () => {
@@ -71,6 +72,6 @@ describeWith(['kafka', 'java'], 'groups and transactions', () => {
       `too large for ${topic}. Raise that topic's max.message.bytes to at least 2001.`,
     );
     await write(await open('a'), share, ['small', noise(1930)], 2000);
-    expect(await kafka.consume(topic)).toMatchObject([{ offset: '0' }, { value: noise(1930) }]);
+    await expect.poll(() => kafka.consume(topic)).toMatchObject([{ offset: '0' }, { value: noise(1930) }]);
   });
 });
